@@ -1,0 +1,61 @@
+"""Immutable stand-ins for JSON's mutable containers."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from typing import Any, NoReturn, TypeAlias, TypeVar
+
+import attrs
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+Json: TypeAlias = dict[str, Any]
+
+
+class FrozenMap(dict[K, V]):
+    """A hashable dict that refuses changes. It subclasses dict so that reads run at dict speed."""
+
+    __slots__ = ()
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a FrozenMap cannot be changed")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenMap, (dict(self),)
+
+
+def timestamp(moment: datetime) -> str:
+    """Spell a time as Kubernetes does: UTC, whole seconds."""
+    return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, date):
+        return timestamp(value) if isinstance(value, datetime) else value.isoformat()
+    raise TypeError(f"a {type(value).__name__} is not JSON")
+
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False, default=_as_json).encode
+
+
+@attrs.frozen
+class Document:
+    """Any JSON value, carried whole as canonical text. Its repr hides it, since it may hold secrets."""
+
+    text: str = attrs.field(default="{}", repr=False)
+
+    @classmethod
+    def of(cls, value: object) -> "Document":
+        return cls(_encode(value))
+
+    def thaw(self) -> Any:
+        """A fresh mutable copy."""
+        return json.loads(self.text)

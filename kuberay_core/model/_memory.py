@@ -1,0 +1,75 @@
+"""What a controller carries from one pass to the next."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
+
+import attrs
+from immutables import Map
+
+from ._frozen import Document
+from ._meta import Ref
+
+
+@attrs.frozen(kw_only=True)
+class Expectation:
+    """A write that was made, or may have been, and that the cache has yet to show."""
+
+    verb: Literal["create", "delete", "update"]
+    target: Ref
+    since: datetime
+    group: str = ""  # for a pod
+    uid: str = ""  # delete: the object that should go
+    stale_versions: tuple[str, ...] = ()  # update: resource versions from before the write
+    confirmed: bool = True  # false if no reply came
+    clashes: int = 0  # create: "already exists" replies in a row
+
+
+@attrs.frozen(kw_only=True)
+class Backoff:
+    """A step that failed, and the time before which it is not tried again."""
+
+    step: str
+    failures: int
+    since: datetime
+    until: datetime
+    generation: int  # of the root: an edit earns a retry at once
+    message: str
+
+
+@attrs.frozen(kw_only=True)
+class RootMemory:
+    expectations: tuple[Expectation, ...] = ()
+    backoffs: tuple[Backoff, ...] = ()
+    announced: tuple[str, ...] = ()  # reports that already have an event
+    submitter_pod: str = ""  # the UID of a pod seen running a submitter, until the cluster is marked
+
+
+NOTHING = RootMemory()
+
+
+@attrs.frozen(kw_only=True)
+class Memory:
+    """Expectations and back-off, by the UID of their root. `custom` is for a planner of your own."""
+
+    roots: Map[str, RootMemory] = Map()
+    custom: Document = Document()
+
+    def of(self, uid: str) -> RootMemory:
+        return self.roots.get(uid, NOTHING)
+
+    def updated(self, uid: str, entry: RootMemory) -> "Memory":
+        known = self.of(uid)
+        if entry is known or entry == known:
+            return self
+        roots = self.roots.delete(uid) if entry == NOTHING else self.roots.set(uid, entry)
+        return Memory(roots=roots, custom=self.custom)
+
+    def forget(self, uid: str) -> "Memory":
+        """Drop what is known of a root that has been deleted."""
+        return self.updated(uid, NOTHING)
+
+    def retain(self, uids: Collection[str]) -> "Memory":
+        """Drop what is known of every root but these."""
+        roots = Map({uid: entry for uid, entry in self.roots.items() if uid in uids})
+        return Memory(roots=roots, custom=self.custom)

@@ -1,0 +1,92 @@
+"""What all Kubernetes objects share: identity, ownership and conditions."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import ClassVar, NamedTuple
+
+import attrs
+
+from ._frozen import FrozenMap
+
+
+class Ref(NamedTuple):
+    """Names one object."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
+@attrs.frozen(kw_only=True)
+class Meta:
+    """An object's metadata. `owner_uid` is that of its controlling owner, or empty."""
+
+    name: str
+    namespace: str
+    uid: str
+    resource_version: str = ""
+    generation: int = 1
+    owner_uid: str = ""
+    labels: FrozenMap[str, str] = FrozenMap()
+    annotations: FrozenMap[str, str] = attrs.field(default=FrozenMap(), repr=False)
+    finalizers: tuple[str, ...] = ()
+    created: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Resource:
+    """Any object but a Pod, which is kept flatter because there are so many."""
+
+    kind: ClassVar[str]
+    meta: Meta
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.meta.namespace, self.meta.name)
+
+    @property
+    def name(self) -> str:
+        return self.meta.name
+
+    @property
+    def uid(self) -> str:
+        return self.meta.uid
+
+    @property
+    def owner_uid(self) -> str:
+        return self.meta.owner_uid
+
+    @property
+    def resource_version(self) -> str:
+        return self.meta.resource_version
+
+    @property
+    def terminating(self) -> bool:
+        return self.meta.deletion_timestamp is not None
+
+
+@attrs.frozen(kw_only=True)
+class Condition:
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+    observed_generation: int = 0
+
+
+def find_condition(conditions: Iterable[Condition], type_: str) -> Condition | None:
+    for condition in conditions:
+        if condition.type == type_:
+            return condition
+    return None
+
+
+def holds(conditions: Iterable[Condition], type_: str) -> bool:
+    """Whether the condition of this type is `True`."""
+    condition = find_condition(conditions, type_)
+    return condition is not None and condition.status == "True"

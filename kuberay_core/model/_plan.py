@@ -1,0 +1,93 @@
+"""What goes into a planner and what comes out."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Literal, TypeAlias
+
+import attrs
+
+from ._actions import Action, Requeue
+from ._answers import Answer, Question
+from ._errors import InputError
+from ._frozen import FrozenMap
+from ._memory import Memory
+from ._meta import Ref
+from ._settings import Settings
+from ._store import Store
+
+
+def _in_utc(now: datetime) -> datetime:
+    if not isinstance(now, datetime) or now.utcoffset() is None:
+        raise InputError("now: expected a datetime with a time zone, such as datetime.now(UTC)")
+    return now.astimezone(UTC)
+
+
+def _frozen(answers: Mapping[Question, Answer]) -> FrozenMap[Question, Answer]:
+    return answers if isinstance(answers, FrozenMap) else FrozenMap(answers)
+
+
+@attrs.frozen(kw_only=True)
+class Snapshot:
+    """Everything that a decision depends on."""
+
+    now: datetime = attrs.field(converter=_in_utc)
+    objects: Store = Store()
+    memory: Memory = Memory()
+    settings: Settings = Settings()
+    answers: FrozenMap[Question, Answer] = attrs.field(default=FrozenMap(), converter=_frozen)
+    focus: tuple[Ref, ...] | None = None
+
+    @property
+    def roots(self) -> list[Ref]:
+        """The resources that `plan` will plan."""
+        if self.focus is None:
+            return self.objects.roots()
+        return [ref for ref in self.focus if self.objects.peek(ref) is not None]
+
+    def only(self, *roots: Ref) -> "Snapshot":
+        """The same objects, with planning confined to these roots."""
+        return attrs.evolve(self, focus=tuple(sorted(set(roots))))
+
+
+@attrs.frozen(kw_only=True)
+class Wait:
+    """Something that has to happen before a root can go on."""
+
+    root: Ref
+    target: Ref
+    awaiting: Literal["create", "delete", "update", "termination", "retry", "readiness", "deadline", "ray"]
+    reason: str
+    group: str = ""
+    since: datetime | None = None
+    until: datetime | None = None  # None: no deadline ends this wait
+
+
+@attrs.frozen(kw_only=True)
+class Report:
+    """Something that a person should know. `invalid` and `unsupported` mean that the root is not run."""
+
+    root: Ref
+    level: Literal["info", "warning", "invalid", "unsupported"]
+    code: str
+    message: str
+    path: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}" if self.path else self.message
+
+
+@attrs.frozen(kw_only=True)
+class Plan:
+    """`memory` is the snapshot's, pruned. What the actions achieve is added once they have run."""
+
+    actions: tuple[Action, ...] = attrs.field(default=(), converter=tuple[Action, ...])
+    waits: tuple[Wait, ...] = ()
+    reports: tuple[Report, ...] = ()
+    memory: Memory = Memory()
+
+    @property
+    def requeue_after(self) -> timedelta | None:
+        return min((action.after for action in self.actions if isinstance(action, Requeue)), default=None)
+
+
+Planner: TypeAlias = Callable[[Snapshot], Plan]

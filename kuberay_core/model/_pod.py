@@ -1,0 +1,92 @@
+"""A pod, reduced to what decisions and their explanations need."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+import attrs
+
+from ._meta import Ref
+
+
+@attrs.frozen(kw_only=True)
+class ContainerState:
+    name: str
+    state: Literal["waiting", "running", "terminated"]
+    reason: str = ""
+    message: str = ""
+    exit_code: int = 0
+    finished_at: datetime | None = None
+    ran_before: bool = False
+
+    @property
+    def started(self) -> bool:
+        return self.state != "waiting" or self.ran_before
+
+
+@attrs.frozen(kw_only=True)
+class Trouble:
+    """Kubernetes' own account of a pod that is not ready."""
+
+    reason: str = ""  # of the pod as a whole: Evicted, Unschedulable
+    message: str = ""
+    unready_reason: str = ""  # of its Ready condition
+    unready_message: str = ""
+    init_container: ContainerState | None = None  # the first that has not succeeded
+    container: ContainerState | None = None  # the first that is waiting or has ended
+
+
+@attrs.frozen(kw_only=True, weakref_slot=False)
+class Pod:
+    kind: ClassVar[str] = "Pod"
+
+    name: str
+    namespace: str
+    uid: str
+    resource_version: str = ""
+    owner_uid: str = ""
+    created: datetime | None = None
+    deletion_timestamp: datetime | None = None  # the end of the grace period, not its start
+    grace_seconds: int = 0
+    finalizers: tuple[str, ...] = ()
+
+    cluster: str = ""
+    node_type: str = ""
+    group: str = ""
+    index: int | None = None
+    replica: str = ""  # shared by the hosts of a multi-host replica
+    serve_label: str = ""
+    spec_hash: str = ""  # empty unless this version of the library stamped it
+    pod_set: str = ""
+    workload: str = ""
+
+    node: str = ""
+    gates: tuple[str, ...] = ()
+    serve_port: int = 8000
+
+    phase: str = "Pending"
+    readiness: str = ""  # the status of the Ready condition, if there is one
+    ip: str = ""
+    ray_ended: bool = False  # the Ray container has ended and will not be restarted
+    submitter: ContainerState | None = None
+    trouble: Trouble | None = None
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Pod", self.namespace, self.name)
+
+    @property
+    def terminating(self) -> bool:
+        return self.deletion_timestamp is not None
+
+    @property
+    def ready(self) -> bool:
+        return self.readiness == "True" and self.phase == "Running"
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Failed", "Succeeded")
+
+    @property
+    def unhealthy(self) -> bool:
+        """Whether Ray will never run in this pod again. Being unready or unscheduled does not count."""
+        return self.ray_ended or self.phase in ("Failed", "Succeeded")

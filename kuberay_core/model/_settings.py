@@ -1,0 +1,49 @@
+"""Operator settings. KubeRay reads these from its environment; here they are a value."""
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+
+import attrs
+
+from ._frozen import Document, FrozenMap
+
+
+def _documents(values: Iterable[Document | Mapping[str, object]]) -> tuple[Document, ...]:
+    return tuple(value if isinstance(value, Document) else Document.of(value) for value in values)
+
+
+def _frozen(values: Mapping[str, str]) -> FrozenMap[str, str]:
+    return FrozenMap(values)
+
+
+@attrs.frozen(kw_only=True, cache_hash=True)
+class Settings:
+    """The defaults are KubeRay's. docs/api.md maps each field to KubeRay's setting."""
+
+    idle_requeue: timedelta | None = timedelta(seconds=300)
+    job_poll: timedelta = timedelta(seconds=3)
+    service_poll: timedelta = timedelta(seconds=2)
+    stuck_threshold: timedelta = timedelta(minutes=2)
+    max_creates_per_group: int = attrs.field(default=500, validator=attrs.validators.gt(0))
+
+    random_pod_delete: bool = False
+    redis_cleanup: bool = True
+    deterministic_head_name: bool = False
+
+    job_transition_grace: timedelta = timedelta(seconds=300)
+    job_status_check_timeout: timedelta = timedelta(seconds=300)
+    delete_job_after_finish: bool = False
+    zero_downtime: bool = True
+
+    cluster_domain: str = "cluster.local"
+    head_cluster_ip_service: bool = False
+    login_shell: bool = False
+    init_container_injection: bool = True
+    probes_injection: bool = True
+    head_sidecars: tuple[Document, ...] = attrs.field(default=(), converter=_documents)
+    worker_sidecars: tuple[Document, ...] = attrs.field(default=(), converter=_documents)
+    default_container_envs: tuple[Document, ...] = attrs.field(default=(), converter=_documents)
+    default_pod_labels: FrozenMap[str, str] = attrs.field(default=FrozenMap(), converter=_frozen)
+    default_pod_annotations: FrozenMap[str, str] = attrs.field(
+        default=FrozenMap(), converter=_frozen, repr=False
+    )
