@@ -1,0 +1,1 @@
+"""Conversion between JSON or YAML and the model."""

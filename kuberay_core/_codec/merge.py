@@ -1,0 +1,15 @@
+"""JSON merge patches (RFC 7386)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..model._frozen import Json
+
+
+def replacement(old: Mapping[str, Any], new: Mapping[str, Any]) -> Json:
+    """The patch that turns `old` into `new`. Maps merge, so each dropped key has to be named."""
+    patch: Json = {key: None for key in old if key not in new}
+    for key, value in new.items():
+        nested = isinstance(value, Mapping) and isinstance(old.get(key), Mapping)
+        patch[key] = replacement(old[key], value) if nested else value
+    return patch

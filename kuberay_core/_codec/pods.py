@@ -1,0 +1,122 @@
+"""Reads a pod. Pods outnumber everything else, so only the fields that are used are touched."""
+
+from collections.abc import Sequence
+from sys import intern
+
+from ..model import _keys as keys
+from ..model._errors import Problem
+from ..model._pod import ContainerState, Pod, Trouble
+from .fields import NO_FIELDS, Fields, get_integer, get_mapping, get_mappings, get_text, get_texts, get_time
+from .metadata import read_name, read_namespace, read_owner_uid, read_uid
+from .strict import ShapeError
+
+_LABELS = "metadata.labels"
+_ANNOTATIONS = "metadata.annotations"
+_CONDITION = "status.conditions[]"
+_CONTAINER = "status.containerStatuses[]"
+
+
+def read_pod(obj: Fields) -> Pod:
+    metadata = get_mapping(obj, "metadata", "")
+    labels = get_mapping(metadata, "labels", "metadata")
+    annotations = get_mapping(metadata, "annotations", "metadata")
+    spec, status = get_mapping(obj, "spec", ""), get_mapping(obj, "status", "")
+    containers = get_mappings(spec, "containers", "spec")
+    ray = containers[0] if containers else NO_FIELDS
+    states = get_mappings(status, "containerStatuses", "status")
+    conditions = get_mappings(status, "conditions", "status")
+
+    name, namespace = read_name(metadata), read_namespace(metadata)
+    node_type = intern(get_text(labels, keys.NODE_TYPE, _LABELS))
+    phase = intern(get_text(status, "phase", "status") or "Pending")
+    readiness = intern(get_text(_with(conditions, "type", "Ready"), "status", _CONDITION))
+    index = get_text(labels, keys.REPLICA_INDEX, _LABELS)
+    deleted = get_time(metadata, "deletionTimestamp", "metadata")
+    stamped = annotations.get(keys.HASH_VERSION) == keys.CURRENT_HASH_VERSION
+    pod_set = get_text(labels, keys.KUEUE_POD_SET, _LABELS)
+    gates = get_mappings(spec, "schedulingGates", "spec")
+    head = node_type == "head"
+    submitter = _with(states, "name", keys.SUBMITTER) if head else None
+    return Pod(
+        name=name,
+        namespace=namespace,
+        uid=read_uid(metadata, "Pod", namespace, name),
+        resource_version=get_text(metadata, "resourceVersion", "metadata"),
+        owner_uid=read_owner_uid(metadata),
+        created=get_time(metadata, "creationTimestamp", "metadata"),
+        deletion_timestamp=deleted,
+        grace_seconds=get_integer(metadata, "deletionGracePeriodSeconds", "metadata") if deleted else 0,
+        finalizers=get_texts(metadata, "finalizers", "metadata"),
+        cluster=intern(get_text(labels, keys.CLUSTER, _LABELS)),
+        node_type=node_type,
+        group=intern(get_text(labels, keys.GROUP, _LABELS)),
+        index=int(index) if index.isdecimal() and len(index) < 19 else None,
+        replica=get_text(labels, keys.REPLICA_NAME, _LABELS),
+        serve_label=intern(get_text(labels, keys.SERVE, _LABELS)),
+        spec_hash=intern(get_text(annotations, keys.SPEC_HASH, _ANNOTATIONS)) if stamped else "",
+        pod_set=pod_set,
+        workload=_workload(annotations) if pod_set else "",
+        node=intern(get_text(spec, "nodeName", "spec")),
+        gates=tuple([get_text(gate, "name", "spec.schedulingGates[]") for gate in gates]) if gates else (),
+        serve_port=_serve_port(ray) if head else 8000,
+        phase=phase,
+        readiness=readiness,
+        ip=get_text(status, "podIP", "status"),
+        ray_ended=phase == "Running" and spec.get("restartPolicy") == "Never" and _has_ended(ray, states),
+        submitter=_container_state(submitter) if submitter else None,
+        trouble=None if readiness == "True" and phase == "Running" else _trouble(status, conditions, states),
+    )
+
+
+def _with(entries: Sequence[Fields], key: str, value: object) -> Fields:
+    for entry in entries:
+        if entry.get(key) == value:
+            return entry
+    return NO_FIELDS
+
+
+def _workload(annotations: Fields) -> str:
+    key = keys.KUEUE_SLICE if keys.KUEUE_SLICE in annotations else keys.KUEUE_WORKLOAD
+    return get_text(annotations, key, _ANNOTATIONS)
+
+
+def _serve_port(ray: Fields) -> int:
+    port = _with(get_mappings(ray, "ports", "spec.containers[0]"), "name", "serve")
+    return get_integer(port, "containerPort", "spec.containers[0].ports[]", 8000)
+
+
+def _has_ended(container: Fields, states: Sequence[Fields]) -> bool:
+    entry = _with(states, "name", container.get("name"))
+    return get_mapping(entry, "state", _CONTAINER).get("terminated") is not None
+
+
+def _container_state(entry: Fields) -> ContainerState:
+    state = get_mapping(entry, "state", _CONTAINER)
+    present = [name for name in ("terminated", "running", "waiting") if state.get(name) is not None]
+    if len(present) > 1:
+        raise ShapeError(Problem(f"{_CONTAINER}.state", "expected one of waiting, running and terminated"))
+    name = present[0] if present else "waiting"
+    details, path = get_mapping(state, name, f"{_CONTAINER}.state"), f"{_CONTAINER}.state.{name}"
+    return ContainerState(
+        name=get_text(entry, "name", _CONTAINER),
+        state="terminated" if name == "terminated" else "running" if name == "running" else "waiting",
+        reason=get_text(details, "reason", path),
+        message=get_text(details, "message", path),
+        exit_code=get_integer(details, "exitCode", path),
+        finished_at=get_time(details, "finishedAt", path),
+        ran_before=get_mapping(entry, "lastState", _CONTAINER).get("terminated") is not None,
+    )
+
+
+def _trouble(status: Fields, conditions: Sequence[Fields], states: Sequence[Fields]) -> Trouble:
+    scheduled, ready = _with(conditions, "type", "PodScheduled"), _with(conditions, "type", "Ready")
+    whole = scheduled if scheduled.get("status") == "False" else status
+    inits = map(_container_state, get_mappings(status, "initContainerStatuses", "status"))
+    return Trouble(
+        reason=get_text(whole, "reason", "status"),
+        message=get_text(whole, "message", "status"),
+        unready_reason=get_text(ready, "reason", _CONDITION),
+        unready_message=get_text(ready, "message", _CONDITION),
+        init_container=next((init for init in inits if init.state != "terminated" or init.exit_code), None),
+        container=next((state for state in map(_container_state, states) if state.state != "running"), None),
+    )
