@@ -1,0 +1,1 @@
+"""The documents that creates stand for. Every builder assumes a spec that passed validation."""
