@@ -1,0 +1,1 @@
+"""The decisions. Every function here is pure: a snapshot in, values out."""

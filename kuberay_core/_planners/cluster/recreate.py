@@ -1,0 +1,33 @@
+"""The Recreate upgrade: when the spec changes, every pod is replaced."""
+
+from ..._manifests.spec_hash import spec_hash, stamp
+from ...model import Pod, RayCluster
+from ..draft import Draft
+from .census import Census
+from .head import provisioned, runs_once
+from .pod_actions import DELETE_ALL, delete_pods
+
+
+def plan_recreate(draft: Draft[RayCluster], census: Census) -> bool:
+    """Returns whether an upgrade is under way, in which case nothing else is done to pods."""
+    digest, live = spec_hash(draft.root.spec), census.live
+
+    def outdated(pod: Pod) -> bool:
+        return pod.spec_hash not in ("", digest)
+
+    # New workers could join an old head, so they wait until it is gone or has stopped for good.
+    old_heads = [pod for pod in census.all_heads if outdated(pod) and not (pod.terminating and pod.finished)]
+    victims = live if old_heads else [pod for pod in live if outdated(pod)]
+    if not (old_heads or victims):
+        unstamped = [pod for pod in live if not pod.spec_hash]
+        for pod in unstamped[: draft.settings.max_creates_per_group]:
+            draft.annotate(
+                pod, stamp(digest), "record today's spec, so that a later edit is noticed", "stamp"
+            )
+        return False
+    # Such a cluster gets a new head only once its status no longer says that it has had one.
+    if not (runs_once(draft.root) and provisioned(draft.root)):
+        delete_pods(draft, victims, "the spec has changed, and the upgrade strategy is Recreate", DELETE_ALL)
+    for head in old_heads:
+        draft.wait(head.ref, "delete", "new workers could join the old head")
+    return True

@@ -1,0 +1,36 @@
+"""What a RayJob needs to ask Ray."""
+
+from urllib.parse import quote
+
+from ..._manifests import names
+from ...model import Question, RayCluster, RayJob, Snapshot
+from ..dashboard import dashboard_address
+from .submitter import sidecar_ended, sidecar_head
+
+
+def named_cluster(snapshot: Snapshot, job: RayJob) -> RayCluster | None:
+    return snapshot.objects.get(RayCluster, job.meta.namespace, job.status.ray_cluster_name)
+
+
+def jobs_url(address: str, job_id: str = "") -> str:
+    return f"http://{address}/api/jobs/{quote(job_id, safe='', errors='replace')}"
+
+
+def job_question(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> Question | None:
+    """None if the dashboard has no address."""
+    address = job.status.dashboard_url or dashboard_address(snapshot, cluster)
+    if not address or not job.status.job_id:
+        return None
+    url = jobs_url(address, job.status.job_id)
+    return Question(root=job.ref, topic="job", url=url, token_secret=names.token_secret(cluster))
+
+
+def job_questions(snapshot: Snapshot, job: RayJob) -> list[Question]:
+    state, cluster = job.status.job_deployment_status, named_cluster(snapshot, job)
+    if cluster is None:
+        return []
+    early = state == "Initializing" and job.spec.submission_mode == "SidecarMode"
+    if state == "Running" or (early and sidecar_ended(sidecar_head(snapshot.objects, cluster))):
+        question = job_question(snapshot, job, cluster)
+        return [question] if question else []
+    return []

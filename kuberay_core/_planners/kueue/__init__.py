@@ -1,0 +1,1 @@
+"""What Kueue derives from a Ray resource."""
