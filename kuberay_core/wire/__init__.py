@@ -1,0 +1,24 @@
+"""Plans as HTTP requests, and replies as observations and memory. The only effect is your `send`."""
+
+from .._planners.results import Result, remember
+from ._reconcile import Outcome, exchanges, reconcile, reconcile_async
+from ._replies import read_answer
+from ._requests import Reply, Request
+from ._watching import WATCHES, Watch, apply_event, apply_list, roots_of
+
+__all__ = [
+    "WATCHES",
+    "Outcome",
+    "Reply",
+    "Request",
+    "Result",
+    "Watch",
+    "apply_event",
+    "apply_list",
+    "exchanges",
+    "read_answer",
+    "reconcile",
+    "reconcile_async",
+    "remember",
+    "roots_of",
+]

@@ -1,0 +1,96 @@
+"""What every controller needs around `reconcile`: which kinds to watch, and whom a change concerns."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from .._codec.fields import Fields, get_mapping, get_mappings, get_text
+from .._codec.kinds import KINDS
+from .._codec.metadata import read_name, read_namespace
+from .._codec.snapshots import unpacked, update
+from ..model import InputError, Ref, Snapshot
+from ..model import _keys as keys
+from ..model._meta import Resource
+from ..model._store import ROOT_KINDS
+
+
+@attrs.frozen(kw_only=True)
+class Watch:
+    """A collection to list and watch, across all namespaces."""
+
+    kind: str
+    path: str
+    label_selector: str = ""
+
+
+WATCHES = tuple(
+    Watch(kind=kind.name, path=kind.path(), label_selector=keys.NODE_TYPE if kind.name == "Pod" else "")
+    for kind in KINDS.values()
+    if kind.name != "RayCronJob"
+)
+
+
+def roots_of(obj: Mapping[str, Any], snapshot: Snapshot) -> set[Ref]:
+    """The roots to plan again when this object is added, changed or deleted."""
+    found: set[Ref] = set()
+    for kind, fields in unpacked([obj]):
+        try:
+            found |= _related(kind, get_mapping(fields, "metadata", "")) if kind else set()
+        except InputError:
+            continue  # it names no one
+    # A RayJob reads its cluster's head pod, and a RayService its clusters' pods and Services.
+    for cluster in [snapshot.objects.peek(ref) for ref in found if ref.kind == "RayCluster"]:
+        if isinstance(cluster, Resource) and cluster.owner_uid:
+            labels = cluster.meta.labels
+            found.add(
+                Ref(
+                    labels.get(keys.ORIGIN_KIND, ""), cluster.meta.namespace, labels.get(keys.ORIGIN_NAME, "")
+                )
+            )
+    return {ref for ref in found if ref.kind in ROOT_KINDS and ref.name}
+
+
+def _related(kind: str, metadata: Fields) -> set[Ref]:
+    namespace, labels = read_namespace(metadata), get_mapping(metadata, "labels", "")
+    names = {
+        (kind, read_name(metadata)),
+        ("RayCluster", get_text(labels, keys.CLUSTER, "")),
+        (get_text(labels, keys.ORIGIN_KIND, ""), get_text(labels, keys.ORIGIN_NAME, "")),
+        *(
+            (get_text(owner, "kind", ""), get_text(owner, "name", ""))
+            for owner in get_mappings(metadata, "ownerReferences", "")
+        ),
+    }
+    return {Ref(kind, namespace, name) for kind, name in names}
+
+
+def apply_event(snapshot: Snapshot, type_: str, obj: Mapping[str, Any]) -> tuple[Snapshot, set[Ref]]:
+    """Fold one watch event into a snapshot. Returns it with the roots to plan again.
+
+    The memory of a root that is deleted, or replaced under a new UID, is dropped.
+    """
+    if type_ not in ("ADDED", "MODIFIED", "DELETED"):
+        return snapshot, set()
+    roots = roots_of(obj, snapshot)
+    after = update(snapshot, deleted=[obj]) if type_ == "DELETED" else update(snapshot, changed=[obj])
+    return _forget_departed(snapshot, after, roots), roots
+
+
+def apply_list(
+    snapshot: Snapshot, kind: str, items: Iterable[Mapping[str, Any]]
+) -> tuple[Snapshot, set[Ref]]:
+    """Replace every object of one kind with a fresh list. Returns the snapshot with all of its roots."""
+    store = snapshot.objects
+    for ref in store.refs():
+        store = store.remove(ref) if ref.kind == kind else store
+    after = update(attrs.evolve(snapshot, objects=store), changed=[{**item, "kind": kind} for item in items])
+    return _forget_departed(snapshot, after, snapshot.objects.roots()), set(after.objects.roots())
+
+
+def _forget_departed(before: Snapshot, after: Snapshot, roots: Iterable[Ref]) -> Snapshot:
+    for ref in roots:
+        old, new = (getattr(snapshot.objects.peek(ref), "meta", None) for snapshot in (before, after))
+        if old is not None and (new is None or new.uid != old.uid):
+            after = attrs.evolve(after, memory=after.memory.forget(old.uid))
+    return after
