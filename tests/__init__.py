@@ -1,0 +1,1 @@
+"""The tests of kuberay_core."""
