@@ -4,7 +4,7 @@ from .._planners.results import Result, remember
 from ._reconcile import Outcome, exchanges, reconcile, reconcile_async
 from ._replies import read_answer
 from ._requests import Reply, Request
-from ._watching import WATCHES, Watch, apply_event, apply_list, roots_of
+from ._watching import WATCHES, Watch, apply_event, apply_list, apply_outcome, roots_of
 
 __all__ = [
     "WATCHES",
@@ -15,6 +15,7 @@ __all__ = [
     "Watch",
     "apply_event",
     "apply_list",
+    "apply_outcome",
     "exchanges",
     "read_answer",
     "reconcile",

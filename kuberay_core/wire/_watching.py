@@ -1,6 +1,7 @@
 """What every controller needs around `reconcile`: which kinds to watch, and whom a change concerns."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 import attrs
@@ -9,10 +10,12 @@ from .._codec.fields import Fields, get_mapping, get_mappings, get_text
 from .._codec.kinds import KINDS
 from .._codec.metadata import read_name, read_namespace
 from .._codec.snapshots import unpacked, update
+from .._planners.results import remember
 from ..model import InputError, Ref, Snapshot
 from ..model import _keys as keys
 from ..model._meta import Resource
 from ..model._store import ROOT_KINDS
+from ._reconcile import Outcome
 
 
 @attrs.frozen(kw_only=True)
@@ -88,9 +91,29 @@ def apply_list(
     return _forget_departed(snapshot, after, snapshot.objects.roots()), set(after.objects.roots())
 
 
+def apply_outcome(snapshot: Snapshot, outcome: Outcome, *, planned: Snapshot, now: datetime) -> Snapshot:
+    """Fold a pass over `planned`, which ended at `now`, into a snapshot that may have moved on since.
+
+    Only the planned roots' memory changes, so passes over different roots can overlap. Results are
+    dated `now`: dated from its start, a pass of over 30 s would outlast its own expectations.
+    """
+    learned = remember(outcome.plan.memory, outcome.results, attrs.evolve(planned, now=now))
+    memory = snapshot.memory
+    for ref in planned.roots:
+        if (uid := _uid(planned, ref)) and uid == _uid(snapshot, ref):
+            memory = memory.updated(uid, learned.of(uid))
+    if learned.custom != planned.memory.custom:
+        memory = attrs.evolve(memory, custom=learned.custom)
+    return attrs.evolve(snapshot, memory=memory)
+
+
 def _forget_departed(before: Snapshot, after: Snapshot, roots: Iterable[Ref]) -> Snapshot:
     for ref in roots:
-        old, new = (getattr(snapshot.objects.peek(ref), "meta", None) for snapshot in (before, after))
-        if old is not None and (new is None or new.uid != old.uid):
-            after = attrs.evolve(after, memory=after.memory.forget(old.uid))
+        if (uid := _uid(before, ref)) and uid != _uid(after, ref):
+            after = attrs.evolve(after, memory=after.memory.forget(uid))
     return after
+
+
+def _uid(snapshot: Snapshot, root: Ref) -> str:
+    meta = getattr(snapshot.objects.peek(root), "meta", None)
+    return meta.uid if meta else ""
