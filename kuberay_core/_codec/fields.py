@@ -23,6 +23,13 @@ def get_text(fields: Fields, key: str, path: str) -> str:
     return value if type(value) is str else _refuse(path, key, "text", value)
 
 
+def get_flag(fields: Fields, key: str, path: str) -> bool:
+    value = fields.get(key)
+    if value is None:
+        return False
+    return value if type(value) is bool else _refuse(path, key, "true or false", value)
+
+
 def get_mapping(fields: Fields, key: str, path: str) -> Fields:
     value = fields.get(key)
     if value is None:

@@ -5,10 +5,11 @@ from sys import intern
 
 from ..model._errors import Problem
 from ..model._meta import Meta
-from .fields import Fields, get_integer, get_mappings, get_text, get_text_map, get_texts, get_time
+from .fields import Fields, get_flag, get_integer, get_mappings, get_text, get_text_map, get_texts, get_time
 from .strict import ShapeError
 
 _PATH = "metadata"
+_OWNER = "metadata.ownerReferences[]"
 
 
 def read_name(metadata: Fields) -> str:
@@ -31,8 +32,8 @@ def read_uid(metadata: Fields, kind: str, namespace: str, name: str) -> str:
 
 def read_owner_uid(metadata: Fields) -> str:
     for owner in get_mappings(metadata, "ownerReferences", _PATH):
-        if owner.get("controller"):
-            return intern(get_text(owner, "uid", "metadata.ownerReferences[]"))
+        if get_flag(owner, "controller", _OWNER):
+            return intern(get_text(owner, "uid", _OWNER))
     return ""
 
 

@@ -26,7 +26,7 @@ from ..model._meta import Condition, Meta, Ref, Resource
 from ..model._service import RayService, RayServiceSpec, RayServiceStatus
 from ..model._store import Object
 from ..model._template import ServiceSpec
-from .fields import Fields, get_mapping, get_mappings, get_text
+from .fields import Fields, get_flag, get_mapping, get_mappings, get_text
 from .limits import MAX_DEPTH, TOO_DEEP
 from .metadata import read_meta
 from .pods import read_pod
@@ -96,7 +96,7 @@ def _endpoint_slice(obj: Fields, meta: Meta) -> EndpointSlice:
     uids = {
         get_text(get_mapping(endpoint, "targetRef", "endpoints[]"), "uid", "endpoints[].targetRef")
         for endpoint in get_mappings(obj, "endpoints", "")
-        if get_mapping(endpoint, "conditions", "endpoints[]").get("ready") is True
+        if get_flag(get_mapping(endpoint, "conditions", "endpoints[]"), "ready", "endpoints[].conditions")
     }
     return EndpointSlice(meta=meta, ready_uids=tuple(sorted(uids - {""})))
 
@@ -133,6 +133,8 @@ def _unreadable(obj: Fields, kind: str, problems: tuple[Problem, ...]) -> Unread
         meta = read_meta(metadata, kind)
     except ShapeError:
         name, namespace = metadata.get("name"), metadata.get("namespace")
-        namespace = namespace if isinstance(namespace, str) and namespace else "default"
-        return Unreadable(ref=Ref(kind, namespace, name if isinstance(name, str) else ""), problems=problems)
+        if metadata and namespace in (None, ""):
+            namespace = "default"
+        known = (part if isinstance(part, str) else "" for part in (namespace, name))
+        return Unreadable(ref=Ref(kind, *known), problems=problems)
     return Unreadable(ref=Ref(kind, meta.namespace, meta.name), problems=problems, meta=meta)

@@ -1,6 +1,7 @@
 """Reads a pod. Pods outnumber everything else, so only the fields that are used are touched."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from sys import intern
 
 from ..model import _keys as keys
@@ -12,6 +13,7 @@ from .strict import ShapeError
 
 _LABELS = "metadata.labels"
 _ANNOTATIONS = "metadata.annotations"
+_RAY = "spec.containers[0]"
 _CONDITION = "status.conditions[]"
 _CONTAINER = "status.containerStatuses[]"
 
@@ -29,14 +31,14 @@ def read_pod(obj: Fields) -> Pod:
     name, namespace = read_name(metadata), read_namespace(metadata)
     node_type = intern(get_text(labels, keys.NODE_TYPE, _LABELS))
     phase = intern(get_text(status, "phase", "status") or "Pending")
-    readiness = intern(get_text(_with(conditions, "type", "Ready"), "status", _CONDITION))
+    readiness = intern(get_text(_with(conditions, "type", "Ready", _CONDITION), "status", _CONDITION))
     index = get_text(labels, keys.REPLICA_INDEX, _LABELS)
     deleted = get_time(metadata, "deletionTimestamp", "metadata")
     stamped = annotations.get(keys.HASH_VERSION) == keys.CURRENT_HASH_VERSION
     pod_set = get_text(labels, keys.KUEUE_POD_SET, _LABELS)
     gates = get_mappings(spec, "schedulingGates", "spec")
     head = node_type == "head"
-    submitter = _with(states, "name", keys.SUBMITTER) if head else None
+    submitter = _with(states, "name", keys.SUBMITTER, _CONTAINER) if head else None
     return Pod(
         name=name,
         namespace=namespace,
@@ -45,7 +47,7 @@ def read_pod(obj: Fields) -> Pod:
         owner_uid=read_owner_uid(metadata),
         created=get_time(metadata, "creationTimestamp", "metadata"),
         deletion_timestamp=deleted,
-        grace_seconds=get_integer(metadata, "deletionGracePeriodSeconds", "metadata") if deleted else 0,
+        grace_seconds=_grace_seconds(metadata, deleted) if deleted else 0,
         finalizers=get_texts(metadata, "finalizers", "metadata"),
         cluster=intern(get_text(labels, keys.CLUSTER, _LABELS)),
         node_type=node_type,
@@ -68,9 +70,9 @@ def read_pod(obj: Fields) -> Pod:
     )
 
 
-def _with(entries: Sequence[Fields], key: str, value: object) -> Fields:
+def _with(entries: Sequence[Fields], key: str, value: str, path: str) -> Fields:
     for entry in entries:
-        if entry.get(key) == value:
+        if get_text(entry, key, path) == value:
             return entry
     return NO_FIELDS
 
@@ -81,13 +83,22 @@ def _workload(annotations: Fields) -> str:
 
 
 def _serve_port(ray: Fields) -> int:
-    port = _with(get_mappings(ray, "ports", "spec.containers[0]"), "name", "serve")
-    return get_integer(port, "containerPort", "spec.containers[0].ports[]", 8000)
+    port = _with(get_mappings(ray, "ports", _RAY), "name", "serve", f"{_RAY}.ports[]")
+    return get_integer(port, "containerPort", f"{_RAY}.ports[]", 8000)
+
+
+def _grace_seconds(metadata: Fields, deleted: datetime) -> int:
+    """This field has 64 bits. A period is believed if the delete that it implies has a date."""
+    seconds = metadata.get("deletionGracePeriodSeconds")
+    if type(seconds) is int and 0 <= seconds <= deleted.timestamp():
+        return seconds
+    return get_integer(metadata, "deletionGracePeriodSeconds", "metadata")
 
 
 def _has_ended(container: Fields, states: Sequence[Fields]) -> bool:
-    entry = _with(states, "name", container.get("name"))
-    return get_mapping(entry, "state", _CONTAINER).get("terminated") is not None
+    entry = _with(states, "name", get_text(container, "name", _RAY), _CONTAINER)
+    ended = get_mapping(entry, "state", _CONTAINER).get("terminated") is not None
+    return ended and _container_state(entry).state == "terminated"  # read in full before a pod is condemned
 
 
 def _container_state(entry: Fields) -> ContainerState:
@@ -109,7 +120,7 @@ def _container_state(entry: Fields) -> ContainerState:
 
 
 def _trouble(status: Fields, conditions: Sequence[Fields], states: Sequence[Fields]) -> Trouble:
-    scheduled, ready = _with(conditions, "type", "PodScheduled"), _with(conditions, "type", "Ready")
+    scheduled, ready = (_with(conditions, "type", type_, _CONDITION) for type_ in ("PodScheduled", "Ready"))
     whole = scheduled if scheduled.get("status") == "False" else status
     inits = map(_container_state, get_mappings(status, "initContainerStatuses", "status"))
     return Trouble(

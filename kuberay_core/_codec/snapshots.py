@@ -58,6 +58,9 @@ def _newest(ref: Ref, copies: list[Object]) -> Object:
         return copies[0]
     if len(set(versions.values())) == len(versions) and all(map(str.isdecimal, versions.values())):
         return max(versions, key=lambda copy: (len(versions[copy]), versions[copy]))
+    if not ref.name:  # not copies at all, only objects whose names could not be read
+        problems = {problem for copy in copies if isinstance(copy, Unreadable) for problem in copy.problems}
+        return Unreadable(ref=ref, problems=tuple(sorted(problems, key=str)))
     problem = Problem("metadata.name", "the object is given more than once, with different content")
     return Unreadable(ref=ref, problems=(problem,))
 

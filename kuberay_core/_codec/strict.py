@@ -83,7 +83,7 @@ def _number(value: object, _: object) -> float:
         raise InputError(f"expected a number, got {_quoted(value)}")
     if not abs(value) < 3e38 or math.isnan(value):
         raise InputError("expected a number that fits in a 32-bit float")
-    return value
+    return int(value) if value == int(value) else value  # 1 equals 1.0, so both must print alike
 
 
 def _boolean(value: object, _: object) -> bool:

@@ -122,7 +122,8 @@ class Draft(Generic[R]):
         if self._prerequisites:
             action = attrs.evolve(action, needs=(*self._prerequisites, *action.needs))
         if self._backoffs and (self.backing_off(action.step) or not self._held.isdisjoint(action.needs)):
-            self._held.add(action.step)
+            if action.step:  # events have no step, and one that is held must not hold the others
+                self._held.add(action.step)
             return False
         self.actions.append(action)
         return True

@@ -25,8 +25,9 @@ class Group:
 
     @property
     def ray_container(self) -> Container:
-        """The first container. Validation guarantees that there is one."""
-        return self.template.spec.containers[0]
+        """The first container, or a blank one: a job or service also reads live clusters, valid or not."""
+        containers = self.template.spec.containers
+        return containers[0] if containers else Container(name="")
 
 
 @attrs.frozen(kw_only=True)

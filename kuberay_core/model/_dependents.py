@@ -70,7 +70,10 @@ class RayCronJob(Resource):
 
 @attrs.frozen(kw_only=True)
 class Unreadable:
-    """Holds the place of an object that could not be read, so that it is not taken for absent."""
+    """Holds the place of an object that could not be read, so that it is not taken for absent.
+
+    An empty name or namespace in `ref` is one that could not be read either, and so may be any.
+    """
 
     ref: Ref
     problems: tuple[Problem, ...]

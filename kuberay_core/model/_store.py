@@ -102,6 +102,10 @@ class Store:
 
     def find(self, ref: Ref) -> Pod | Resource | None:
         found = self._objects.get(ref)
+        if found is None and _UNREADABLE in self._index:
+            kind, namespace, name = ref
+            aliases = Ref(kind, namespace, ""), Ref(kind, "", name), Ref(kind, "", "")
+            found = next((self._objects[alias] for alias in aliases if alias in self._objects), None)
         if isinstance(found, Unreadable):
             raise UnreadableError(found)
         return found
@@ -126,8 +130,10 @@ class Store:
         members = self._index.get(shelf, _EMPTY)
         if _UNREADABLE in self._index:
             # An object whose very metadata is unreadable might belong on any shelf of its kind.
-            unplaced = self._index.get((shelf[0], shelf[1], "anywhere", ""), _EMPTY)
-            for candidates in (members, unplaced):
+            unplaced = [
+                self._index.get((shelf[0], where, "anywhere", ""), _EMPTY) for where in (shelf[1], "")
+            ]
+            for candidates in (members, *unplaced):
                 if bad := [ref for ref, obj in candidates.items() if isinstance(obj, Unreadable)]:
                     raise UnreadableError(candidates[min(bad)])
         return members

@@ -74,7 +74,7 @@ def _sort_out(
             suspects.setdefault((pod.replica, "" if pod.replica else pod.name), []).append(pod)
     doomed: list[tuple[str, Replica]] = []
     broken = {pod.replica for pod in leaving if pod.replica}
-    for replica in suspects.values():
+    for _, replica in sorted(suspects.items()):  # `live` is in no order, and a waiting replica leaves a trace
         if reason := _must_go(draft, group, replica, named, broken):
             doomed.append((reason, replica))
         else:

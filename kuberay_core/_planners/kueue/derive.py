@@ -47,6 +47,10 @@ def _without_sets(ref: Ref, level: Level, code: str, problems: Iterable[Problem]
 
 def _workload(snapshot: Snapshot, root: Root) -> Workload:
     path, spec = cluster_spec(root)
+    refusal: Level = "invalid" if _QUEUE in root.meta.labels else "warning"
+    if isinstance(root, RayJob) and root.spec.cluster_selector and spec is not None:
+        problem = Problem("spec.clusterSelector", "Kueue does not allow this beside rayClusterSpec")
+        return _without_sets(root.ref, refusal, "RejectedByKueue", [problem])
     if why := _skipped(root):
         return _without_sets(root.ref, "info", "SkippedByKueue", [Problem("", why)])
     if spec is None:
@@ -68,9 +72,7 @@ def _workload(snapshot: Snapshot, root: Root) -> Workload:
     rejections += [Problem(path, f"the live cluster has a group {name} with no pod set") for name in live]
     shortfalls = [Problem("", message) for message in audit.shortfalls(snapshot, root, spec, sets)]
     reports = (
-        *_reports(
-            root.ref, "invalid" if _QUEUE in root.meta.labels else "warning", "RejectedByKueue", rejections
-        ),
+        *_reports(root.ref, refusal, "RejectedByKueue", rejections),
         *_reports(root.ref, "warning", "UnderCounted", shortfalls),
         *_reports(root.ref, "warning", "MisspeltField", root.misspellings),
     )
@@ -86,6 +88,12 @@ def _skipped(root: Root) -> str:
         and root.meta.labels.get(ORIGIN_KIND) in ("RayJob", "RayService")
     ):
         return f"its {root.meta.labels[ORIGIN_KIND]} carries the quota"
+    if (
+        isinstance(root, RayService)
+        and root.terminating
+        and root.spec.ray_cluster_config.fault_tolerant(root.meta.annotations)
+    ):
+        return "it is being deleted, and its Workload is kept as it is for the Redis cleanup"
     return ""
 
 

@@ -12,6 +12,7 @@ from ...model import _keys as keys
 from ..draft import Draft
 from ..stable_services import selected_cluster
 from ..wording import duration
+from .sides import stable_names
 
 
 def _deadline(cluster: RayCluster) -> datetime | None:
@@ -24,11 +25,13 @@ def _deadline(cluster: RayCluster) -> datetime | None:
 def retire_clusters(draft: Draft[RayService], wanted: Collection[str] = ()) -> None:
     """`wanted` are the clusters that this pass is about to name in the status."""
     service = draft.root
+    # Traffic follows a selector, whoever owns the Service that bears the name.
+    fronts = [draft.objects.get(Service, draft.namespace, name) for name in stable_names(service)]
     in_use = {
         *wanted,
         service.status.active_service_status.ray_cluster_name,
         service.status.pending_service_status.ray_cluster_name,
-        *map(selected_cluster, draft.objects.owned(Service, service)),
+        *map(selected_cluster, [*fronts, *draft.objects.owned(Service, service)]),
     }
     for cluster in draft.objects.owned(RayCluster, service):
         if cluster.name not in in_use and not cluster.terminating:

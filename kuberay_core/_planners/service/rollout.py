@@ -17,7 +17,7 @@ from ..stable_services import point_service, selected_cluster
 from .goal import Goal
 from .retirement import retire_clusters
 from .serve import Reading, has_serving_pod, label_head, last_config, plan_serve
-from .sides import Sides, read_sides
+from .sides import Sides, read_sides, stable_names
 from .status import plan_status, side_status
 
 
@@ -124,7 +124,7 @@ def _can_take_traffic(draft: Draft[RayService], sides: Sides, pending: RayCluste
 def _point_services(draft: Draft[RayService], cluster: RayCluster) -> tuple[str, ...]:
     """Returns the step that moves the traffic, if there is one."""
     service = draft.root
-    front, head = names.serve_service(service), f"{service.name}-head-svc"
+    front, head = stable_names(service)
     step = point_service(draft, front, cluster, partial(services.serve_service, service, cluster))
     switch = (step,) if step else ()
     point_service(

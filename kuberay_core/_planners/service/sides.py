@@ -21,6 +21,11 @@ class Sides:
     pending: RayCluster | None
 
 
+def stable_names(service: RayService) -> tuple[str, str]:
+    """The names of the serve Service and the head Service, which outlast clusters."""
+    return names.serve_service(service), f"{service.name}-head-svc"
+
+
 def read_sides(objects: Store, service: RayService) -> Sides:
     own = {cluster.name: cluster for cluster in objects.owned(RayCluster, service)}
     active = service.status.active_service_status.ray_cluster_name
