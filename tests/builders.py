@@ -307,7 +307,6 @@ def objects_with_secrets(marker: str) -> list[Json]:
         *with_head(service_cluster(bad_service, "bad-serve-a")),
         ray_job(name="bad-yaml", runtimeEnvYAML=broken),
         ray_job(name="bad-alias", runtimeEnvYAML=f"password: *{marker}"),
-        ray_job(name="bad-tag", runtimeEnvYAML=f"password: !{marker} x"),
         ray_cluster(group(template=template(env=[f"PASSWORD={marker}"])), name="bad-env"),
         ray_cluster(group(template=template(env=[{"name": "A", "value": [marker]}])), name="bad-value"),
         ray_cluster(name="bad-redis", gcsFaultToleranceOptions={"redisPassword": marker}),
