@@ -58,7 +58,7 @@ def event_body(event: RecordEvent, snapshot: Snapshot, number: int) -> Json:
         "apiVersion": "events.k8s.io/v1",
         "kind": "Event",
         "metadata": {
-            "name": generated(f"{root.name[:200]}.", f"{root}/{snapshot.now}/{number}"),
+            "name": generated(root.name[:200].rstrip("-.") + ".", f"{root}/{snapshot.now}/{number}"),
             "namespace": root.namespace,
         },
         "regarding": {"apiVersion": "ray.io/v1", **root._asdict(), "uid": meta.uid if meta else ""},

@@ -87,7 +87,8 @@ def apply_list(
     store = snapshot.objects
     for ref in store.refs():
         store = store.remove(ref) if ref.kind == kind else store
-    after = update(attrs.evolve(snapshot, objects=store), changed=[{**item, "kind": kind} for item in items])
+    listed = {"kind": f"{kind}List", "items": list(items)}
+    after = update(attrs.evolve(snapshot, objects=store), changed=[listed])
     return _forget_departed(snapshot, after, snapshot.objects.roots()), set(after.objects.roots())
 
 
