@@ -285,7 +285,7 @@ def objects_with_secrets(marker: str) -> list[Json]:
         stuck,
     ]
 
-    job_spec = {"entrypoint": f"python main.py --password {marker}", "runtimeEnvYAML": runtime_env}
+    job_spec: Json = {"entrypoint": f"python main.py --password {marker}", "runtimeEnvYAML": runtime_env}
     for name, state, extra in (
         ("http", "Running", {"submissionMode": "HTTPMode", "metadata": {"password": marker}}),
         ("k8s", "Initializing", {"submitterPodTemplate": pod_template()}),

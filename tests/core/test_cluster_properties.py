@@ -49,7 +49,7 @@ def test_indices_are_never_reused(objects: list[Json]) -> None:
         labels = [pod["metadata"]["labels"] for pod in own_pods(objects)]
         held = {int(found[INDEX]) for found in labels if found["ray.io/group"] == group["groupName"]}
         taken = Counter(action.index for action in creates if action.group == group["groupName"])
-        assert sorted(taken) == sorted(set(range(20)) - held)[: len(taken)]
+        assert list(taken) == sorted(set(range(20)) - held)[: len(taken)]
         assert set(taken.values()) <= {max(group["numOfHosts"], 1)}
 
 

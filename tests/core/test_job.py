@@ -133,7 +133,8 @@ def test_only_a_call_that_fails_now_can_time_a_job_out() -> None:
 )
 def test_a_deadline_fires_on_the_second_and_the_plan_wakes_for_it(field: str, state: str, cause: str) -> None:
     """Only the deadline before running allows a retry."""
-    objects = [b.ray_job("Initializing", backoffLimit=2**31 - 1, **{field: 101})]
+    spec: Json = {"backoffLimit": 2**31 - 1, field: 101}
+    objects = [b.ray_job("Initializing", **spec)]
     assert planned(objects).requeue_after == timedelta(seconds=1)
     status = new_status(planned(objects, 1))
     assert (status.job_deployment_status, status.reason) == (state, cause)

@@ -19,7 +19,8 @@ def test_values_are_hashable_picklable_and_frozen() -> None:
     objects = b.objects_with_secrets("x")
     loaded = snapshot(objects)
     memory = Api([b.ray_cluster(b.group())]).run().memory
-    for value in (loaded, plan(loaded), memory, *pod_sets(loaded)):
+    values: list[Any] = [loaded, plan(loaded), memory, *pod_sets(loaded)]
+    for value in values:
         assert {pickle.loads(pickle.dumps(value))} == {value}
         with pytest.raises(attrs.exceptions.FrozenInstanceError):
             setattr(value, attrs.fields(type(value))[0].name, None)

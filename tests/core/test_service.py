@@ -15,7 +15,7 @@ from tests.builders import Json
 from tests.core.support import SERVING, Api, codes, deleted, first_root, new_status, of_type, planned
 
 DELAY = "rayClusterDeletionDelaySeconds"
-RUNNING = {"GET /applications/": (200, {"applications": {"app": {"status": "RUNNING"}}})}
+RUNNING: Json = {"GET /applications/": (200, {"applications": {"app": {"status": "RUNNING"}}})}
 
 
 def switched(**spec: Any) -> list[Json]:
