@@ -2,7 +2,7 @@
 
 MAX_DEPTH = 100
 MAX_FILE_BYTES = 512 * 2**20
-MAX_FILE_VALUES = 40_000_000
+MAX_FILE_ENTRIES = 20_000_000  # lines, or commas: counted before parsing, so that a refusal is quick
 MAX_EMBEDDED_CHARACTERS = 2 * 2**20  # etcd refuses a whole object of this size
 MAX_ALIASED_VALUES = 1_000_000
 MAX_ALIASED_CHARACTERS = 64 * 2**20

@@ -53,6 +53,7 @@ class _Open:
     start: tuple[int, int]
     deepest: int
     key: object = _NO_KEY
+    merged: bool = False
 
 
 class _Builder:
@@ -90,8 +91,6 @@ class _Builder:
             self.add(done.value)
         elif kind is yaml.AliasEvent:
             self.add(self.expand(event.anchor))
-        if self.values > limits.MAX_FILE_VALUES:
-            raise InputError(f"has more than {limits.MAX_FILE_VALUES:,} values")
 
     def expand(self, anchor: str) -> object:
         if anchor not in self.anchors:
@@ -120,9 +119,18 @@ class _Builder:
             top.value.append("<<" if value is _MERGE else value)
         elif top.key is _NO_KEY:
             top.key = value if type(value) is str or value is _MERGE else _key(value)
+            # The last of two equal keys wins, as in kubectl, but here that would drop a whole object.
+            if (
+                len(self.stack) == 2
+                and value in ("apiVersion", "kind")
+                and value in top.value
+                and not top.merged
+            ):
+                raise InputError(f"{value} is given twice; put a line of --- between objects")
         else:
             if top.key is _MERGE:
                 _merge(top.value, value)
+                top.merged = True
             else:
                 top.value[top.key] = "<<" if value is _MERGE else value
             top.key = _NO_KEY
@@ -142,7 +150,7 @@ def _merge(target: Json, sources: object) -> None:
         target.update(source)
 
 
-def yaml_documents(source: str | IO[str]) -> Iterator[tuple[int, object]]:
+def yaml_documents(source: str | IO[bytes]) -> Iterator[tuple[int, object]]:
     """Each document that is not empty, with its first line. Errors give a line and quote no text."""
     builder, line, first_line = _Builder(), 0, 0
     parser: Any = yaml.CSafeLoader(source)
@@ -164,7 +172,7 @@ def yaml_documents(source: str | IO[str]) -> Iterator[tuple[int, object]]:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         raise InputError(f"line {line}: not valid YAML: {error.problem}") from None
     except yaml.YAMLError:
-        raise InputError("not valid YAML: it has control characters") from None
+        raise InputError("not valid YAML: it has control characters; is it a binary file?") from None
 
 
 @lru_cache(maxsize=256)

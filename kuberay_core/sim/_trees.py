@@ -1,0 +1,111 @@
+"""API objects as frozen trees, so that worlds share them and none can be changed."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from ..model import FrozenMap, Ref
+from ..model._frozen import timestamp
+
+Tree: TypeAlias = FrozenMap[str, Any]
+EMPTY: Tree = FrozenMap()
+_FINISHED = (str, int, bool, float, FrozenMap)
+
+
+def freeze(value: Any) -> Any:
+    """Nulls are dropped, as the API server drops them."""
+    if type(value) in _FINISHED:
+        return value
+    if isinstance(value, dict | Mapping):
+        return FrozenMap({k: v if type(v) is str else freeze(v) for k, v in value.items() if v is not None})
+    if isinstance(value, list | tuple):
+        return tuple([freeze(item) for item in value])
+    return timestamp(value) if isinstance(value, datetime) else value
+
+
+def merged(target: Any, patch: Any) -> Any:
+    """Apply a JSON merge patch (RFC 7386)."""
+    if not isinstance(patch, dict):
+        return freeze(patch)
+    result = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = value if type(value) is str else merged(result.get(key), value)
+    return FrozenMap(result)
+
+
+def dig(tree: Any, *path: str, default: Any = None) -> Any:
+    for key in path:
+        if not isinstance(tree, dict) or key not in tree:
+            return default
+        tree = tree[key]
+    return tree
+
+
+def ref_of(obj: Tree) -> Ref:
+    metadata = obj["metadata"]
+    return Ref(obj["kind"], metadata["namespace"], metadata["name"])
+
+
+def name_of(obj: Tree) -> str:
+    name: str = obj["metadata"]["name"]
+    return name
+
+
+def uid_of(obj: Tree) -> str:
+    uid: str = obj["metadata"]["uid"]
+    return uid
+
+
+def label(obj: Tree, key: str) -> str:
+    value: str = obj["metadata"].get("labels", EMPTY).get(key, "")
+    return value
+
+
+def owner_of(obj: Tree) -> Tree:
+    """The reference to the object's controlling owner, or an empty one."""
+    for owner in obj["metadata"].get("ownerReferences", ()):
+        if owner.get("controller"):
+            found: Tree = owner
+            return found
+    return EMPTY
+
+
+def terminating(obj: Tree) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def condition(obj: Tree, type_: str) -> bool:
+    conditions = obj.get("status", EMPTY).get("conditions", ())
+    return any(entry.get("type") == type_ and entry.get("status") == "True" for entry in conditions)
+
+
+def phase(pod: Tree) -> str:
+    value: str = pod.get("status", EMPTY).get("phase", "Pending")
+    return value
+
+
+def finished(pod: Tree) -> bool:
+    return phase(pod) in ("Failed", "Succeeded")
+
+
+def container_state(pod: Tree, name: str = "") -> Tree:
+    """The state of a container, by default of the first, which is Ray's."""
+    name = name or dig((pod["spec"].get("containers") or [EMPTY])[0], "name")
+    for entry in pod.get("status", EMPTY).get("containerStatuses", ()):
+        if entry.get("name") == name:
+            state: Tree = entry.get("state", EMPTY)
+            return state
+    return EMPTY
+
+
+def cluster_spec(root: Tree) -> Tree:
+    """The cluster spec inside a RayCluster, RayJob or RayService."""
+    spec: Tree = root.get("spec", EMPTY)
+    field = CLUSTER_SPEC_FIELD.get(root["kind"])
+    return spec.get(field, EMPTY) if field else spec
+
+
+CLUSTER_SPEC_FIELD = {"RayJob": "rayClusterSpec", "RayService": "rayClusterConfig"}

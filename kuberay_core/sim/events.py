@@ -1,0 +1,335 @@
+"""What can happen to a world from outside: users' edits, and faults.
+
+In a scenario file an event is its class name under `do`, and its fields in camelCase. Its `str` says
+it in plain words. An event that finds nothing to act on does nothing, and the trace says so.
+"""
+
+from collections.abc import Mapping as _Mapping
+from datetime import timedelta as _timedelta
+from typing import Literal as _Literal
+
+import attrs as _attrs
+
+from .._planners.wording import counted as _counted
+from .._planners.wording import duration as _duration
+from ..model import Document as _Document
+
+_MINUTE = _timedelta(minutes=1)
+_Kind = _Literal["Pod", "Service", "Job", "RayCluster", "RayJob", "RayService", "EndpointSlice", "Secret", ""]
+
+
+def _document(value: _Document | _Mapping[str, object]) -> _Document:
+    return value if isinstance(value, _Document) else _Document.of(value)
+
+
+@_attrs.frozen(kw_only=True)
+class Event:
+    """The base of all events."""
+
+
+@_attrs.frozen(kw_only=True)
+class _OnResource(Event):
+    name: str = ""  # of a RayCluster, RayJob or RayService; by default, the first that has no owner
+
+    @property
+    def _it(self) -> str:
+        return self.name or "the resource"
+
+
+@_attrs.frozen(kw_only=True)
+class _OnPod(_OnResource):
+    """Picks the live pod of lowest index that fits, in the resource's oldest cluster that has one."""
+
+    group: str = ""  # "head", or a worker group; by default, any worker
+    index: int | None = None
+    pod: str = ""  # a pod's own name, in place of the rest
+
+    @property
+    def _the_pod(self) -> str:
+        if self.pod or self.group == "head":
+            return f"pod {self.pod}" if self.pod else "the head"
+        worker = "a worker" if self.index is None else f"worker {self.index}"
+        return f"{worker} of group {self.group}" if self.group else worker
+
+
+# What users, and other controllers, do
+
+
+@_attrs.frozen(kw_only=True)
+class Apply(Event):
+    """Create an object, or replace the spec of the one with its name."""
+
+    manifest: _Document = _attrs.field(converter=_document)
+
+    def __str__(self) -> str:
+        manifest = self.manifest.thaw()
+        return f"{manifest['kind']} {manifest['metadata']['name']} is applied"
+
+
+@_attrs.frozen(kw_only=True)
+class Edit(_OnResource):
+    """Send a JSON merge patch."""
+
+    patch: _Document = _attrs.field(converter=_document)
+
+    def __str__(self) -> str:
+        patch = self.patch.thaw()
+        fields = [f"{part}.{key}" for part in patch if isinstance(patch[part], dict) for key in patch[part]]
+        return f"{', '.join(fields) or 'nothing'} of {self._it} is edited"
+
+
+@_attrs.frozen(kw_only=True)
+class Scale(_OnResource):
+    """Set a worker group's `replicas`; by default, the first group's."""
+
+    replicas: int
+    group: str = ""
+
+    def __str__(self) -> str:
+        return f"{f'group {self.group}' if self.group else self._it} is scaled to {self.replicas}"
+
+
+@_attrs.frozen(kw_only=True)
+class Autoscale(_OnResource):
+    """Ray's autoscaler writes to the live cluster: it sets `replicas`, and names the workers to go."""
+
+    replicas: int
+    group: str = ""
+
+    def __str__(self) -> str:
+        return f"the autoscaler asks for {_counted(self.replicas, 'replica')}"
+
+
+@_attrs.frozen(kw_only=True)
+class SetImage(_OnResource):
+    """Give every Ray container a new image."""
+
+    image: str
+
+    def __str__(self) -> str:
+        return f"the image of {self._it} is set to {self.image}"
+
+
+@_attrs.frozen(kw_only=True)
+class Suspend(_OnResource):
+    """Set `spec.suspend`."""
+
+    def __str__(self) -> str:
+        return f"{self._it} is suspended"
+
+
+@_attrs.frozen(kw_only=True)
+class Resume(_OnResource):
+    """Clear `spec.suspend`."""
+
+    def __str__(self) -> str:
+        return f"{self._it} is resumed"
+
+
+@_attrs.frozen(kw_only=True)
+class Remove(_OnResource):
+    """Delete the resource, or with `cluster`, the oldest RayCluster that it owns."""
+
+    cluster: bool = False
+
+    def __str__(self) -> str:
+        return f"{'the cluster of ' if self.cluster else ''}{self._it} is deleted"
+
+
+@_attrs.frozen(kw_only=True)
+class Recreate(_OnResource):
+    """Delete the resource, and create it under a new UID as soon as its name is free."""
+
+    def __str__(self) -> str:
+        return f"{self._it} is deleted and created again"
+
+
+@_attrs.frozen(kw_only=True)
+class SetQuota(Event):
+    """Limit the pods of a namespace. Without `pods`, lift the limit."""
+
+    pods: int | None = None
+    namespace: str = "default"
+
+    def __str__(self) -> str:
+        return (
+            "the quota is lifted"
+            if self.pods is None
+            else f"the quota is set to {_counted(self.pods, 'pod')}"
+        )
+
+
+@_attrs.frozen(kw_only=True)
+class Bind(Event):
+    """Put a pod on a node. This is how an `external` scheduler acts."""
+
+    pod: str
+    node: str
+    namespace: str = "default"
+
+    def __str__(self) -> str:
+        return f"pod {self.pod} is bound to {self.node}"
+
+
+# Faults of pods and nodes
+
+
+@_attrs.frozen(kw_only=True)
+class LoseNode(_OnPod):
+    """The pod's node goes silent. Its pods turn unready, are evicted in time, and then never go."""
+
+    def __str__(self) -> str:
+        return f"the node of {self._the_pod} is lost"
+
+
+@_attrs.frozen(kw_only=True)
+class RestoreNodes(Event):
+    """Every lost node comes back."""
+
+    def __str__(self) -> str:
+        return "the lost nodes come back"
+
+
+@_attrs.frozen(kw_only=True)
+class PinPod(_OnPod):
+    """The pod gets a finalizer that nobody will remove."""
+
+    def __str__(self) -> str:
+        return f"{self._the_pod} gets a finalizer that nobody removes"
+
+
+@_attrs.frozen(kw_only=True)
+class EvictPod(_OnPod):
+    """Someone other than the controller deletes the pod."""
+
+    def __str__(self) -> str:
+        return f"{self._the_pod} is evicted"
+
+
+@_attrs.frozen(kw_only=True)
+class FailPod(_OnPod):
+    """The pod's phase becomes `Failed`."""
+
+    def __str__(self) -> str:
+        return f"{self._the_pod} fails"
+
+
+@_attrs.frozen(kw_only=True)
+class FailContainer(_OnPod):
+    """Ray's container exits, and is restarted if the pod's `restartPolicy` allows."""
+
+    def __str__(self) -> str:
+        return f"Ray exits in {self._the_pod}"
+
+
+@_attrs.frozen(kw_only=True)
+class StallPods(Event):
+    """Workers, or with `heads` all pods, cannot pull their image for a while."""
+
+    lasting: _timedelta = _MINUTE
+    heads: bool = False
+
+    def __str__(self) -> str:
+        return f"{'pods' if self.heads else 'workers'} cannot pull their image for {_duration(self.lasting)}"
+
+
+# Faults of Ray
+
+
+@_attrs.frozen(kw_only=True)
+class FailSubmitter(Event):
+    """A RayJob's submitter, sidecar or Job, fails: one that runs now, else the next to start."""
+
+    def __str__(self) -> str:
+        return "the running or next submitter fails"
+
+
+@_attrs.frozen(kw_only=True)
+class FailJob(Event):
+    """Every entrypoint that is running fails."""
+
+    def __str__(self) -> str:
+        return "the entrypoint fails"
+
+
+@_attrs.frozen(kw_only=True)
+class ForgetJobs(Event):
+    """Every head forgets its jobs and its Serve applications."""
+
+    def __str__(self) -> str:
+        return "Ray forgets its jobs and applications"
+
+
+@_attrs.frozen(kw_only=True)
+class CutDashboard(Event):
+    """The controller cannot reach Ray for a while."""
+
+    lasting: _timedelta = _MINUTE
+
+    def __str__(self) -> str:
+        return f"Ray is unreachable for {_duration(self.lasting)}"
+
+
+# Faults of the controller and its connection
+
+
+@_attrs.frozen(kw_only=True)
+class LagCache(Event):
+    """For a while, changes to one kind (empty: any kind) reach the controller's cache late."""
+
+    kind: _Kind = "Pod"
+    by: _timedelta = _timedelta(seconds=20)
+    lasting: _timedelta = _MINUTE
+
+    def __str__(self) -> str:
+        return f"the {self.kind or 'whole'} cache lags by {_duration(self.by)} for {_duration(self.lasting)}"
+
+
+@_attrs.frozen(kw_only=True)
+class RefuseRequests(Event):
+    """For a while, the server refuses the controller's writes. An empty `kind` or `verb` means any."""
+
+    kind: _Kind = ""
+    verb: _Literal["create", "update", "status", "delete", ""] = ""
+    code: int = _attrs.field(default=403, validator=_attrs.validators.ge(400))
+    lasting: _timedelta = _MINUTE
+
+    def __str__(self) -> str:
+        what = f"{self.kind} {self.verb or 'write'} requests".strip()
+        return f"{what} are refused with {self.code} for {_duration(self.lasting)}"
+
+
+@_attrs.frozen(kw_only=True)
+class LoseReply(Event):
+    """The controller's next write to this kind is made, but its reply is lost. `Ray` means a call to Ray."""
+
+    kind: _Literal[_Kind, "Ray"] = ""
+
+    def __str__(self) -> str:
+        return f"the reply to the next {self.kind} write is lost".replace("  ", " ")
+
+
+@_attrs.frozen(kw_only=True)
+class RestartController(Event):
+    """The controller loses its memory and lists afresh."""
+
+    def __str__(self) -> str:
+        return "the controller restarts"
+
+
+@_attrs.frozen(kw_only=True)
+class CrashController(Event):
+    """The controller restarts straight after write number `after` of the next pass that makes so many."""
+
+    after: int = 1
+
+    def __str__(self) -> str:
+        return f"the controller is set to crash after {_counted(self.after, 'write')} of a pass"
+
+
+@_attrs.frozen(kw_only=True)
+class Heal(Event):
+    """Every fault in force ends, and quotas are lifted. Lost nodes stay lost, so stuck pods stay stuck."""
+
+    def __str__(self) -> str:
+        return "the faults stop"
