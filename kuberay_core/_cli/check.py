@@ -1,0 +1,59 @@
+"""`kuberay-core check`."""
+
+import shlex
+
+import click
+import yaml
+
+from .. import sim, testing
+from ..testing._check import HISTORIES
+from .files import write_file
+from .planners import imported, planner_option
+from .terminal import progress_bars, say
+
+
+@click.command(short_help="Look for wedges and other faults in a planner.")
+@planner_option
+@click.option(
+    "--histories", type=click.IntRange(1), default=HISTORIES, show_default=True, help="How many to run."
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="Which random histories to run.")
+@click.option("--save", metavar="FILE", help="Write a failing history here, for `simulate` to replay.")
+def check(planner: str | None, histories: int, seed: int, save: str | None) -> None:
+    """Run a planner through random faults and small exhaustive worlds, under the invariants.
+
+    Exits 0 if nothing is found, and 1 with the story of a failure.
+    """
+    subject = imported(planner).values()
+    try:
+        with progress_bars() as bars:
+            task = bars.add_task("Checking", total=histories + len(testing.SMALL_WORLDS))
+            summary = testing.check(
+                *subject, histories=histories, seed=seed, on_progress=lambda: bars.advance(task)
+            )
+    except testing.CheckFailed as error:
+        _print_failure(error.failure, planner, save)
+        raise SystemExit(1) from None
+    say(f"{summary.histories} random histories, and how often each invariant applied:", bold=True)
+    for name, count in summary.applied.items():
+        say(f"{count:>7}  {name}")
+    say("Every interleaving of small worlds (a bounded check):", bold=True)
+    for found in summary.explorations:
+        ending = "no new states left" if found.exhausted else "stopped at the bound"
+        say(f"{found.states:>7}  states of the {found.world} world, {ending}")
+    say("No failure found.", fg="green", bold=True)
+
+
+def _print_failure(failure: testing.Failure, planner: str | None, save: str | None) -> None:
+    headline, *rest = failure.story.split("\n")
+    say(headline, fg="red", bold=True)
+    for line in [*rest, ""]:
+        say(line)
+    if failure.scenario is None:
+        say("The explorer found this. It needs an exact order of steps, so there is no scenario to save.")
+    elif save:
+        write_file(save, yaml.safe_dump(sim.scenario_to_json(failure.scenario), sort_keys=False).encode())
+        command = ["kuberay-core", "simulate", save, *(["--planner", planner] if planner else [])]
+        say(f"Replay it: {shlex.join(command)}")
+    else:
+        say("Add --save FILE to keep this as a scenario that `simulate` replays.")

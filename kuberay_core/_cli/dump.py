@@ -1,0 +1,82 @@
+"""The objects that a command was given, and where each came from."""
+
+import gc
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+
+import click
+
+from .._codec.fields import Fields
+from .._codec.objects import read_object
+from .._codec.snapshots import load, unpacked
+from .._codec.strict import describe, moment
+from .._planners.wording import counted
+from ..model import InputError, Ref, Report
+from .files import display_name, documents
+
+files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+
+
+def clock(given: str | None) -> datetime:
+    try:
+        return datetime.now(UTC) if given is None else moment(given)
+    except InputError as error:
+        raise InputError(f"--now: {error}") from None
+
+
+class Dump:
+    def __init__(self, paths: Sequence[str], now: datetime) -> None:
+        self.unrelated: Counter[str] = Counter()
+        self._any_document = False
+        self._found: list[tuple[str, str, Fields]] = []
+        gc.disable()  # parsed values hold no cycles, and looking for some would double the time
+        try:
+            for path in dict.fromkeys(paths):
+                self._read(path)
+            self.snapshot = load([{**fields, "kind": kind} for _, kind, fields in self._found], now=now)
+        finally:
+            gc.enable()
+        if not self._any_document:
+            raise InputError(f"{', '.join(map(display_name, paths))}: is empty, so it holds no Ray resource")
+        self.kinds = {kind for _, kind, _ in self._found}
+
+    def _read(self, path: str) -> None:
+        name = display_name(path)
+        for line, value in documents(path):
+            self._any_document = True
+            try:
+                for kind, fields in _objects(value):
+                    if kind is None:
+                        self.unrelated[str(fields["kind"])] += 1
+                    else:
+                        self._found.append((name, kind, fields))
+            except InputError as error:
+                raise InputError(
+                    f"{name}: line {line}: {str(error).removeprefix('[0]').lstrip(':. ')}"
+                ) from None
+
+    @cached_property
+    def _sources(self) -> dict[Ref, str]:
+        return {read_object(fields, kind).ref: source for source, kind, fields in self._found}
+
+    def located(self, report: Report) -> str:
+        """A report as text. One about a field says which file the field is in."""
+        return f"{self._sources[report.root]}: {report}" if report.path else str(report)
+
+    def notes(self) -> Iterator[str]:
+        if not self.snapshot.roots:
+            yield "The input holds no RayCluster, RayJob or RayService."
+        if self.unrelated:
+            kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(self.unrelated.items()))
+            yield f"Ignored {counted(self.unrelated.total(), 'unrelated object')}: {kinds}."
+
+
+def _objects(value: object) -> Iterator[tuple[str | None, Fields]]:
+    if not isinstance(value, list | Mapping):
+        raise InputError(f"expected a Kubernetes object, got {describe(value)}")
+    # kubectl sorts keys, so `kind: List` comes after the items, and YAML that stops early is still YAML.
+    if isinstance(value, Mapping) and value.keys() == {"apiVersion", "items"}:
+        raise InputError("the list has no `kind: List` after its items; was the dump cut off?")
+    return unpacked([{"items": value} if isinstance(value, list) else value], "")

@@ -1,0 +1,62 @@
+"""`kuberay-core podsets`."""
+
+import click
+
+from .._planners.kueue.derive import pod_sets
+from .._planners.kueue.values import Workload
+from ..model._frozen import Json
+from .dump import Dump, clock, files_argument
+from .terminal import output_option, printable, say, say_json
+
+
+@click.command(short_help="Show the pod sets that Kueue derives for each Ray resource.")
+@files_argument
+@output_option
+def podsets(files: tuple[str, ...], output: str) -> None:
+    """Show the pod sets that Kueue derives, and where they fall short of the real pods.
+
+    FILE holds manifests or the output of `kubectl get -o yaml|json`; - is standard input.
+    Exits 0, 1 if a resource is invalid or unsupported, 2 if the input cannot be read.
+    """
+    dump = Dump(files, clock(None))
+    workloads = pod_sets(dump.snapshot)
+    reports = [report for workload in workloads for report in workload.reports]
+    if output == "json":
+        say_json([_as_json(workload, dump) for workload in workloads])
+    else:
+        _print_table(workloads)
+        for report in reports:
+            say(f"{report.level}: {report.root}: {dump.located(report)}")
+    for note in dump.notes():
+        say(note, err=output == "json")
+    if any(report.level in ("invalid", "unsupported") for report in reports):
+        raise SystemExit(1)
+
+
+def _print_table(workloads: tuple[Workload, ...]) -> None:
+    from rich.console import Console  # imported late: the other commands start faster without it
+    from rich.table import Table
+
+    table = Table("RESOURCE", "POD SET", "COUNT", "TOTAL REQUESTS", box=None, pad_edge=False)
+    for workload in workloads:
+        for pod_set in workload.pod_sets:
+            requests = " ".join(f"{name}={amount}" for name, amount in pod_set.requests.items())
+            table.add_row(
+                *map(printable, (str(workload.root), pod_set.name, str(pod_set.count), requests or "none"))
+            )
+    if table.rows:  # wide enough never to cut a name, which people copy
+        Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+
+
+def _as_json(workload: Workload, dump: Dump) -> Json:
+    return {
+        **workload.root._asdict(),
+        "podSets": [
+            {"name": s.name, "count": s.count, "requests": {name: str(q) for name, q in s.requests.items()}}
+            for s in workload.pod_sets
+        ],
+        "reports": [
+            {"level": report.level, "code": report.code, "message": dump.located(report)}
+            for report in workload.reports
+        ],
+    }

@@ -1,0 +1,103 @@
+"""`kuberay-core simulate`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import attrs
+import click
+
+from .. import sim
+from .._codec.snapshots import load
+from .._codec.spelling import suggestion
+from .._planners import dispatch
+from .._planners.wording import counted, duration
+from ..model import InputError
+from .files import display_name, documents, write_file
+from .planners import imported, planner_option
+from .terminal import output_option, say, say_json
+
+_BUNDLED = Path(__file__).with_name("scenarios")
+_COLOURS = {"scenario": "magenta", "controller": "cyan"}
+
+
+@click.command(short_help="Run a scenario in the simulator, and print its timeline.")
+@click.argument("scenario", default="stuck-terminating")
+@click.option("--list", "list_", is_flag=True, help="Name the bundled scenarios.")
+@click.option("--show", is_flag=True, help="Print a bundled scenario's file, as a start for your own.")
+@click.option("--plot", metavar="FILE", help="Draw pods and states over time (.png, .svg or .pdf).")
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Replace the scenario's seed.")
+@planner_option
+@output_option
+def simulate(
+    scenario: str,
+    list_: bool,
+    show: bool,
+    plot: str | None,
+    seed: int | None,
+    planner: str | None,
+    output: str,
+) -> None:
+    """Run SCENARIO, a bundled name or a YAML file of manifests and timed events, and print its timeline."""
+    bundled = {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
+    if list_:
+        for name, path in bundled.items():
+            say(f"{name:<19}{read_scenario(str(path)).description}")
+        return
+    if scenario not in bundled and (show or not (scenario == "-" or Path(scenario).exists())):
+        hint = f"did you mean {meant}?" if (meant := suggestion(scenario, list(bundled))) else "see --list"
+        raise InputError(
+            f"{scenario}: is {'not' if show else 'neither a file nor'} a bundled scenario; {hint}"
+        )
+    if show:
+        click.echo(bundled[scenario].read_text(encoding="utf-8"), nl=False)
+        return
+    chosen = read_scenario(str(bundled.get(scenario, scenario)))
+    chosen = chosen if seed is None else attrs.evolve(chosen, seed=seed)
+    objects = load([obj.thaw() for obj in chosen.objects], now=chosen.start, settings=chosen.settings)
+    for report in dispatch.plan(objects).reports:
+        if report.level != "info":
+            say(f"{report.level}: {report.root}: {report}", err=True, fg="yellow")
+    trace = sim.simulate(chosen, **imported(planner))
+    if output == "json":
+        say_json(sim.trace_to_json(trace))
+    else:
+        _print(chosen, trace)
+    if plot:
+        from .plot import drawn  # imported late: matplotlib is an extra
+
+        write_file(plot, drawn(trace, chosen.description, Path(plot).suffix.lstrip(".").lower() or "png"))
+
+
+def read_scenario(path: str) -> sim.Scenario:
+    """The document that has no `kind` is the scenario. The others are more of its objects."""
+    found = [value for _, value in documents(path)]
+    manifests = [v for v in found if isinstance(v, Mapping) and ("kind" in v or "apiVersion" in v)]
+    headers = [value for value in found if not any(value is manifest for manifest in manifests)]
+    try:
+        if len(headers) > 1 or not found:
+            raise InputError("expected manifests, and at most one document with `version` and `events`")
+        header: Any = headers[0] if headers else {"version": 1}
+        if isinstance(header, dict) and isinstance(header.get("objects") or [], list):
+            header["objects"] = [*(header.get("objects") or []), *manifests]
+        return sim.scenario_from_json(header)
+    except InputError as error:
+        raise InputError(f"{display_name(path)}: {error}") from None
+
+
+def _print(scenario: sim.Scenario, trace: sim.Trace) -> None:
+    if scenario.description:
+        say(scenario.description, bold=True)
+        say()
+    previous: timedelta | None = None
+    for line in trace.lines:
+        when, previous = duration(line.at) if line.at != previous else "", line.at
+        say(f"{when:>6}  {line.actor:<10}  {line.text}", fg=_COLOURS.get(line.actor))
+    last = {(s.kind, s.namespace, s.name): s.state for s in trace.spans if s.until == trace.length}
+    roots = [f"{kind} {name} is {state}" for (kind, _, name), state in last.items() if kind != "Pod"]
+    pods = Counter(state for (kind, _, _), state in last.items() if kind == "Pod")
+    tally = ", ".join(counted(count, f"{state} pod") for state, count in sorted(pods.items())) or "no pods"
+    say()
+    say(f"After {duration(trace.length)}: {'; '.join([*roots, tally])}.", bold=True)

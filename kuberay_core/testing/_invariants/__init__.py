@@ -1,0 +1,117 @@
+"""The invariants. They read the world's true state, and share no decision code with the planners."""
+
+from . import owners, pods, settled
+from .values import Invariant, Step
+
+__all__ = ["INVARIANTS", "Invariant", "Step"]
+
+_STALE_SPEC = "a spec counts for as long as the controller's cache may still hold it"
+_BY_IMAGE = "an upgrade is a change of image"
+_CAN_SETTLE = "specs are valid, and there is room for their pods"
+_STUCK_HEAD = "a stuck head that may still be running is not replaced, and holds up a Recreate upgrade"
+_SPENT_HEAD = "a cluster that may not restart its head gets no pods once that head is lost"
+_SURPLUS = "with autoscaling, surplus workers stay until the autoscaler names them"
+
+INVARIANTS: tuple[Invariant, ...] = (
+    Invariant(
+        name="indices-never-reused",
+        statement="No pod is created with an index that another replica holds, live or terminating.",
+        judge=pods.indices_are_not_shared,
+    ),
+    Invariant(
+        name="no-pod-too-many",
+        statement="No create leaves a group with more replicas than it wants, or a cluster with two heads.",
+        judge=pods.no_pod_too_many,
+        assumes=(_STALE_SPEC,),
+        exemptions=("dead, terminating and named workers do not count", "a finished head does not count"),
+    ),
+    Invariant(
+        name="no-pod-deleted-unasked",
+        statement="No healthy pod is deleted unless its cluster's spec asks for it, and no foreign pod ever.",
+        judge=pods.pods_go_only_when_asked,
+        assumes=(_STALE_SPEC, _BY_IMAGE),
+        exemptions=("the healthy hosts of a broken multi-host replica go with it",),
+    ),
+    Invariant(
+        name="no-second-delete",
+        statement="A pod is not deleted again by a controller that has seen, or been told, that it was.",
+        judge=pods.no_second_delete,
+        lag_under=None,
+    ),
+    Invariant(
+        name="no-object-deleted-unasked",
+        statement="A RayJob's objects go only when it is suspended, retried, deleted, or past its TTL.",
+        judge=owners.objects_go_only_when_asked,
+    ),
+    Invariant(
+        name="one-run-per-attempt",
+        statement="A RayJob's entrypoint runs at most once in each attempt.",
+        judge=owners.one_run_for_each_attempt,
+        exemptions=(
+            "a run of which others destroyed all trace before the controller had 5 undisturbed seconds",
+        ),
+    ),
+    Invariant(
+        name="job-verdicts-true",
+        statement="A RayJob is Complete only if Ray finished it, and fails for no deadline before its time.",
+        judge=owners.job_verdicts_are_true,
+    ),
+    Invariant(
+        name="traffic-to-serving-cluster",
+        statement="A serve Service is pointed only at a cluster whose applications are running.",
+        judge=owners.traffic_goes_to_a_serving_cluster,
+        exemptions=("with no old cluster there is no traffic to lose, so the new one needs no ready pod",),
+    ),
+    Invariant(
+        name="no-cluster-deleted-early",
+        statement="A RayService's cluster is not deleted while it is selected, or before its delay ends.",
+        judge=owners.no_cluster_goes_early,
+        assumes=("the delay is not raised after the switch",),
+        exemptions=("suspending or deleting the RayService deletes its clusters at once",),
+    ),
+    Invariant(
+        name="settled-world-is-silent",
+        statement="A settled world gets no writes, not even from one more pass.",
+        judge=settled.silence,
+        when="settled",
+        assumes=(_CAN_SETTLE,),
+    ),
+    Invariant(
+        name="stuck-pod-never-freezes-scaling",
+        statement="A cluster with a pod stuck terminating still reaches the workers that it wants.",
+        judge=settled.stuck_pods_freeze_nothing,
+        when="settled",
+        assumes=(_CAN_SETTLE,),
+        exemptions=(_STUCK_HEAD, _SPENT_HEAD, _SURPLUS),
+    ),
+    Invariant(
+        name="every-wait-ends",
+        statement="Clusters reach their spec, jobs finish and are cleaned up, services serve their spec.",
+        judge=settled.every_wait_ends,
+        when="settled",
+        assumes=(_CAN_SETTLE, _BY_IMAGE, "jobs, TTLs and delays are shorter than the checker's patience"),
+        exemptions=(
+            _STUCK_HEAD,
+            _SPENT_HEAD,
+            _SURPLUS,
+            "a job with no deadline waits for good for a stuck head, a selected cluster or a job ID",
+            "a service cannot repair or leave behind a cluster whose head is stuck, unless its spec changes",
+        ),
+    ),
+    Invariant(
+        name="status-tells-the-truth",
+        statement="The counts, conditions and active cluster in a settled status are the true ones.",
+        judge=settled.status_is_true,
+        when="settled",
+        exemptions=("a cluster's `state` stays `ready` after it stops being so",),
+    ),
+    Invariant(
+        name="pod-sets-cover-pods",
+        statement="Each pod set counts at least the pods that its group has and asks for.",
+        judge=settled.pod_sets_cover_pods,
+        when="settled",
+        exemptions=(
+            "pods beyond what the resource's own spec asks for, which the autoscaler added or keeps",
+        ),
+    ),
+)

@@ -1,0 +1,145 @@
+"""What a controller may do to the clusters, jobs and traffic of RayJobs and RayServices."""
+
+from datetime import datetime, timedelta
+
+from ...model import Ref
+from ...model import _keys as keys
+from ...sim import World
+from ...sim._housekeeping import served_cluster
+from ...sim._state import Attempt, Head
+from ...sim._trees import Tree, condition, dig, label, name_of, ref_of, terminating, uid_of
+from . import truth
+from .values import Step, Verdicts
+
+_DEADLINES = {
+    "DeadlineExceeded": "activeDeadlineSeconds",
+    "PreRunningDeadlineExceeded": "preRunningDeadlineSeconds",
+}
+
+
+def state(job: Tree | None) -> str:
+    found: str = dig(job, "status", "jobDeploymentStatus", default="")
+    return found
+
+
+def serving_heads(world: World, namespace: str, cluster: str) -> list[Head]:
+    known = (world._state.heads.get(uid_of(head)) for head in world._state.objects.heads(namespace, cluster))
+    return [head for head in known if head and head.serve_status == "RUNNING"]
+
+
+def _elapsed(world: World, job: Tree, field: str) -> timedelta:
+    moment = dig(job, "status", field)
+    return world.now - datetime.fromisoformat(moment) if moment else timedelta.min
+
+
+def objects_go_only_when_asked(step: Step) -> Verdicts:
+    for effect in step.effects:
+        obj = effect.before
+        if effect.verb != "delete" or effect.actor != "controller" or obj is None or obj is effect.after:
+            continue
+        owners = [obj] if obj["kind"] == "RayJob" else truth.owner_versions(step.before, obj)
+        if obj["kind"] == "Pod" or (owners and owners[-1]["kind"] == "RayService"):
+            continue  # these have invariants of their own
+        asked = bool(owners) and owners[-1]["kind"] == "RayJob" and _job_lets_go(step.after, owners[-1], obj)
+        yield None if asked else f"{obj['kind']} {name_of(obj)} is deleted, and nothing asked for that yet"
+
+
+def _job_lets_go(world: World, job: Tree, obj: Tree) -> bool:
+    spec = job["spec"]
+    superseded = obj["kind"] == "RayCluster" and name_of(obj) != dig(job, "status", "rayClusterName")
+    if obj is not job and (superseded or terminating(job) or state(job) in ("Suspending", "Retrying")):
+        return True
+    delays = [
+        dig(rule, "condition", "ttlSeconds", default=0)
+        for rule in dig(spec, "deletionStrategy", "deletionRules", default=())
+    ]
+    if not delays and (spec.get("shutdownAfterJobFinishes") or spec.get("deletionStrategy")):
+        delays = [spec.get("ttlSecondsAfterFinished", 0)]
+    waited = _elapsed(world, job, "endTime").total_seconds()
+    return state(job) in ("Complete", "Failed") and any(waited >= delay for delay in delays)
+
+
+def one_run_for_each_attempt(step: Step) -> Verdicts:
+    for effect in step.effects:
+        if effect.verb == "run" and (job := effect.after):
+            attempt = step.after._state.attempts[uid_of(job)]
+            twice = attempt.runs > 1 and attempt.knowable
+            yield (
+                f"the entrypoint of RayJob {name_of(job)} runs a second time in one attempt"
+                if twice
+                else None
+            )
+
+
+def job_verdicts_are_true(step: Step) -> Verdicts:
+    for effect in step.done("status", "RayJob"):
+        job = effect.after
+        if (
+            job is None
+            or state(job) == state(effect.before)
+            or state(job) not in ("Complete", "Failed", "Retrying")
+        ):
+            continue
+        outcome = step.after._state.attempts.get(uid_of(job), Attempt()).outcome
+        deadline = _DEADLINES.get(dig(job, "status", "reason"))
+        if state(job) == "Complete" and outcome not in ("SUCCEEDED", "STOPPED"):
+            yield f"RayJob {name_of(job)} is called Complete, but its entrypoint has not succeeded"
+        elif deadline and _elapsed(step.after, job, "startTime").total_seconds() < job["spec"].get(
+            deadline, 2**31
+        ):
+            yield f"RayJob {name_of(job)} is failed for {deadline}, which has not passed"
+        elif state(job) == "Retrying" and dig(job, "status", "failed", default=0) > job["spec"].get(
+            "backoffLimit", 0
+        ):
+            yield f"RayJob {name_of(job)} is retried more often than backoffLimit allows"
+        else:
+            yield None
+
+
+def traffic_goes_to_a_serving_cluster(step: Step) -> Verdicts:
+    for effect in (*step.done("create", "Service"), *step.done("update", "Service")):
+        was, now = served_cluster(effect.before), served_cluster(effect.after)
+        if now in ("", was):
+            continue
+        namespace = effect.target.namespace
+        cluster = step.before.get("RayCluster", now, namespace)
+        pods = truth.lately_seen_pods(step.before, uid_of(cluster)) if cluster else []
+        old = step.before.get("RayCluster", was, namespace)
+        if not serving_heads(step.before, namespace, now):
+            yield f"traffic is sent to cluster {now}, whose applications are not running"
+        elif (
+            old
+            and cluster
+            and not any(condition(p, "Ready") and label(p, keys.SERVE) == "true" for p in pods)
+        ):
+            yield f"traffic is moved to cluster {now}, which has no pod to take it"
+        else:
+            yield None
+
+
+def no_cluster_goes_early(step: Step) -> Verdicts:
+    for effect in step.done("delete", "RayCluster"):
+        services = (
+            [s for s in truth.owner_versions(step.before, effect.before) if s["kind"] == "RayService"]
+            if effect.before
+            else []
+        )
+        if services and not any(
+            terminating(s) or condition(s, "Suspending") or s["spec"].get("suspend") for s in services
+        ):
+            yield _too_early(
+                step,
+                effect.target,
+                min(s["spec"].get("rayClusterDeletionDelaySeconds", 60) for s in services),
+            )
+
+
+def _too_early(step: Step, cluster: Ref, delay: int) -> str | None:
+    for service in step.after.list("Service"):
+        if served_cluster(service) == cluster.name and ref_of(service).namespace == cluster.namespace:
+            return f"cluster {cluster.name} is deleted while Service {name_of(service)} selects it"
+    switches = [e.at for e in step.done("update", "Service") if served_cluster(e.before) == cluster.name]
+    since = max(switches, default=step.before._state.deselected.get(cluster))
+    if since and (waited := (step.after.now - since).total_seconds()) < delay:
+        return f"cluster {cluster.name} is deleted {waited:.0f}s after it stopped serving, not {delay}s"
+    return None

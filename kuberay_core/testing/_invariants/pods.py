@@ -1,0 +1,94 @@
+"""What a controller may do to pods, judged at each write."""
+
+from ...model import _keys as keys
+from ...sim._trees import Tree, condition, finished, label, name_of, owner_of, terminating, uid_of
+from . import truth
+from .values import Step, Verdicts
+
+
+def _created(step: Step) -> list[Tree]:
+    return [effect.after for effect in step.done("create", "Pod") if effect.after and owner_of(effect.after)]
+
+
+def indices_are_not_shared(step: Step) -> Verdicts:
+    for pod in _created(step):
+        if index := label(pod, keys.REPLICA_INDEX):
+            clashes = (
+                f"pod {name_of(pod)} is created with index {index}, which "
+                f"{'terminating ' if terminating(other) else ''}pod {name_of(other)} still holds"
+                for other in truth.siblings(step.after, pod)
+                if label(other, keys.REPLICA_INDEX) == index
+                and truth.replica_of(other) != truth.replica_of(pod)
+            )
+            yield next(clashes, None)
+
+
+def no_pod_too_many(step: Step) -> Verdicts:
+    for pod in {(owner_of(pod)["uid"], label(pod, keys.GROUP)): pod for pod in _created(step)}.values():
+        pods, name = truth.siblings(step.after, pod), label(pod, keys.GROUP)
+        if truth.is_head(pod):
+            heads = [name_of(head) for head in pods if not finished(head)]
+            yield f"there are two heads: {' and '.join(heads)}" if len(heads) > 1 else None
+            continue
+        clusters = truth.owner_versions(step.before, pod)
+        specs = [group for cluster in clusters if (group := truth.groups(cluster["spec"]).get(name))]
+        counts = [
+            (sum(truth.whole(r, g) for r in truth.replicas(pods).values()), truth.desired(g)) for g in specs
+        ]
+        have, want = min(counts, key=lambda count: count[0] - count[1], default=(len(pods), 0))
+        yield f"group {name} is given {have} replicas, and wants {want}" if have > want else None
+
+
+def pods_go_only_when_asked(step: Step) -> Verdicts:
+    deleted = [effect.before for effect in step.done("delete", "Pod") if effect.before]
+    for pod in deleted:
+        clusters = [
+            owner for owner in truth.owner_versions(step.before, pod) if owner["kind"] == "RayCluster"
+        ]
+        if not clusters:
+            yield f"pod {name_of(pod)} is deleted, and belongs to no RayCluster"
+        elif not truth.sound(pod) or any(_asked(step, pod, cluster, deleted) for cluster in clusters):
+            yield None
+        else:
+            yield f"healthy pod {name_of(pod)} is deleted, and nothing asked for that"
+
+
+def _asked(step: Step, pod: Tree, cluster: Tree, deleted: list[Tree]) -> bool:
+    spec, name = cluster["spec"], label(pod, keys.GROUP)
+    known = truth.lately_seen_pods(step.before, uid_of(cluster))
+    if terminating(cluster) or spec.get("suspend") or condition(cluster, "RayClusterSuspending"):
+        return True
+    if any(truth.outdated(other, cluster) for other in known if other is pod or truth.is_head(other)):
+        return True
+    if truth.is_head(pod):
+        return False
+    group = truth.groups(spec).get(name)
+    if group is None or not truth.whole(
+        truth.replicas(truth.siblings(step.before, pod))[truth.replica_of(pod)], group
+    ):
+        return True
+    if spec.get("enableInTreeAutoscaling") and not step.before.snapshot.settings.random_pod_delete:
+        return bool(group.get("suspend"))
+    members = {
+        truth.replica_of(other) for other in known if label(other, keys.GROUP) == name and truth.sound(other)
+    }
+    return len(members - {truth.replica_of(other) for other in deleted}) >= truth.desired(group)
+
+
+def no_second_delete(step: Step) -> Verdicts:
+    for effect in step.effects:
+        if effect.verb == "delete" and effect.actor == "controller" and effect.target.kind == "Pod":
+            beginnings = [
+                change
+                for _, change in step.before._state.undelivered
+                if change.target == effect.target and change.before and not terminating(change.before)
+                if change.verb == "delete"
+            ]
+            unaware = any(change.actor != "controller" or not change.answered for change in beginnings)
+            repeated = effect.before is None or terminating(effect.before)
+            wrong = repeated and not unaware
+            yield (
+                f"pod {effect.target.name} is deleted again, by one who knew it was deleted"
+                if wrong
+                else None
+            )

@@ -1,0 +1,206 @@
+"""What must be so once the faults have stopped and the world has had time."""
+
+from collections.abc import Iterator
+
+from ..._codec.snapshots import load
+from ..._codec.yaml_text import embedded_mapping
+from ...model import _keys as keys
+from ...sim import World
+from ...sim._housekeeping import served_cluster
+from ...sim._trees import (
+    Tree,
+    cluster_spec,
+    condition,
+    container_state,
+    dig,
+    freeze,
+    label,
+    name_of,
+    owner_of,
+    ref_of,
+    terminating,
+    uid_of,
+)
+from . import truth
+from .owners import serving_heads, state
+from .values import Step, Verdicts
+
+
+def _pods(world: World, cluster: Tree) -> list[Tree]:
+    return truth.owned(world, uid_of(cluster), "Pod")
+
+
+def silence(step: Step) -> Verdicts:
+    writes = step.writes
+    if not writes:
+        yield None
+        return
+    told = [write for write in writes if write.verb != "event"] or writes
+    kinds = dict.fromkeys(f"{write.verb} {write.target.kind}" for write in told)
+    yield f"the controller never stops writing: {', '.join(kinds)}"
+
+
+def stuck_pods_freeze_nothing(step: Step) -> Verdicts:
+    for cluster in step.after.list("RayCluster"):
+        if stuck := [name_of(pod) for pod in _pods(step.after, cluster) if terminating(pod)]:
+            fault = next(_cluster_faults(step.after, cluster), None)
+            yield fault and f"pod {stuck[0]} is stuck terminating, and {fault}"
+
+
+def every_wait_ends(step: Step) -> Verdicts:
+    world = step.after
+    for kind, faults in (
+        ("RayCluster", _cluster_faults),
+        ("RayJob", _job_faults),
+        ("RayService", _service_faults),
+    ):
+        for root in world.list(kind):
+            fault = "it is still being deleted" if terminating(root) else next(faults(world, root), None)
+            yield fault and f"{kind} {name_of(root)} never gets there: {fault}"
+
+
+def _cluster_faults(world: World, cluster: Tree) -> Iterator[str]:
+    spec, pods = cluster["spec"], _pods(world, cluster)
+    live = [pod for pod in pods if not terminating(pod)]
+    heads = [pod for pod in live if truth.is_head(pod)]
+    if spec.get("suspend"):
+        yield from (f"it is suspended, but pod {name_of(pod)} is not deleted" for pod in live)
+        return
+    runs_once = dig(cluster, "metadata", "annotations", keys.NO_HEAD_RESTART) == "true"
+    head_is_stuck = truth.head_is_stuck(world, cluster)
+    if terminating(cluster) or (runs_once and not any(map(truth.sound, heads))):
+        return
+    yield from (f"dead pod {name_of(pod)} is not replaced" for pod in live if truth.dead(pod))
+    yield from (f"pod {name_of(pod)} still runs the old spec" for pod in live if truth.outdated(pod, cluster))
+    if (
+        head_is_stuck
+        and dig(spec, "upgradeStrategy", "type") == "Recreate"
+        and cluster["metadata"]["generation"] > 1
+    ):
+        return
+    if not heads and not head_is_stuck:
+        yield "it has no head"
+    groups = truth.groups(spec)
+    for name in sorted({label(pod, keys.GROUP) for pod in live if pod not in heads} | groups.keys()):
+        group = groups.get(name, freeze({}))
+        replicas = truth.replicas(pod for pod in live if label(pod, keys.GROUP) == name)
+        yield from (
+            f"{r} should be deleted, and is not" for r in replicas if not truth.whole(replicas[r], group)
+        )
+        have, want = len(replicas), truth.desired(group)
+        if have < want or (have > want and not spec.get("enableInTreeAutoscaling")):
+            yield f"group {name} stays at {have} of {want} replicas"
+
+
+def _job_faults(world: World, job: Tree) -> Iterator[str]:
+    spec, now, clusters = job["spec"], state(job), truth.owned(world, uid_of(job), "RayCluster")
+    if now in ("Complete", "Failed"):
+        if clusters and spec.get("shutdownAfterJobFinishes") and not spec.get("deletionStrategy"):
+            yield f"it is {now}, but its cluster is not deleted"
+        return
+    if now == "Suspended" and spec.get("suspend"):
+        yield from ("it is suspended, but its cluster is not deleted" for _ in clusters)
+        return
+    for pod in (pod for cluster in clusters for pod in _pods(world, cluster)):
+        if code := dig(container_state(pod, keys.SUBMITTER), "terminated", "exitCode"):
+            yield f"it stays {now}, though its sidecar has exited with code {code}"
+    used = world.get("RayCluster", dig(job, "status", "rayClusterName", default=""), ref_of(job).namespace)
+    unusable = truth.head_is_stuck(world, used) if used else bool(spec.get("clusterSelector"))
+    unbounded = not (
+        spec.get("suspend") or spec.get("activeDeadlineSeconds") or spec.get("preRunningDeadlineSeconds")
+    )
+    if not (unbounded and (now == "Waiting" or (now == "Initializing" and unusable))):
+        yield f"it stays {now or 'new'}"
+
+
+def _service_faults(world: World, service: Tree) -> Iterator[str]:
+    clusters = {name_of(cluster): cluster for cluster in truth.owned(world, uid_of(service), "RayCluster")}
+    if service["spec"].get("suspend"):
+        yield from (f"it is suspended, but cluster {name} is not deleted" for name in clusters)
+        return
+    if any(truth.head_is_stuck(world, cluster) for cluster in clusters.values()):
+        return
+    active = clusters.pop(_selected(world, service), None)
+    if active is None:
+        yield "no cluster gets its traffic"
+        return
+    if truth.image(active["spec"]["headGroupSpec"]["template"]) != truth.image(
+        cluster_spec(service)["headGroupSpec"]["template"]
+    ):
+        yield f"traffic stays on cluster {name_of(active)}, which has the old spec"
+    config = embedded_mapping(service["spec"].get("serveConfigV2", ""))
+    if not any(
+        config and head.serve_config == freeze(config.thaw())
+        for head in serving_heads(world, *ref_of(active)[1:])
+    ):
+        yield f"cluster {name_of(active)} does not run its Serve config"
+    yield from (f"old cluster {name} is never deleted" for name in clusters)
+
+
+def _selected(world: World, service: Tree) -> str:
+    return next(filter(None, map(served_cluster, truth.owned(world, uid_of(service), "Service"))), "")
+
+
+def status_is_true(step: Step) -> Verdicts:
+    world = step.after
+    for root in (*world.list("RayCluster"), *world.list("RayService")):
+        claims = (
+            _cluster_claims(world, root) if root["kind"] == "RayCluster" else _service_claims(world, root)
+        )
+        lies = (
+            f"the status of {root['kind']} {name_of(root)} gives {what} as {said}, and it is {true}"
+            for what, said, true in claims
+            if said != true and not terminating(root)
+        )
+        yield next(lies, None)
+
+
+def _cluster_claims(world: World, cluster: Tree) -> Iterator[tuple[str, object, object]]:
+    status, pods = cluster.get("status", {}), _pods(world, cluster)
+    ready = [pod for pod in pods if condition(pod, "Ready") and not terminating(pod)]
+    workers = sum(not truth.is_head(pod) for pod in ready)
+    wanted = sum(
+        truth.desired(group) * truth.hosts(group) for group in truth.groups(cluster["spec"]).values()
+    )
+    yield "readyWorkerReplicas", status.get("readyWorkerReplicas", 0), workers
+    yield "desiredWorkerReplicas", status.get("desiredWorkerReplicas", 0), wanted
+    yield "HeadPodReady", condition(cluster, "HeadPodReady"), len(ready) > workers
+    yield (
+        "Suspended",
+        condition(cluster, "RayClusterSuspended"),
+        bool(cluster["spec"].get("suspend")) and not pods,
+    )
+    if workers == wanted and len(ready) > workers and all(pod in ready or terminating(pod) for pod in pods):
+        yield "state", status.get("state"), "ready"
+
+
+def _service_claims(world: World, service: Tree) -> Iterator[tuple[str, object, object]]:
+    selected = _selected(world, service)
+    pods = world._state.objects.pods(ref_of(service).namespace, selected) if selected else []
+    serving = sum(
+        condition(p, "Ready") and label(p, keys.SERVE) == "true" and not terminating(p) for p in pods
+    )
+    yield (
+        "the active cluster",
+        dig(service, "status", "activeServiceStatus", "rayClusterName", default=""),
+        selected,
+    )
+    yield "numServeEndpoints", dig(service, "status", "numServeEndpoints", default=0), serving
+    yield "Ready", condition(service, "Ready"), serving > 0
+
+
+def pod_sets_cover_pods(step: Step) -> Verdicts:
+    world = step.after
+    for cluster in world.list("RayCluster"):
+        root = world._state.objects.owner(cluster, owner_of(cluster)) or cluster
+        workloads = world._state.rules.pod_sets(load([root], now=world.now))
+        counts = {pod_set.name: pod_set.count for workload in workloads for pod_set in workload.pod_sets}
+        live = [pod for pod in _pods(world, cluster) if not terminating(pod)]
+        yield "the head has no pod set" if counts.get("head", 0) < 1 else None
+        for name, group in truth.groups(cluster_spec(root)).items():
+            asked = truth.desired(group) * truth.hosts(group)
+            have, count = (
+                min(sum(label(pod, keys.GROUP) == name for pod in live), asked),
+                counts.get(name.lower(), 0),
+            )
+            yield f"pod set {name} counts {count}, and the group has {have} pods" if count < have else None

@@ -1,0 +1,117 @@
+"""Facts about the stored objects, worked out from their JSON with no help from the planners."""
+
+from collections.abc import Iterable
+
+from ...model import Ref
+from ...model import _keys as keys
+from ...sim import World
+from ...sim._trees import (
+    EMPTY,
+    Tree,
+    container_state,
+    dig,
+    finished,
+    label,
+    name_of,
+    owner_of,
+    ref_of,
+    terminating,
+    uid_of,
+)
+
+
+def versions(world: World, ref: Ref, uid: str) -> list[Tree]:
+    """The object as it is, and as it has been in any state that the controller's cache may still hold."""
+    past = [change.before for _, change in world._state.undelivered if change.target == ref]
+    return [obj for obj in (*past, world._state.objects.by_ref.get(ref)) if obj and uid_of(obj) == uid]
+
+
+def owner_versions(world: World, obj: Tree) -> list[Tree]:
+    owner = owner_of(obj)
+    ref = Ref(owner.get("kind", ""), obj["metadata"]["namespace"], owner.get("name", ""))
+    return versions(world, ref, owner.get("uid", ""))
+
+
+def owned(world: World, owner_uid: str, kind: str) -> list[Tree]:
+    return [obj for obj in world._state.objects.owned_by(owner_uid) if obj["kind"] == kind]
+
+
+def siblings(world: World, pod: Tree) -> list[Tree]:
+    """The pods of the same cluster and group, itself included."""
+    pods = owned(world, owner_of(pod).get("uid", ""), "Pod")
+    return [other for other in pods if label(other, keys.GROUP) == label(pod, keys.GROUP)]
+
+
+def lately_seen_pods(world: World, owner_uid: str) -> list[Tree]:
+    """Every version of a cluster's pods that is stored, or that the cache may still hold."""
+    past = (change.before for _, change in world._state.undelivered if change.target.kind == "Pod")
+    return [*owned(world, owner_uid, "Pod"), *(p for p in past if p and owner_of(p).get("uid") == owner_uid)]
+
+
+def is_head(pod: Tree) -> bool:
+    return label(pod, keys.NODE_TYPE) == "head"
+
+
+def dead(pod: Tree) -> bool:
+    return finished(pod) or (
+        pod["spec"].get("restartPolicy") == "Never" and "terminated" in container_state(pod)
+    )
+
+
+def sound(pod: Tree) -> bool:
+    return not (terminating(pod) or dead(pod))
+
+
+def groups(spec: Tree) -> dict[str, Tree]:
+    return {group["groupName"]: group for group in spec.get("workerGroupSpecs", ())}
+
+
+def desired(group: Tree) -> int:
+    bounds = group.get("minReplicas", 0), group.get("replicas", 0), group.get("maxReplicas", 2**31)
+    wanted: int = min(max(bounds[:2]), bounds[2])
+    return 0 if group.get("suspend") else wanted
+
+
+def hosts(group: Tree) -> int:
+    return group.get("numOfHosts") or 1
+
+
+def named(group: Tree) -> set[str]:
+    return set(dig(group, "scaleStrategy", "workersToDelete", default=()))
+
+
+def replica_of(pod: Tree) -> str:
+    return label(pod, keys.REPLICA_NAME) or name_of(pod)
+
+
+def replicas(pods: Iterable[Tree]) -> dict[str, list[Tree]]:
+    found: dict[str, list[Tree]] = {}
+    for pod in pods:
+        found.setdefault(replica_of(pod), []).append(pod)
+    return found
+
+
+def whole(replica: list[Tree], group: Tree) -> bool:
+    """Whether a replica has all of its hosts, none of them dead, leaving or asked to leave."""
+    fit = all(sound(pod) and name_of(pod) not in named(group) for pod in replica)
+    return fit and len(replica) == hosts(group)
+
+
+def image(template: Tree) -> object:
+    """Of a pod, or of a group's template."""
+    return dig((dig(template, "spec", "containers") or [EMPTY])[0], "image")
+
+
+def outdated(pod: Tree, cluster: Tree) -> bool:
+    spec = cluster["spec"]
+    group = spec["headGroupSpec"] if is_head(pod) else groups(spec).get(label(pod, keys.GROUP))
+    recreates = dig(spec, "upgradeStrategy", "type") == "Recreate"
+    return recreates and group is not None and image(group["template"]) != image(pod)
+
+
+def head_is_stuck(world: World, cluster: Tree) -> bool:
+    """In a settled world a terminating head is a stuck one. Until it has finished, it may be running."""
+    heads = world._state.objects.heads(*ref_of(cluster)[1:])
+    return any(
+        terminating(h) and not finished(h) and owner_of(h).get("uid") == uid_of(cluster) for h in heads
+    )

@@ -1,0 +1,53 @@
+"""What an invariant is, and what it is shown."""
+
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import Literal, TypeAlias
+
+import attrs
+
+from ...sim import Effect, World
+
+Verdicts: TypeAlias = Iterable[str | None]
+
+
+@attrs.frozen
+class Step:
+    """Two worlds, and what truly happened between them."""
+
+    before: World
+    after: World
+    effects: tuple[Effect, ...]
+
+    @property
+    def writes(self) -> list[Effect]:
+        """The controller's requests, other than reads, whether or not they changed anything."""
+        return [e for e in self.effects if e.actor == "controller" and e.verb not in ("wait", "note")]
+
+    def done(self, verb: str, kind: str) -> list[Effect]:
+        """The controller's writes of one sort that took effect."""
+        return [
+            e
+            for e in self.effects
+            if e.verb == verb
+            and e.actor == "controller"
+            and e.target.kind == kind
+            and e.before is not e.after
+        ]
+
+
+@attrs.frozen(kw_only=True)
+class Invariant:
+    """`judge` gives one verdict for each case that it applies to: None if it holds, else what is wrong.
+
+    An `always` invariant judges every step. A `settled` one judges a quiet spell after the faults stop,
+    and fails only if it still does not hold when the checker's patience runs out.
+    """
+
+    name: str
+    statement: str
+    judge: Callable[[Step], Verdicts]
+    when: Literal["always", "settled"] = "always"
+    lag_under: timedelta | None = timedelta(seconds=30)  # not judged in a history whose cache lags more
+    assumes: tuple[str, ...] = ()
+    exemptions: tuple[str, ...] = ()

@@ -1,0 +1,111 @@
+"""Small, valid Ray resources, chosen option by option. The first option is always the plainest."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from ..model import _keys as keys
+from ..model._frozen import Json
+
+T = TypeVar("T")
+
+
+class Choose(Protocol):
+    """A source of choices: a seeded generator's, or Hypothesis's."""
+
+    def __call__(self, options: Sequence[T], /) -> T: ...
+
+
+def _given(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def template(**pod_spec: object) -> Json:
+    return {"spec": {"containers": [{"name": "ray", "image": "ray:1"}], **_given(pod_spec)}}
+
+
+def resource(kind: str, spec: Json, **metadata: object) -> Json:
+    return {
+        "apiVersion": "ray.io/v1",
+        "kind": kind,
+        "metadata": _given({"name": "demo", **metadata}),
+        "spec": _given(spec),
+    }
+
+
+def serve_config(version: int) -> str:
+    return f"applications: [{{name: app, import_path: 'app:v{version}'}}]"
+
+
+def _worker_group(choose: Choose, name: str) -> Json:
+    pod = template(
+        terminationGracePeriodSeconds=choose([None, None, 900]), restartPolicy=choose([None, "Never"])
+    )
+    return _given(
+        {
+            "groupName": name,
+            "replicas": choose([1, 2, 2, 3, 0]),
+            "minReplicas": choose([None, None, 1, 2]),
+            "maxReplicas": choose([None, None, 3]),
+            "numOfHosts": choose([None, None, None, 2]),
+            "template": pod,
+        }
+    )
+
+
+def cluster_spec(choose: Choose, max_groups: int) -> Json:
+    count = choose([min(1, max_groups), min(1, max_groups), *range(1, max_groups + 1)])
+    return _given(
+        {
+            "headGroupSpec": {"template": template()},
+            "workerGroupSpecs": [_worker_group(choose, f"g{number + 1}") for number in range(count)],
+            "enableInTreeAutoscaling": choose([None, None, None, True]),
+        }
+    )
+
+
+def ray_cluster(choose: Choose, max_groups: int = 2) -> Json:
+    extras: list[Json] = [
+        {},
+        {"upgradeStrategy": {"type": "Recreate"}},
+        {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}},
+        {"rayVersion": "2.56.0", "authOptions": {"mode": "token"}},
+    ]
+    spec = cluster_spec(choose, max_groups) | choose([{}, {}, extras[1], *extras])
+    return resource("RayCluster", spec, annotations=choose([None, None, None, {keys.KUEUE_ELASTIC: "true"}]))
+
+
+def ray_job(choose: Choose, max_groups: int = 1) -> Json:
+    shutdown = choose([True, True, None])
+    spec = {
+        "submissionMode": choose(["SidecarMode", "K8sJobMode", "HTTPMode", "SidecarMode"]),
+        "entrypoint": "python job.py",
+        "rayClusterSpec": cluster_spec(choose, max_groups),
+        "backoffLimit": choose([None, None, 1]),
+        "shutdownAfterJobFinishes": shutdown,
+        "ttlSecondsAfterFinished": choose([None, 60]) if shutdown else None,
+        **choose([{}, {}, {}, {"activeDeadlineSeconds": 70}, {"preRunningDeadlineSeconds": 50}]),
+    }
+    return resource("RayJob", spec)
+
+
+def ray_service(choose: Choose, max_groups: int = 1) -> Json:
+    spec = {
+        "serveConfigV2": serve_config(1),
+        "rayClusterConfig": cluster_spec(choose, max_groups),
+        "rayClusterDeletionDelaySeconds": choose([None, 0, 120]),
+    }
+    return resource("RayService", spec)
+
+
+def bystander() -> Json:
+    """A pod that has a worker's labels and another owner."""
+    labels = {keys.CLUSTER: "demo", keys.NODE_TYPE: "worker", keys.GROUP: "g1"}
+    owner = {
+        "apiVersion": "apps/v1",
+        "kind": "ReplicaSet",
+        "name": "other",
+        "uid": "other",
+        "controller": True,
+    }
+    metadata = {"name": "bystander", "labels": labels, "ownerReferences": [owner]}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, **template()}
