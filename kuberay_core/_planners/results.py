@@ -116,10 +116,12 @@ def _expectation(
     result: Result, earlier: Expectation | None, chained_version: str | None, now: datetime, root_uid: str
 ) -> Expectation | None:
     action, state, target = result.action, result.state, target_of(result.action)
-    if state in ("refused", "skipped", "conflict"):
+    if state in ("refused", "skipped"):
         return None
     group = action.group if isinstance(action, CreatePod | DeletePod) else ""
-    known = Expectation(verb="create", target=target, since=now, group=group, confirmed=state != "unknown")
+    known = Expectation(
+        verb="create", target=target, since=now, group=group, confirmed=state not in ("unknown", "conflict")
+    )
     match action:
         case CreatePod() | Create():
             return (
@@ -130,6 +132,7 @@ def _expectation(
         case DeletePod() | Delete():
             return attrs.evolve(known, verb="delete", uid=action.uid)
         case Patch() | WriteStatus() | MarkFailed():
+            # A conflict counts too: the cached version is stale, so a retry on it could only conflict again.
             replaced = chained_version or action.resource_version
             if not replaced or replaced == result.resource_version:  # the write changed nothing
                 return None

@@ -115,6 +115,11 @@ def _initializing(draft: Draft[RayJob]) -> None:
     if interrupted(draft, running=False):
         return
     cluster = named_cluster(draft.snapshot, job)
+    if cluster is None and mode == "SidecarMode" and job.status.ray_cluster_status.head.pod_ip:
+        # Its head had started, so its sidecar may have: a new cluster could run the entrypoint again.
+        reason = f"cluster {job.status.ray_cluster_name} has been deleted"
+        outcome.fail(draft, job.status, "AppFailed", reason)
+        return
     if cluster is None:
         _provide_cluster(draft)
         return
