@@ -7,6 +7,7 @@ import yaml
 
 from .. import sim, testing
 from ..testing._check import HISTORIES
+from ..testing._openings import openings
 from .files import write_file
 from .planners import imported, planner_option
 from .terminal import progress_bars, say
@@ -15,7 +16,7 @@ from .terminal import progress_bars, say
 @click.command(short_help="Look for wedges and other faults in a planner.")
 @planner_option
 @click.option(
-    "--histories", type=click.IntRange(1), default=HISTORIES, show_default=True, help="How many to run."
+    "--histories", type=click.IntRange(1), default=HISTORIES, show_default=True, help="Random ones to run."
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="Which random histories to run.")
 @click.option("--save", metavar="FILE", help="Write a failing history here, for `simulate` to replay.")
@@ -27,14 +28,14 @@ def check(planner: str | None, histories: int, seed: int, save: str | None) -> N
     subject = imported(planner).values()
     try:
         with progress_bars() as bars:
-            task = bars.add_task("Checking", total=histories + len(testing.SMALL_WORLDS))
+            task = bars.add_task("Checking", total=len(openings()) + histories + len(testing.SMALL_WORLDS))
             summary = testing.check(
                 *subject, histories=histories, seed=seed, on_progress=lambda: bars.advance(task)
             )
     except testing.CheckFailed as error:
         _print_failure(error.failure, planner, save)
         raise SystemExit(1) from None
-    say(f"{summary.histories} random histories, and how often each invariant applied:", bold=True)
+    say(f"{summary.histories} histories, and how often each invariant applied:", bold=True)
     for name, count in summary.applied.items():
         say(f"{count:>7}  {name}")
     say("Every interleaving of small worlds (a bounded check):", bold=True)

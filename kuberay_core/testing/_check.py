@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -17,11 +18,12 @@ from ._explore import Exploration, explore
 from ._histories import history
 from ._invariants import INVARIANTS, Invariant
 from ._judge import Judge, Violation, with_calm, worst_lag
+from ._openings import openings
 from ._shrink import shrunk
 from ._story import Failure, timed_steps, told
 from ._worlds import SMALL_WORLDS, SmallWorld
 
-HISTORIES = 500
+HISTORIES = 300
 
 
 class CheckFailed(AssertionError):
@@ -53,16 +55,16 @@ def check(
     worlds: Sequence[SmallWorld] = SMALL_WORLDS,
     on_progress: Callable[[], object] = lambda: None,
 ) -> Summary:
-    """Run random histories, then explore small worlds. Raises `CheckFailed` with a shrunk story.
+    """Run each single fault, then random histories, then small worlds. Raises `CheckFailed`.
 
     `planner` is any function with the signature of `plan`, or of `pod_sets`.
     """
-    if histories < 0 or not (histories or worlds) or not invariants:
-        raise InputError("there is nothing to check: give some invariants, and some histories or worlds")
+    if histories < 0 or not invariants:
+        raise InputError("histories must not be negative, and there must be some invariant to check")
     subject = as_arguments(planner)
     applied = Counter({invariant.name: 0 for invariant in invariants})
-    for number in range(histories):
-        scenario = history(random.Random(f"{seed}/{number}").choice)
+    drawn = (history(random.Random(f"{seed}/{number}").choice) for number in range(histories))
+    for scenario in chain(openings(), drawn):
         if (violation := _Trial(scenario, subject, invariants, applied).violation) is not None:
             raise CheckFailed(_smallest(scenario, violation, subject, invariants))
         on_progress()
@@ -72,7 +74,9 @@ def check(
         if found.counterexample:
             raise CheckFailed(found.counterexample)
         on_progress()
-    return Summary(histories=histories, applied=FrozenMap(applied), explorations=tuple(explorations))
+    return Summary(
+        histories=len(openings()) + histories, applied=FrozenMap(applied), explorations=tuple(explorations)
+    )
 
 
 def check_scenario(

@@ -1,6 +1,7 @@
 """Every interleaving of a small world, within bounds. This is a bounded check, not a proof.
 
-Whatever is pending (a pass, a cache update, a kubelet's act) may happen next, and so may a fault.
+Whatever is pending (a pass, a cache update, a kubelet's act, garbage collection) may happen next, and
+so may a fault. Binding a pod, listing endpoints and a submitter's reaction follow their cause at once.
 Time passes only when nothing is pending, and then by more than 30 s, so the cache never lags that long.
 A wedge is a state from which no run without further faults reaches a world that is settled for good.
 """
@@ -17,7 +18,7 @@ from .._planners.dispatch import plan
 from ..model import Planner
 from ..sim import Environment, Scenario, World
 from ..sim._narration import narrate
-from ..sim._state import PodSets
+from ..sim._state import PodSets, Task
 from ..sim._subject import as_arguments
 from ..sim._trace import begin
 from ._canonical import NOW_ISH, Canon
@@ -93,7 +94,21 @@ class _Explorer:
 
     def _start(self, judge: Judge) -> World:
         world = begin(self.scenario, **self.subject)
-        return judge.run(world, world.now + 2 * self.bounds.longest_timer) if self.bounds.warm else world
+        if self.bounds.warm:
+            return judge.run(world, world.now + 2 * self.bounds.longest_timer)
+        return self._move(judge, world, lambda start: start._at(start.now))
+
+    def _move(self, judge: Judge, world: World, change: Callable[[World], World]) -> World:
+        """Make a move, and all that follows it at once."""
+        world = judge.move(world, change)
+        while task := next(filter(self._is_prompt, world._state.agenda), None):
+            world = judge.move(world, partial(World._perform, task=task))
+        return world
+
+    def _is_prompt(self, task: Task) -> bool:
+        if task.job == "deliver":
+            return task.target.kind not in self.bounds.lagging
+        return task.job in ("schedule", "list endpoints", "follow jobs", "count quota")
 
     def _moves(self, world: World, used: frozenset[int]) -> Iterator[_Move]:
         pending = [task for task in world._state.agenda if task.due <= world.now + NOW_ISH]
@@ -137,14 +152,14 @@ class _Explorer:
         fault: int | None,
     ) -> None:
         judge.effects.clear()
-        after = judge.move(world, change)
+        after = self._move(judge, world, change)
         self.transitions += 1
         target = self._number(after, used if fault is None else used | {fault}, (number, position))
         if fault is None:
             self.sources.setdefault(target, []).append(number)
             if change is _tick:
                 self.idle.add(number)
-            step = Step(world, after, after.effects)
+            step = Step(world, after, tuple(judge.effects))
             if step.writes or (change is _tick and judge.verdict(Step(world, world, ()))):
                 self.unsettled.add(number)
 
@@ -168,7 +183,7 @@ class _Explorer:
             for position in path:
                 (change, fault), mark = list(self._moves(world, used))[position], len(judge.effects)
                 try:
-                    world, used = judge.move(world, change), used if fault is None else used | {fault}
+                    world, used = self._move(judge, world, change), used if fault is None else used | {fault}
                 finally:
                     steps += ["Time passes."] if change is _tick else self._words(judge, mark)
             steps.append("From here on, no order of steps lets the world settle.")

@@ -32,6 +32,11 @@ def resource(kind: str, spec: Json, **metadata: object) -> Json:
     }
 
 
+def plain_cluster_spec(workers: int, **group: object) -> Json:
+    groups = [{"groupName": "g1", "replicas": workers, "template": template(), **group}] if workers else []
+    return {"headGroupSpec": {"template": template()}, "workerGroupSpecs": groups}
+
+
 def serve_config(version: int) -> str:
     return f"applications: [{{name: app, import_path: 'app:v{version}'}}]"
 

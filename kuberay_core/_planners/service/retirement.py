@@ -50,6 +50,8 @@ def _retire(draft: Draft[RayService], cluster: RayCluster) -> None:
         reason = f"cluster {cluster.name} no longer serves, and will be deleted in {duration(delay)}"
         step = draft.annotate(cluster, {keys.DELETE_AFTER: deadline.isoformat()}, reason, "retire")
         draft.announce("ScheduledRayClusterDeletion", reason, needs=(step,))
+        if draft.backing_off(step):  # no deadline is stored, so there is none to wake for
+            return
     elif draft.now >= deadline:
         draft.delete(cluster, "it no longer serves, and its deletion delay has passed")
         return

@@ -1,0 +1,76 @@
+"""Histories that are run before the random ones: each single fault, on each plain resource.
+
+Chance reaches the deep cases, but would leave a shallow one to luck.
+"""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import cache
+from itertools import zip_longest
+
+from ..model._frozen import Json
+from ..sim import Environment, Scenario
+from ..sim import events as e
+from ._histories import SETTINGS
+from ._manifests import bystander, plain_cluster_spec, resource, serve_config, template
+
+_ENVIRONMENT = Environment(eviction=timedelta(seconds=60))
+_ANYWHERE: list[list[e.Event]] = [
+    [],
+    [e.LoseNode()],
+    [e.PinPod(), e.FailPod()],
+    [e.LagCache(kind="Pod")],
+    [e.LagCache(kind="RayCluster")],
+    [e.EvictPod(group="head")],
+    [e.FailPod(group="head")],
+    [e.LoseNode(group="head")],
+    [e.FailContainer()],
+    [e.RefuseRequests(lasting=timedelta(seconds=20))],
+    [e.LoseReply()],
+    [e.CrashController()],
+    [e.StallPods()],
+    [e.Suspend(), e.LagCache(kind="")],
+    [e.Recreate()],
+]
+_OF_RAY: list[list[e.Event]] = [[e.ForgetJobs()], [e.CutDashboard()], [e.Remove(cluster=True)]]
+_OF_JOBS: list[list[e.Event]] = [[e.FailSubmitter()], [e.StallPods(), e.FailSubmitter()], [e.FailJob()]]
+
+
+def _each(root: Json, faults: list[list[e.Event]], at: int, *then: e.Event) -> Iterator[Scenario]:
+    """Each fault at one time, followed by edits that make the controller act under it."""
+    edits = [(timedelta(seconds=at + 1 + 50 * number), edit) for number, edit in enumerate(then)]
+    for fault in faults:
+        events = [*((timedelta(seconds=at), event) for event in fault), *edits]
+        yield Scenario(objects=[root], events=events, environment=_ENVIRONMENT, settings=SETTINGS)
+
+
+@cache
+def openings() -> tuple[Scenario, ...]:
+    def cluster(group: Json, **spec: object) -> Json:
+        return resource("RayCluster", {**plain_cluster_spec(2, **group), **spec})
+
+    down, up, upgrade = e.Scale(replicas=1), e.Scale(replicas=3), e.SetImage(image="ray:2")
+    reconfigure = e.Edit(patch={"spec": {"serveConfigV2": serve_config(2)}})
+    long_lag: list[e.Event] = [e.LagCache(kind="Pod", by=timedelta(seconds=70))]
+    autoscaled = cluster({}, enableInTreeAutoscaling=True)
+    service = resource(
+        "RayService", {"serveConfigV2": serve_config(1), "rayClusterConfig": plain_cluster_spec(1)}
+    )
+    job = {"entrypoint": "python job.py", "shutdownAfterJobFinishes": True, "ttlSecondsAfterFinished": 30}
+    jobs = [
+        resource("RayJob", {**job, "submissionMode": mode, "rayClusterSpec": plain_cluster_spec(1)})
+        for mode in ("SidecarMode", "HTTPMode", "K8sJobMode")
+    ]
+    families = [
+        _each(cluster({"template": template(terminationGracePeriodSeconds=900)}), _ANYWHERE, 30, down, up),
+        _each(cluster({}), [long_lag], 30, down, e.Scale(replicas=0)),
+        _each(cluster({"maxReplicas": 2}), [[], [e.Apply(manifest=bystander())]], 30, up, down),
+        _each(service, _OF_RAY, 60, reconfigure, e.Remove()),
+        _each(service, [[]], 60, reconfigure),
+        _each(cluster({"numOfHosts": 2, "minReplicas": 2}), _ANYWHERE, 30, up, down),
+        _each(autoscaled, _ANYWHERE, 30, e.Autoscale(replicas=1), e.Autoscale(replicas=3)),
+        _each(cluster({}, upgradeStrategy={"type": "Recreate"}), _ANYWHERE, 30, upgrade),
+        _each(service, _ANYWHERE + _OF_RAY, 60, upgrade),
+        *(_each(root, _OF_JOBS + _OF_RAY + _ANYWHERE, at) for root in jobs for at in (7, 30)),
+    ]
+    return tuple(scenario for row in zip_longest(*families) for scenario in row if scenario)
