@@ -23,6 +23,7 @@ Verb = Literal["create", "update", "status", "delete"]
 SERVED = {**KINDS, "ResourceQuota": Kind("ResourceQuota", "v1", "resourcequotas")}
 _BY_PLURAL = {kind.plural: name for name, kind in SERVED.items()} | {"events": "Event"}
 _WITH_GENERATION = (*ROOT_KINDS, "Pod", "Job", "Ingress", "EndpointSlice")
+_WITH_STATUS = (*ROOT_KINDS, "Pod", "Job", "Ingress", "Service", "ResourceQuota")
 _SERVERS_OWN = (
     "uid",
     "resourceVersion",
@@ -70,7 +71,8 @@ def write(
     if verb == "create" and not ref.name and (prefix := dig(body, "metadata", "generateName")):
         ref = ref._replace(name=generated(prefix[:58], turn.digest(turn.serial)))
     before = turn.get(ref)
-    if ref.kind not in SERVED or (before is None and verb != "create"):
+    served = ref.kind in (_WITH_STATUS if verb == "status" else SERVED)
+    if not served or (before is None and verb != "create"):
         answer = _not_found(ref)
     elif not isinstance(body, Mapping) or not isinstance(body.get("metadata", EMPTY), Mapping):
         answer = failure(400, "BadRequest", "the body is not an object")
@@ -166,10 +168,11 @@ def _patch(turn: Turn, ref: Ref, old: Tree, patch: dict[str, Any], *, status: bo
     stored, sent = old["metadata"], patch.get("metadata", EMPTY)
     if sent.get("resourceVersion") not in (None, "", stored["resourceVersion"]):
         return failure(409, "Conflict", f'{ref.kind} "{ref.name}" has been modified')
+    # A custom resource's /status ignores all metadata, a wrong UID included.
+    if sent.get("uid") not in (None, stored["uid"]) and not (status and ref.kind in ROOT_KINDS):
+        return failure(422, "Invalid", "metadata.uid is immutable")
     if status:
         return 200, turn.store(ref, merged(old, {"status": patch.get("status") or EMPTY}))
-    if sent.get("uid") not in (None, stored["uid"]):
-        return failure(422, "Invalid", "metadata.uid is immutable")
     editable = {key: value for key, value in sent.items() if key not in (*_SERVERS_OWN, "name", "namespace")}
     fields = {key: value for key, value in patch.items() if key not in ("status", "kind", "apiVersion")}
     new = merged(old, {**fields, "metadata": editable})
@@ -179,10 +182,17 @@ def _patch(turn: Turn, ref: Ref, old: Tree, patch: dict[str, Any], *, status: bo
     if terminating(old) and set(metadata.get("finalizers", ())) - set(stored.get("finalizers", ())):
         return failure(422, "Invalid", "no new finalizers can be added if the object is being deleted")
     new = _defaulted(turn, new)
-    if new.get("spec") != old.get("spec") and "generation" in stored:
+    if "generation" in stored and _desired(new) != _desired(old):
         metadata["generation"] = stored["generation"] + 1
     new = FrozenMap(new, metadata=FrozenMap(metadata))
     return 200, turn.store(ref, None if _may_go(new) else new) or new
+
+
+def _desired(obj: Tree) -> object:
+    """What a generation counts the changes of. An EndpointSlice has no spec."""
+    if obj["kind"] == "EndpointSlice":
+        return obj.get("endpoints"), obj.get("ports"), obj["metadata"].get("labels") or None
+    return obj.get("spec")
 
 
 def _may_go(obj: Tree) -> bool:
@@ -196,8 +206,9 @@ def _delete(turn: Turn, ref: Ref, old: Tree, options: Mapping[str, Any]) -> Answ
         if dig(options, "preconditions", field) not in (None, stored[field]):
             return failure(409, "Conflict", f"the precondition on {field} failed")
     changes = _deadline(turn.now, old, options.get("gracePeriodSeconds"))
-    policy = options.get("propagationPolicy") or ("Orphan" if ref.kind == "Job" else "")
     finalizers = stored.get("finalizers", ())
+    orphans = ref.kind == "Job" and "foregroundDeletion" not in finalizers  # an earlier choice stands
+    policy = options.get("propagationPolicy") or ("Orphan" if orphans else "")
     if policy and (changes or not stored.get("deletionGracePeriodSeconds")):
         kept = [name for name in finalizers if name not in _POLICY_FINALIZERS.values()]
         wanted = (*kept, *filter(None, [_POLICY_FINALIZERS.get(policy)]))
@@ -205,6 +216,10 @@ def _delete(turn: Turn, ref: Ref, old: Tree, options: Mapping[str, Any]) -> Answ
     new = merged(old, {"metadata": changes})
     if not _may_go(new):
         return 200, turn.store(ref, new)
+    # When the policy takes away the last finalizer, the real server finds even a current version stale.
+    graceful = ref.kind == "Pod" and "deletionGracePeriodSeconds" in changes
+    if finalizers and not graceful and dig(options, "preconditions", "resourceVersion"):
+        return failure(409, "Conflict", "the precondition on resourceVersion failed")
     turn.store(ref, None)
     return 200, new if ref.kind == "Pod" else {"kind": "Status", "status": "Success"}
 
