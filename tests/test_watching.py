@@ -1,6 +1,7 @@
 """Keeping a controller's cache: lists, events and finished passes."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 
 import attrs
@@ -55,11 +56,12 @@ def test_a_root_that_goes_leaves_no_memory() -> None:
     reborn = ray_cluster(group(), name="a", meta={"uid": "another"})
     remembering = after_pass(CACHE, ROOT_A)
     assert remembering.memory.roots
-    for depart in (
+    departures: list[Callable[[Snapshot], Snapshot]] = [
         lambda cache: wire.apply_event(cache, "DELETED", A)[0],
         lambda cache: wire.apply_event(cache, "ADDED", reborn)[0],
         lambda cache: wire.apply_list(cache, "RayCluster", [B])[0],
-    ):
+    ]
+    for depart in departures:
         assert not depart(remembering).memory.roots
         assert not after_pass(depart(CACHE), ROOT_A).memory.roots
 

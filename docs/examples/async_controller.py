@@ -81,11 +81,11 @@ class Controller:
         try:
             async with asyncio.timeout(TIMEOUT), await self.call(request) as reply:
                 text = (await reply.read()).decode(errors="replace")
-        except (aiohttp.ClientError, OSError):  # a TimeoutError is an OSError
+        except (aiohttp.ClientError, OSError, UnicodeError):  # a time-out, or an impossible host, included
             return None
         try:
             return reply.status, json.loads(text)
-        except ValueError:
+        except (ValueError, RecursionError):
             return reply.status, text
 
     async def call(self, request: wire.Request) -> aiohttp.ClientResponse:

@@ -90,7 +90,7 @@ class Controller:
             return None
         try:
             return reply.status, json.loads(text)
-        except ValueError:
+        except (ValueError, RecursionError):
             return reply.status, text
 
     def call(self, request: wire.Request) -> Any:

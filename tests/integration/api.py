@@ -60,19 +60,21 @@ class Api:
         return reply if code < 300 else None
 
     def create(self, obj: Json, namespace: str | None = None) -> Json:
-        return self.must("POST", collection(obj["kind"], namespace or dig(obj, "metadata.namespace")), obj)
+        url = collection(obj["kind"], namespace or dig(obj, "metadata.namespace"))
+        return dict(self.must("POST", url, obj))
 
     def get(self, kind: str, namespace: str, name: str) -> Json | None:
-        return self.must("GET", f"{collection(kind, namespace)}/{name}", tolerate=(404,))
+        found: Json | None = self.must("GET", f"{collection(kind, namespace)}/{name}", tolerate=(404,))
+        return found
 
     def fresh(self, obj: Json) -> Json | None:
-        return self.must("GET", path_of(obj), tolerate=(404,))
+        return self.get(obj["kind"], obj["metadata"].get("namespace"), obj["metadata"]["name"])
 
     def items(self, kind: str, namespace: str | None = None) -> list[Json]:
         return [{**item, "kind": kind} for item in self.must("GET", collection(kind, namespace))["items"]]
 
-    def patch(self, obj: Json, patch: Json) -> Json:
-        return self.must("PATCH", path_of(obj), patch)
+    def patch(self, obj: Json, patch: Json) -> None:
+        self.must("PATCH", path_of(obj), patch)
 
     def set_status(self, obj: Json, status: Json) -> None:
         self.must("PATCH", path_of(obj) + "/status", {"status": status}, tolerate=(404,))

@@ -18,6 +18,7 @@ class Controller:
 
     def start(self) -> None:
         env = {**os.environ, "KUBECONFIG": str(self._plane.controller_config), "LOG_LEVEL": "DEBUG"}
+        env["PYTHONPATH"] = str(EXAMPLES.parents[1])  # this checkout's library, whatever is installed
         log = self._folder / f"controller-{len(self._runs)}.log"
         self._runs.append(Process([sys.executable, str(EXAMPLES / self._script)], log, env))
 

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Process:
-    """A process in a group of its own, with its output in a file."""
+    """A process in a session of its own, with its output in a file."""
 
     def __init__(self, command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> None:
         isolation.require()
@@ -46,19 +46,37 @@ class Process:
         assert self.exit_code is None, f"{self.log} ends with code {self.exit_code}:\n{self.output[-3000:]}"
 
     def signal(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._popen.pid, number)
+        self._popen.send_signal(number)
 
     def kill(self) -> None:
-        if self.exit_code is None:
-            self.signal(signal.SIGKILL)
+        """End the process and its descendants, since Ray's leave the group and would keep their ports."""
+        family = _family(self._popen.pid) if self.exit_code is None else set()
+        for pid in family:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         self._popen.wait()
+        until(lambda: family.isdisjoint(_parents()), f"the processes of {self.log} to end")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+
+
+def _parents() -> dict[int, int]:
+    found = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):  # it has just ended
+            found[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    return found
+
+
+def _family(pid: int) -> set[int]:
+    family, parents = {pid}, _parents()
+    while children := {child for child, parent in parents.items() if parent in family} - family:
+        family |= children
+    return family
 
 
 def until(found: Callable[[], T | None], what: str, *chores: Callable[[], object], timeout: float = 120) -> T:

@@ -56,8 +56,8 @@ def test_a_service_upgrades_and_its_old_cluster_goes_after_the_delay(
     def selected() -> str:
         return str(dig(api.get("Service", namespace, "web-serve-svc"), "spec.selector")["ray.io/cluster"])
 
-    def deadline(cluster: object) -> str | None:
-        return dig(cluster, "metadata.annotations.kuberay-core/delete-after")
+    def deadline(cluster: object) -> str:
+        return dig(cluster, "metadata.annotations.kuberay-core/delete-after") or ""
 
     service = api.create(resource("RayService", "web", spec), namespace)
     until(lambda: holds(api.fresh(service), "Ready"), "the service to be ready", *chores)
@@ -75,7 +75,7 @@ def test_a_service_upgrades_and_its_old_cluster_goes_after_the_delay(
         until(lambda: api.fresh(old) is None, "the old cluster to go", *chores)
         assert before_switch + delay <= promised <= datetime.now(UTC)
 
-    assert len({deadline(seen) for _, seen in history} - {None}) == 1
+    assert len({deadline(seen) for _, seen in history} - {""}) == 1
     (new,) = api.items("RayCluster", namespace)
     upgraded = api.fresh(service)
     assert selected() == new["metadata"]["name"] == dig(upgraded, "status.activeServiceStatus.rayClusterName")

@@ -22,7 +22,7 @@ from .api import Api, Json, dig, holds
 from .control_plane import ControlPlane
 from .controllers import Controller
 from .node import Node
-from .processes import Process, until
+from .processes import until
 from .resources import cluster_spec, resource
 
 AWKWARD = """it's "quoted",  spaced; $NOT_SET $$ $(PYTHONUNBUFFERED) $(echo ran) `echo ran` \\n\nü"""
