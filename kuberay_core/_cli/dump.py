@@ -37,6 +37,7 @@ class Dump:
                 self._read(path)
             self.snapshot = load([{**fields, "kind": kind} for _, kind, fields in self._found], now=now)
         finally:
+            gc.freeze()
             gc.enable()
         if not self._any_document:
             raise InputError(f"{', '.join(map(display_name, paths))}: is empty, so it holds no Ray resource")
@@ -76,7 +77,4 @@ class Dump:
 def _objects(value: object) -> Iterator[tuple[str | None, Fields]]:
     if not isinstance(value, list | Mapping):
         raise InputError(f"expected a Kubernetes object, got {describe(value)}")
-    # kubectl sorts keys, so `kind: List` comes after the items, and YAML that stops early is still YAML.
-    if isinstance(value, Mapping) and value.keys() == {"apiVersion", "items"}:
-        raise InputError("the list has no `kind: List` after its items; was the dump cut off?")
     return unpacked([{"items": value} if isinstance(value, list) else value], "")

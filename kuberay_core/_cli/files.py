@@ -27,7 +27,12 @@ def display_name(path: str) -> str:
 def documents(path: str) -> list[tuple[int, object]]:
     """Each document of a file with its first line. Errors name the file."""
     try:
-        return _parsed(_text(path), path)
+        found = _parsed(_text(path), path)
+        for line, value in found:
+            # kubectl sorts keys, so `kind: List` follows the items; and YAML that stops early is still YAML.
+            if isinstance(value, dict) and value.keys() == {"apiVersion", "items"}:
+                raise InputError(f"line {line}: no `kind: List` follows the items; was the dump cut off?")
+        return found
     except InputError as error:
         raise InputError(f"{display_name(path)}: {error}") from None
 

@@ -1,6 +1,7 @@
 """A trace as a picture: one bar for each resource and pod, coloured by its state."""
 
 import io
+import textwrap
 from collections import Counter
 from datetime import timedelta
 from typing import Any
@@ -42,7 +43,7 @@ def drawn(trace: Trace, title: str, format_: str) -> bytes:
         figure = Figure(figsize=(11, 3 + 0.3 * len(shown)), layout="constrained")
         bars, counts = figure.subplots(2, sharex=True, height_ratios=[max(len(shown), 3), 4])
         omitted = f" (first {len(shown)} of {len(rows)} rows)" if len(rows) > len(shown) else ""
-        figure.suptitle(printable(title) + omitted, wrap=True)
+        figure.suptitle(textwrap.fill(printable(title) + omitted, 130))
         _draw_bars(bars, shown)
         _draw_counts(counts, trace)
         _mark_events(bars, trace)
@@ -97,4 +98,5 @@ def _mark_events(axes: Any, trace: Trace) -> None:
     for number, line in enumerate(events):
         x, y = line.at.total_seconds(), -1.7 + 0.75 * (number % 2)
         axes.plot([x, x], [y, axes.get_ylim()[0]], color="#333333", linestyle=":", linewidth=1)
-        axes.text(x, y, " " + printable(line.text), va="center", fontsize=8.5, clip_on=True)
+        side = "right" if line.at > trace.length * 0.75 else "left"
+        axes.text(x, y, f" {printable(line.text)} ", ha=side, va="center", fontsize=8.5, clip_on=True)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from ..model._errors import InputError, Problem
 from ..model._frozen import FrozenMap
-from .strict import ShapeError, describe, integer, moment
+from .strict import LISTS, MAPPINGS, ShapeError, describe, integer, moment
 
 Fields = Mapping[str, Any]
 NO_FIELDS: FrozenMap[str, Any] = FrozenMap()
@@ -18,9 +18,9 @@ def _refuse(path: str, key: object, wanted: str, value: object) -> NoReturn:
 
 def get_text(fields: Fields, key: str, path: str) -> str:
     value = fields.get(key)
-    if value is None:
-        return ""
-    return value if type(value) is str else _refuse(path, key, "text", value)
+    if type(value) is str:
+        return value
+    return "" if value is None else _refuse(path, key, "text", value)
 
 
 def get_flag(fields: Fields, key: str, path: str) -> bool:
@@ -34,25 +34,23 @@ def get_mapping(fields: Fields, key: str, path: str) -> Fields:
     value = fields.get(key)
     if value is None:
         return NO_FIELDS
-    return value if isinstance(value, dict | Mapping) else _refuse(path, key, "a mapping", value)
+    return value if isinstance(value, MAPPINGS) else _refuse(path, key, "a mapping", value)
 
 
-def _get_list(fields: Fields, key: str, path: str, item_type: Any, wanted: str) -> Sequence[Any]:
-    value = fields[key]
-    if not isinstance(value, list | tuple):
+def get_mappings(fields: Fields, key: str, path: str, item_type: Any = MAPPINGS) -> Sequence[Any]:
+    value = fields.get(key)
+    if value is None:
+        return ()
+    if not isinstance(value, LISTS):
         _refuse(path, key, "a list", value)
     for item in value:
         if not isinstance(item, item_type):
-            _refuse(path, f"{key}[{value.index(item)}]", wanted, item)
+            _refuse(path, f"{key}[{value.index(item)}]", "text" if item_type is str else "a mapping", item)
     return value
 
 
-def get_mappings(fields: Fields, key: str, path: str) -> Sequence[Fields]:
-    return () if fields.get(key) is None else _get_list(fields, key, path, (dict, Mapping), "a mapping")
-
-
 def get_texts(fields: Fields, key: str, path: str) -> tuple[str, ...]:
-    return () if fields.get(key) is None else tuple(_get_list(fields, key, path, str, "text"))
+    return tuple(get_mappings(fields, key, path, str)) if key in fields else ()
 
 
 def get_text_map(fields: Fields, key: str, path: str) -> FrozenMap[str, str]:

@@ -11,15 +11,18 @@ from ..model._store import Object
 from .fields import Fields
 from .kinds import kind_of
 from .objects import read_object
-from .strict import describe
+from .strict import LISTS, MAPPINGS, describe
+
+_CONVERT = "; convert it with ApiClient().sanitize_for_serialization(obj), or for lightkube obj.to_dict()"
 
 
 def unpacked(objects: Iterable[object], path: str = "objects") -> Iterator[tuple[str | None, Fields]]:
     """Each object with its kind (None if unrelated), and lists opened."""
     for position, obj in enumerate(objects):
         try:
-            if not isinstance(obj, dict | Mapping):
-                raise InputError(f"expected a Kubernetes object as a mapping, got {describe(obj)}")
+            if not isinstance(obj, MAPPINGS):
+                hint = _CONVERT if hasattr(obj, "to_dict") else ""
+                raise InputError(f"expected a Kubernetes object as a mapping, got {describe(obj)}{hint}")
             if "items" not in obj or not str(obj.get("kind") or "List").endswith("List"):
                 yield kind_of(obj), obj
                 continue
@@ -36,10 +39,11 @@ def unpacked(objects: Iterable[object], path: str = "objects") -> Iterator[tuple
 
 
 def _read_all(objects: Iterable[Mapping[str, Any]]) -> dict[Ref, Object]:
-    if isinstance(objects, Mapping):
-        objects = [objects]
-    if isinstance(objects, str | bytes) or not isinstance(objects, Iterable):
-        raise InputError(f"objects: expected Kubernetes objects as mappings, got {describe(objects)}")
+    if not isinstance(objects, LISTS):
+        if isinstance(objects, Mapping):
+            objects = [objects]
+        if isinstance(objects, str | bytes) or not isinstance(objects, Iterable):
+            raise InputError(f"objects: expected Kubernetes objects as mappings, got {describe(objects)}")
     found: dict[Ref, Object] = {}
     copies: dict[Ref, list[Object]] = {}
     for kind, fields in unpacked(objects):
@@ -48,7 +52,9 @@ def _read_all(objects: Iterable[Mapping[str, Any]]) -> dict[Ref, Object]:
             first = found.setdefault(obj.ref, obj)
             if first is not obj:
                 copies.setdefault(obj.ref, [first]).append(obj)
-    return found | {ref: _newest(ref, versions) for ref, versions in copies.items()}
+    for ref, versions in copies.items():
+        found[ref] = _newest(ref, versions)
+    return found
 
 
 def _newest(ref: Ref, copies: list[Object]) -> Object:

@@ -1,8 +1,8 @@
 """Finds fields that look like slips for ones that the planners read."""
 
 import difflib
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, lru_cache
 from types import UnionType
 from typing import Any, get_args, get_origin
 
@@ -17,9 +17,20 @@ from .strict import camel
 _REAL = {"serviceAccount", "generateName", "clusterIPs", "namespace", "restartPolicyRules", "hostPort"}
 
 
+def _class_within(kind: Any) -> type | None:
+    if isinstance(kind, UnionType) or get_origin(kind) is tuple:
+        return _class_within(get_args(kind)[0])
+    return kind if isinstance(kind, type) and attrs.has(kind) and kind not in (Document, Quantity) else None
+
+
 @cache
-def _fields(cls: type) -> dict[str, Any]:
-    return {camel(field.name): field.type for field in attrs.fields(cls) if field.name != "document"}
+def _fields(cls: type) -> dict[str, type | None]:
+    return {camel(f.name): _class_within(f.type) for f in attrs.fields(cls) if f.name != "document"}
+
+
+@lru_cache(maxsize=4096)  # most unknown keys are real fields that are not read, and they recur
+def _meant(key: str, cls: type) -> str | None:
+    return None if key in _REAL else suggestion(key, list(_fields(cls)))
 
 
 def suggestion(word: str, choices: list[str]) -> str | None:
@@ -29,16 +40,14 @@ def suggestion(word: str, choices: list[str]) -> str | None:
 
 
 def misspellings(value: object, kind: Any, path: str) -> Iterator[Problem]:
-    if isinstance(kind, UnionType):
-        kind = get_args(kind)[0]
-    if get_origin(kind) is tuple and isinstance(value, list):
+    if isinstance(value, list):
         for position, item in enumerate(value):
-            yield from misspellings(item, get_args(kind)[0], f"{path}[{position}]")
-    elif isinstance(value, Mapping) and attrs.has(kind) and kind not in (Document, Quantity):
+            yield from misspellings(item, kind, f"{path}[{position}]")
+    elif isinstance(value, dict):
         fields = _fields(kind)
         for key, item in value.items():
             if key in fields:
-                if isinstance(item, dict | list):
+                if fields[key]:
                     yield from misspellings(item, fields[key], f"{path}.{key}")
-            elif key not in _REAL and (meant := suggestion(key, list(fields))):
+            elif meant := _meant(key, kind):
                 yield Problem(f"{path}.{key}", f"is not a field and is ignored; did you mean {meant}?")

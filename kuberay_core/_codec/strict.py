@@ -26,6 +26,9 @@ from ..model._quantity import Quantity
 T = TypeVar("T")
 Hook = Callable[[Any, Any], Any]
 
+# Built once, and with dict first: asking the abstract class is ten times slower.
+MAPPINGS = (dict, Mapping)
+LISTS = (list, tuple)
 _ACRONYMS = {"cpu", "gpu", "ip", "tpu", "url", "yaml"}
 _TYPE_NAMES = {str: "text", bool: "a boolean", int: "a number", float: "a number", type(None): "null"}
 
@@ -69,13 +72,13 @@ def text(value: object, _: object = None) -> str:
 
 
 def integer(value: object, _: object = None) -> int:
+    if type(value) is int and -INT32_MAX - 1 <= value <= INT32_MAX:
+        return value
     if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, int) or isinstance(value, bool):
-        raise InputError(f"expected an integer, got {_quoted(value)}")
-    if not -INT32_MAX - 1 <= value <= INT32_MAX:
+        return integer(int(value))
+    if type(value) is int:
         raise InputError("expected an integer that fits in 32 bits")
-    return value
+    raise InputError(f"expected an integer, got {_quoted(value)}")
 
 
 def _number(value: object, _: object) -> float:
@@ -94,10 +97,10 @@ def _boolean(value: object, _: object) -> bool:
 
 def moment(value: object, _: object = None) -> datetime:
     try:
-        parsed = value if isinstance(value, datetime) else datetime.fromisoformat(text(value).upper())
+        parsed = datetime.fromisoformat(value.upper()) if isinstance(value, str) else value
         # The bounds leave room to add any 32-bit number of seconds.
-        if parsed.tzinfo is not None and 100 < parsed.year < 9900:
-            return parsed.astimezone(UTC)
+        if isinstance(parsed, datetime) and parsed.tzinfo is not None and 100 < parsed.year < 9900:
+            return parsed if parsed.tzinfo is UTC else parsed.astimezone(UTC)
     except ValueError:
         pass
     raise InputError("expected a time with a zone, such as 2030-01-01T12:00:00Z")
@@ -107,7 +110,7 @@ _parse_quantity = lru_cache(maxsize=4096)(Quantity.parse)
 
 
 def _quantity(value: object, _: object) -> Quantity:
-    return _parse_quantity(str(value) if isinstance(value, str | int | float) else "")
+    return _parse_quantity(str(value) if isinstance(value, (str, int, float)) else "")
 
 
 def document(value: object, _: object = None) -> Document:
@@ -123,18 +126,12 @@ def _choice(value: object, kind: object) -> object:
     return value
 
 
-def _mapping(value: object) -> Mapping[Any, Any]:
-    if type(value) is dict or isinstance(value, Mapping):
-        return value
-    raise InputError(f"expected a mapping, got {describe(value)}")
-
-
 def _tuple_hook(kind: Any, converter: cattrs.Converter) -> Hook:
     as_list: Any = GenericAlias(list, get_args(kind)[0])
     items = list_structure_factory(as_list, converter)
 
     def hook(value: object, _: object) -> tuple[Any, ...]:
-        if not isinstance(value, list | tuple):
+        if not isinstance(value, LISTS):
             raise InputError(f"expected a list, got {describe(value)}")
         return tuple(items(value, kind))
 
@@ -149,8 +146,9 @@ def _map_hook(kind: Any, converter: cattrs.Converter) -> Hook:
 
 def _present(value: object) -> Mapping[Any, Any]:
     """Kubernetes reads null as absent."""
-    mapping = _mapping(value)
-    return {k: v for k, v in mapping.items() if v is not None} if None in mapping.values() else mapping
+    if not isinstance(value, MAPPINGS):
+        raise InputError(f"expected a mapping, got {describe(value)}")
+    return {k: v for k, v in value.items() if v is not None} if None in value.values() else value
 
 
 def _class_hook(cls: type, converter: cattrs.Converter) -> Hook:

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
-from itertools import count
 
 from ..model import RayCluster, RayService, Settings
 
 # Kubernetes' own alphabet for generated names. It has no vowels, so it spells no words.
-_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+_ALPHABET = b"bcdfghjklmnpqrstvwxz2456789"
+_LETTERS = (_ALPHABET * 10)[:256]
 
 
 def generated(prefix: str, seed: str, taken: Callable[[str], bool] = lambda _: False) -> str:
@@ -15,12 +15,13 @@ def generated(prefix: str, seed: str, taken: Callable[[str], bool] = lambda _: F
 
     Five characters collide often among 10,000 pods, so a name that is taken is drawn again.
     """
-    draws = (hashlib.blake2b(f"{seed}/{draw}".encode(errors="replace"), digest_size=8) for draw in count())
-    numbers = (int.from_bytes(digest.digest()) for digest in draws)
-    names = (
-        prefix + "".join([_ALPHABET[number // 27**place % 27] for place in range(5)]) for number in numbers
-    )
-    return next(name for name in names if not taken(name))
+    draw = 0
+    while True:
+        digest = hashlib.blake2b(f"{seed}/{draw}".encode(errors="replace"), digest_size=5).digest()
+        name = prefix + digest.translate(_LETTERS).decode()
+        if not taken(name):
+            return name
+        draw += 1
 
 
 def short(name: str) -> str:

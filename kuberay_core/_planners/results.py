@@ -24,6 +24,8 @@ from ..model import (
     WriteStatus,
 )
 
+_ON_PODS = (CreatePod, DeletePod)
+_ON_OTHERS = (Create, Patch, Delete)
 _FIRST_DELAY = timedelta(milliseconds=5)
 _LONGEST_DELAY = timedelta(minutes=5)
 
@@ -44,15 +46,16 @@ class Result:
     @property
     def failed(self) -> bool:
         """Whether what needs this action has to be skipped."""
-        deleting = isinstance(self.action, Delete | DeletePod)
-        return not (self.state in ("done", "exists") or (self.state == "gone" and deleting))
+        if self.state == "gone":
+            return not isinstance(self.action, Delete | DeletePod)
+        return self.state not in ("done", "exists")
 
 
 def target_of(action: Action) -> Ref:
     """The object that an action writes, or its root if it writes none."""
-    if isinstance(action, CreatePod | DeletePod):
+    if isinstance(action, _ON_PODS):
         return Ref("Pod", action.root.namespace, action.name)
-    return action.target if isinstance(action, Create | Patch | Delete) else action.root
+    return action.target if isinstance(action, _ON_OTHERS) else action.root
 
 
 def remember(memory: Memory, results: Iterable[Result], snapshot: Snapshot) -> Memory:
@@ -87,7 +90,7 @@ def _folded(
         elif result.state != "skipped" and backoffs.get(action.step) is earlier.get(action.step):
             backoffs.pop(action.step, None)
         if expectation := _expectation(
-            result, expectations.get(target), returned.get(target), snapshot.now, uid
+            result, target, expectations.get(target), returned.get(target), snapshot.now, uid
         ):
             expectations[target] = expectation
         if result.resource_version:
@@ -113,12 +116,17 @@ def _backoff(earlier: Backoff | None, result: Result, now: datetime, generation:
 
 
 def _expectation(
-    result: Result, earlier: Expectation | None, chained_version: str | None, now: datetime, root_uid: str
+    result: Result,
+    target: Ref,
+    earlier: Expectation | None,
+    chained_version: str | None,
+    now: datetime,
+    root_uid: str,
 ) -> Expectation | None:
-    action, state, target = result.action, result.state, target_of(result.action)
+    action, state = result.action, result.state
     if state in ("refused", "skipped"):
         return None
-    group = action.group if isinstance(action, CreatePod | DeletePod) else ""
+    group = action.group if isinstance(action, _ON_PODS) else ""
     known = Expectation(
         verb="create", target=target, since=now, group=group, confirmed=state not in ("unknown", "conflict")
     )

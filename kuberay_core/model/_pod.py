@@ -72,7 +72,7 @@ class Pod:
 
     @property
     def ref(self) -> Ref:
-        return Ref("Pod", self.namespace, self.name)
+        return tuple.__new__(Ref, ("Pod", self.namespace, self.name))  # `Ref(...)`, at half the cost
 
     @property
     def terminating(self) -> bool:

@@ -3,9 +3,9 @@ description: A worker's node is lost, so its pod never finishes terminating. The
 until: 6m
 events:
   - {at: 30s, do: LoseNode, index: 0}
-  - {at: 1m, do: Scale, replicas: 1}
-  - {at: 2m30s, do: Scale, replicas: 3}
-  - {at: 5m, do: Scale, replicas: 2}
+  - {at: 1m, do: Scale, group: gpu, replicas: 1}
+  - {at: 2m30s, do: Scale, group: gpu, replicas: 3}
+  - {at: 5m, do: Scale, group: gpu, replicas: 2}
 ---
 apiVersion: ray.io/v1
 kind: RayCluster

@@ -13,6 +13,7 @@ from ..._manifests import names
 from ..._manifests.clusters import job_cluster
 from ...model import CallRay, Job, JobStatus, RayCluster, RayJob
 from ...model import _keys as keys
+from ..cluster.head import submitter_started
 from ..dashboard import dashboard_address
 from ..draft import Draft
 from . import outcome, submitter
@@ -115,13 +116,9 @@ def _initializing(draft: Draft[RayJob]) -> None:
     if interrupted(draft, running=False):
         return
     cluster = named_cluster(draft.snapshot, job)
-    if cluster is None and mode == "SidecarMode" and job.status.ray_cluster_status.head.pod_ip:
-        # Its head had started, so its sidecar may have: a new cluster could run the entrypoint again.
-        reason = f"cluster {job.status.ray_cluster_name} has been deleted"
-        outcome.fail(draft, job.status, "AppFailed", reason)
-        return
     if cluster is None:
-        _provide_cluster(draft)
+        if mode != "SidecarMode" or _sidecar_never_ran(draft):
+            _provide_cluster(draft)
         return
     status = evolve(job.status, ray_cluster_status=cluster.status)
     if mode == "SidecarMode":
@@ -152,6 +149,19 @@ def _initializing(draft: Draft[RayJob]) -> None:
     if needs is not None:
         state = "Waiting" if mode == "InteractiveMode" else "Running"
         outcome.enter(draft, status, state, f"cluster {cluster.name} is ready", needs)
+
+
+def _sidecar_never_ran(draft: Draft[RayJob]) -> bool:
+    """A second cluster for one attempt could run the entrypoint again. If so, fail or wait instead."""
+    status, name = draft.root.status, draft.root.status.ray_cluster_name
+    heads = [pod for pod in draft.objects.pods(draft.namespace, name) if pod.node_type == "head"]
+    if status.ray_cluster_status.head.pod_ip or any(map(submitter_started, heads)):
+        outcome.fail(draft, status, "AppFailed", f"cluster {name} has been deleted")
+        return False
+    starting = sorted(pod.ref for pod in heads if pod.owner_uid and not pod.terminating)
+    for ref in starting:
+        draft.wait(ref, "delete", "its cluster has been deleted, but its sidecar could still start")
+    return not starting
 
 
 def _provide_cluster(draft: Draft[RayJob]) -> None:

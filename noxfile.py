@@ -1,0 +1,81 @@
+"""`nox` runs what needs only Python. `integration`, `soak` and `bench` are asked for by name."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import nox
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+ROOT = Path(__file__).resolve().parent
+CONFORMANCE = ROOT.parent / "shared" / "conformance" / "run.py"
+
+nox.options.sessions = ["lint", "types", "tests", "conformance", "package"]
+
+
+@nox.session(python=nox.project.python_versions(PROJECT))
+def tests(session: nox.Session) -> None:
+    """The test suite, on each supported Python."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, and which layer may import which."""
+    session.install("-e", ".", "ruff", "import-linter")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """mypy --strict on the source, and on a file that uses the API as a caller would."""
+    session.install("-e", ".[dev]")
+    session.run("mypy", "--strict", "kuberay_core", "tests/typed_usage.py")
+
+
+@nox.session
+def conformance(session: nox.Session) -> None:
+    """The scenarios that say what KubeRay does, and where we depart from it."""
+    if not CONFORMANCE.exists():
+        session.skip("the conformance scenarios are not beside this checkout")
+    session.install(".")
+    session.run("python", str(CONFORMANCE), *session.posargs)
+
+
+@nox.session(venv_backend="venv")
+@nox.parametrize("source", ["wheel", "git"])
+def package(session: nox.Session, source: str) -> None:
+    """A wheel, and a git URL, each install into an empty environment and run outside the checkout."""
+    folder = Path(session.create_tmp()).resolve()
+    if source == "wheel":
+        shutil.rmtree(folder / "dist", ignore_errors=True)
+        session.run("python", "-m", "pip", "wheel", "-q", "--no-deps", "-w", str(folder / "dist"), ".")
+    requirement = str(next(folder.glob("dist/*.whl"))) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    with tempfile.TemporaryDirectory() as outside, session.chdir(outside):
+        session.run("python", "-m", "venv", "env")
+        session.run("env/bin/pip", "install", "-q", requirement, external=True)
+        session.run("env/bin/kuberay-core", "simulate", external=True)
+
+
+@nox.session
+def integration(session: nox.Session) -> None:
+    """Real servers. Needs root on Linux, and etcd, kube-apiserver and kube-controller-manager on PATH."""
+    session.install("-e", ".[dev]", "kubernetes>=37", "urllib3>=2.3", "kubernetes_asyncio", "ray[serve]")
+    session.run("python", "-m", "tests.integration", *session.posargs)
+
+
+@nox.session
+def soak(session: nox.Session) -> None:
+    """100,000 random histories and the larger explorer worlds. `-- --histories N --quick` for a share."""
+    session.install(".")
+    session.run("python", "-m", "tests.harness.soak", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Every figure of docs/figures.md. `-- --quick` leaves out the simulated day."""
+    session.install(".")
+    session.run("python", "-m", "tests.benchmarks", *session.posargs)

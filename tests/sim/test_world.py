@@ -1,0 +1,246 @@
+import pickle
+from datetime import timedelta
+
+import pytest
+from attrs import evolve
+from hypothesis import given, settings
+
+from kuberay_core import CreatePod, InputError, plan
+from kuberay_core.sim import Environment, World
+from kuberay_core.sim import events as e
+from kuberay_core.sim._narration import state_of
+from kuberay_core.testing import strategies
+from kuberay_core.testing._manifests import plain_cluster_spec, resource, serve_config
+from kuberay_core.wire import Request
+
+PODS = "/api/v1/namespaces/default/pods"
+
+
+def cluster(workers=2, group=None, **spec):
+    return resource("RayCluster", {**plain_cluster_spec(workers, **(group or {})), **spec})
+
+
+def job(mode, **spec):
+    return resource(
+        "RayJob", {"submissionMode": mode, "entrypoint": "x", "rayClusterSpec": plain_cluster_spec(1), **spec}
+    )
+
+
+def play(world, *script):
+    """A number is seconds to let pass."""
+    for step in script:
+        world = (
+            world.apply(step)
+            if isinstance(step, e.Event)
+            else world.advance(world.now + timedelta(seconds=step))
+        )
+    return world
+
+
+def states(world):
+    return sorted(map(state_of, world.list("Pod")))
+
+
+def started(*objects, **environment):
+    return play(World.start(objects, environment=Environment(**environment)), 30)
+
+
+@settings(max_examples=15)
+@given(strategies.scenarios())
+def test_stepping_never_changes_a_world(scenario):
+    world = World.start([obj.thaw() for obj in scenario.objects], environment=scenario.environment)
+    for _, event in scenario.events:
+        world = play(world, 7)
+        copy, digest = pickle.loads(pickle.dumps(world)), hash(world)
+        after = play(world.apply(event).step(), 3)
+        assert (world, hash(world)) == (copy, digest)
+        assert after == play(copy.apply(event).step(), 3)
+        world = after
+
+
+def test_stored_objects_cannot_be_changed_through_the_input_or_the_output():
+    manifest = cluster()
+    world = World.start([manifest])
+    manifest["spec"]["workerGroupSpecs"][0]["replicas"] = 9
+    group = world.get("RayCluster", "demo")["spec"]["workerGroupSpecs"][0]
+    assert group["replicas"] == 2
+    with pytest.raises(TypeError):
+        group["replicas"] = 9
+
+
+def test_steps_and_advance_agree_and_the_clock_jumps():
+    world = stepped = started(cluster())
+    end = world.now + timedelta(hours=1)
+    for _ in range(12):  # one routine pass every 5 minutes
+        stepped = stepped.step()
+    assert stepped.next_time > end
+    assert stepped.advance(end) == world.advance(end)
+
+
+def test_only_the_planners_actions_count():
+    def no_workers(snapshot):
+        result = plan(snapshot)
+        return evolve(
+            result, actions=[a for a in result.actions if not isinstance(a, CreatePod) or a.index is None]
+        )
+
+    assert states(play(World.start([cluster()], planner=no_workers), 60)) == ["ready"]
+
+
+def test_a_lost_node_leaves_its_pod_stuck_until_it_returns():
+    world = play(started(cluster()), e.LoseNode(), 3600)
+    assert states(world) == ["ready", "ready", "ready", "terminating"]
+    assert states(play(world, e.RestoreNodes(), 10)) == ["ready"] * 3
+
+
+@pytest.mark.parametrize(("policy", "same_pods"), [("Always", True), ("Never", False)])
+def test_a_crashed_container_restarts_only_if_its_policy_allows(policy, same_pods):
+    manifest = cluster(1)
+    manifest["spec"]["workerGroupSpecs"][0]["template"]["spec"]["restartPolicy"] = policy
+    before = started(manifest)
+    after = play(before, e.FailContainer(), 60)
+    assert states(after) == ["ready", "ready"]
+    assert (after.snapshot.objects.refs() == before.snapshot.objects.refs()) is same_pods
+
+
+def test_garbage_collection_follows_a_deleted_owner():
+    world = play(started(job("K8sJobMode")), e.Remove(), 10)
+    assert not any(world.list(kind) for kind in ("RayJob", "RayCluster", "Pod", "Service", "Job"))
+
+
+def test_a_name_comes_back_under_a_new_uid():
+    before = started(job("HTTPMode"))
+    after = play(before, e.Recreate(), 30)
+    assert after.get("RayJob", "demo")["metadata"]["uid"] != before.get("RayJob", "demo")["metadata"]["uid"]
+    assert len(after.list("RayCluster")) == 1
+
+
+def test_a_quota_refuses_pods_until_it_is_lifted():
+    world = play(started(cluster()), e.SetQuota(pods=4), 1, e.Scale(replicas=5), 30)
+    assert len(world.list("Pod")) == 4
+    assert "exceeded quota" in str(world.get("RayCluster", "demo")["status"]["conditions"])
+    assert len(play(world, e.SetQuota(), 120).list("Pod")) == 6
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "expected"), [("default", ["pending", "ready", "ready"]), ("gang", ["pending"] * 3)]
+)
+def test_a_gang_starts_whole_or_not_at_all(scheduler, expected):
+    world = started(cluster(), scheduler=scheduler, capacity=2)
+    assert states(world) == expected
+    assert states(play(world, e.Scale(replicas=1), 30)) == ["ready", "ready"]
+
+
+def test_kueue_gates_what_its_quota_does_not_admit():
+    manifest = cluster()
+    manifest["metadata"]["annotations"] = {"kueue.x-k8s.io/elastic-job": "true"}
+    world = play(started(manifest, kueue_quota=4), e.Scale(replicas=4), 30)
+    assert states(world) == ["gated", "gated", "ready", "ready", "ready"]
+    assert states(play(world, e.Scale(replicas=3), 30)) == ["ready"] * 4
+
+
+def test_the_autoscaler_names_its_victims_and_then_clears_them():
+    world = play(started(cluster(3, enableInTreeAutoscaling=True)), e.Autoscale(replicas=1))
+
+    def named(world):
+        return world.get("RayCluster", "demo")["spec"]["workerGroupSpecs"][0]["scaleStrategy"].get(
+            "workersToDelete", ()
+        )
+
+    assert len(named(world)) == 2
+    assert (named(world := play(world, 10)), states(world)) == ((), ["ready", "ready"])
+
+
+def test_a_lagging_cache_shows_one_kind_late_and_a_restart_lists_afresh():
+    world = play(started(cluster()), e.LagCache(kind="RayCluster"), e.Scale(replicas=3), 10)
+    assert len(world.list("Pod")) == 3
+    assert len(play(world, e.RestartController(), 1).list("Pod")) == 4
+    assert len(play(world, 11).list("Pod")) == 4
+
+
+@pytest.mark.parametrize("after", [1, 2, 3])
+def test_a_crash_cuts_a_plan_short_and_the_restart_finishes_it(after):
+    world = play(started(cluster(1)), e.CrashController(after=after), e.Scale(replicas=5)).step()
+    assert len(world.list("Pod")) == 2 + after
+    assert not world.snapshot.memory.roots
+    assert len(play(world, 30).list("Pod")) == 6
+
+
+def test_a_write_whose_reply_is_lost_is_made_all_the_same():
+    world = play(started(cluster(1)), e.LoseReply(kind="Pod"), e.Scale(replicas=2)).step()
+    (create,) = (effect for effect in world.effects if effect.verb == "create")
+    assert (create.answered, create.code, len(world.list("Pod"))) == (False, 201, 3)
+
+
+@pytest.mark.parametrize("mode", ["K8sJobMode", "HTTPMode", "SidecarMode"])
+@pytest.mark.parametrize(
+    ("fault", "ending"),
+    [
+        (e.Heal(), ("Complete", None)),
+        (e.FailJob(), ("Failed", "AppFailed")),
+        (e.Remove(cluster=True), ("Failed", "AppFailed")),
+    ],
+    ids=["success", "failure", "cluster deleted"],
+)
+def test_a_job_ends_as_its_entrypoint_does(mode, fault, ending):
+    status = play(started(job(mode)), fault, 120).get("RayJob", "demo")["status"]
+    assert (status["jobDeploymentStatus"], status.get("reason")) == ending
+
+
+def test_a_dashboard_that_stays_unreachable_fails_the_job():
+    world = play(started(job("HTTPMode")), e.CutDashboard(lasting=timedelta(hours=1)), 400)
+    assert world.get("RayJob", "demo")["status"]["reason"] == "JobStatusCheckTimeoutExceeded"
+
+
+def test_a_head_that_forgets_gets_its_serve_config_again():
+    service = resource(
+        "RayService", {"serveConfigV2": serve_config(1), "rayClusterConfig": plain_cluster_spec(1)}
+    )
+    world = play(started(service), e.ForgetJobs(), 30)
+    assert [effect.verb for effect in world.effects].count("call") == 1
+    assert world.get("RayService", "demo")["status"]["numServeEndpoints"] == 2
+
+
+def test_an_event_with_nothing_to_act_on_says_so():
+    assert "nothing" in started(cluster()).apply(e.LoseNode(index=7)).effects[-1].note
+
+
+def test_an_object_that_a_server_would_refuse_is_an_input_error():
+    with pytest.raises(InputError, match=r"workerGroupSpecs\[0\].replicas"):
+        World.start([cluster(group={"replicas": "two"})])
+
+
+def send(world, method, url, body=None):
+    world, (code, _) = world.request(Request(method=method, url=url, body=body))
+    return world, code
+
+
+def with_pod(**spec):
+    pod = {"metadata": {"name": "p"}, "spec": {"containers": [{"name": "c"}], **spec}}
+    return send(World.start(), "POST", PODS, pod)[0]
+
+
+def test_deletion_is_graceful_only_for_a_bound_pod():
+    assert send(with_pod(), "DELETE", f"{PODS}/p")[0].get("Pod", "p") is None
+    world, _ = send(with_pod(nodeName="n"), "DELETE", f"{PODS}/p")
+    assert world.get("Pod", "p")["metadata"]["deletionTimestamp"] == "2030-01-01T00:00:30Z"
+    assert send(world, "DELETE", f"{PODS}/p")[0].list("Pod") == world.list("Pod")
+    assert send(world, "DELETE", f"{PODS}/p", {"gracePeriodSeconds": 0})[0].get("Pod", "p") is None
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "code"),
+    [
+        ("POST", "", {"metadata": {"name": "p"}, "spec": {}}, 409),
+        ("DELETE", "/p", {"preconditions": {"uid": "another"}}, 409),
+        ("DELETE", "/q", None, 404),
+        ("PATCH", "/p/status", {"metadata": {"resourceVersion": "1"}}, 409),
+        ("PATCH", "/p", {"metadata": {"uid": "another"}}, 422),
+        ("PATCH", "/p", {"status": {"phase": "Failed"}}, 200),
+        ("PUT", "/p", {}, 405),
+    ],
+)
+def test_these_requests_change_nothing(method, path, body, code):
+    world = with_pod()
+    after, answer = send(world, method, PODS + path, body)
+    assert (answer, after.list("Pod")) == (code, world.list("Pod"))
