@@ -10,6 +10,6 @@ def replacement(old: Mapping[str, Any], new: Mapping[str, Any]) -> Json:
     """The patch that turns `old` into `new`. Maps merge, so each dropped key has to be named."""
     patch: Json = {key: None for key in old if key not in new}
     for key, value in new.items():
-        nested = isinstance(value, Mapping) and isinstance(old.get(key), Mapping)
+        nested = isinstance(value, dict) and isinstance(old.get(key), dict)
         patch[key] = replacement(old[key], value) if nested else value
     return patch

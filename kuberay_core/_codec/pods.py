@@ -23,9 +23,6 @@ def read_pod(obj: Fields) -> Pod:
     labels = get_mapping(metadata, "labels", "metadata")
     annotations = get_mapping(metadata, "annotations", "metadata")
     spec, status = get_mapping(obj, "spec", ""), get_mapping(obj, "status", "")
-    containers = get_mappings(spec, "containers", "spec")
-    ray = containers[0] if containers else NO_FIELDS
-    states = get_mappings(status, "containerStatuses", "status")
     conditions = get_mappings(status, "conditions", "status")
 
     name, namespace = read_name(metadata), read_namespace(metadata)
@@ -33,48 +30,62 @@ def read_pod(obj: Fields) -> Pod:
     phase = intern(get_text(status, "phase", "status") or "Pending")
     readiness = intern(get_text(_with(conditions, "type", "Ready", _CONDITION), "status", _CONDITION))
     index = get_text(labels, keys.REPLICA_INDEX, _LABELS)
-    deleted = get_time(metadata, "deletionTimestamp", "metadata")
+    deleted = get_time(metadata, "deletionTimestamp", "metadata") if "deletionTimestamp" in metadata else None
     stamped = annotations.get(keys.HASH_VERSION) == keys.CURRENT_HASH_VERSION
     pod_set = get_text(labels, keys.KUEUE_POD_SET, _LABELS)
-    gates = get_mappings(spec, "schedulingGates", "spec")
     head = node_type == "head"
-    submitter = _with(states, "name", keys.SUBMITTER, _CONTAINER) if head else None
-    return Pod(
-        name=name,
-        namespace=namespace,
-        uid=read_uid(metadata, "Pod", namespace, name),
-        resource_version=get_text(metadata, "resourceVersion", "metadata"),
-        owner_uid=read_owner_uid(metadata),
-        created=get_time(metadata, "creationTimestamp", "metadata"),
-        deletion_timestamp=deleted,
-        grace_seconds=_grace_seconds(metadata, deleted) if deleted else 0,
-        finalizers=get_texts(metadata, "finalizers", "metadata"),
-        cluster=intern(get_text(labels, keys.CLUSTER, _LABELS)),
-        node_type=node_type,
-        group=intern(get_text(labels, keys.GROUP, _LABELS)),
-        index=int(index) if index.isdecimal() and len(index) < 19 else None,
-        replica=get_text(labels, keys.REPLICA_NAME, _LABELS),
-        serve_label=intern(get_text(labels, keys.SERVE, _LABELS)),
-        spec_hash=intern(get_text(annotations, keys.SPEC_HASH, _ANNOTATIONS)) if stamped else "",
-        pod_set=pod_set,
-        workload=_workload(annotations) if pod_set else "",
-        node=intern(get_text(spec, "nodeName", "spec")),
-        gates=tuple([get_text(gate, "name", "spec.schedulingGates[]") for gate in gates]) if gates else (),
-        serve_port=_serve_port(ray) if head else 8000,
-        phase=phase,
-        readiness=readiness,
-        ip=get_text(status, "podIP", "status"),
-        ray_ended=phase == "Running" and spec.get("restartPolicy") == "Never" and _has_ended(ray, states),
-        submitter=_container_state(submitter) if submitter else None,
-        trouble=None if readiness == "True" and phase == "Running" else _trouble(status, conditions, states),
+    submitter = _with(_states(status), "name", keys.SUBMITTER, _CONTAINER) if head else None
+    return Pod(  # in the order of its fields: so many keywords would cost an eighth of `load`
+        name,
+        namespace,
+        read_uid(metadata, "Pod", namespace, name),
+        get_text(metadata, "resourceVersion", "metadata"),
+        read_owner_uid(metadata),
+        get_time(metadata, "creationTimestamp", "metadata"),
+        deleted,
+        _grace_seconds(metadata, deleted) if deleted else 0,
+        get_texts(metadata, "finalizers", "metadata"),
+        intern(get_text(labels, keys.CLUSTER, _LABELS)),
+        node_type,
+        intern(get_text(labels, keys.GROUP, _LABELS)),
+        int(index) if index.isdecimal() and len(index) < 19 else None,
+        get_text(labels, keys.REPLICA_NAME, _LABELS),
+        intern(get_text(labels, keys.SERVE, _LABELS)),
+        intern(get_text(annotations, keys.SPEC_HASH, _ANNOTATIONS)) if stamped else "",
+        pod_set,
+        _workload(annotations) if pod_set else "",
+        intern(get_text(spec, "nodeName", "spec")),
+        _gates(spec) if "schedulingGates" in spec else (),
+        _serve_port(_ray_container(spec)) if head else 8000,
+        phase,
+        readiness,
+        get_text(status, "podIP", "status"),
+        phase == "Running" and spec.get("restartPolicy") == "Never" and _has_ended(spec, status),
+        _container_state(submitter) if submitter else None,
+        None if readiness == "True" and phase == "Running" else _trouble(status, conditions),
     )
 
 
 def _with(entries: Sequence[Fields], key: str, value: str, path: str) -> Fields:
     for entry in entries:
-        if get_text(entry, key, path) == value:
+        if entry.get(key) == value:
             return entry
+    for entry in entries:  # it is absent only if every entry can be read
+        get_text(entry, key, path)
     return NO_FIELDS
+
+
+def _ray_container(spec: Fields) -> Fields:
+    return next(iter(get_mappings(spec, "containers", "spec")), NO_FIELDS)
+
+
+def _states(status: Fields) -> Sequence[Fields]:
+    return get_mappings(status, "containerStatuses", "status")
+
+
+def _gates(spec: Fields) -> tuple[str, ...]:
+    gates = get_mappings(spec, "schedulingGates", "spec")
+    return tuple(get_text(gate, "name", "spec.schedulingGates[]") for gate in gates)
 
 
 def _workload(annotations: Fields) -> str:
@@ -95,8 +106,8 @@ def _grace_seconds(metadata: Fields, deleted: datetime) -> int:
     return get_integer(metadata, "deletionGracePeriodSeconds", "metadata")
 
 
-def _has_ended(container: Fields, states: Sequence[Fields]) -> bool:
-    entry = _with(states, "name", get_text(container, "name", _RAY), _CONTAINER)
+def _has_ended(spec: Fields, status: Fields) -> bool:
+    entry = _with(_states(status), "name", get_text(_ray_container(spec), "name", _RAY), _CONTAINER)
     ended = get_mapping(entry, "state", _CONTAINER).get("terminated") is not None
     return ended and _container_state(entry).state == "terminated"  # read in full before a pod is condemned
 
@@ -119,15 +130,16 @@ def _container_state(entry: Fields) -> ContainerState:
     )
 
 
-def _trouble(status: Fields, conditions: Sequence[Fields], states: Sequence[Fields]) -> Trouble:
+def _trouble(status: Fields, conditions: Sequence[Fields]) -> Trouble:
     scheduled, ready = (_with(conditions, "type", type_, _CONDITION) for type_ in ("PodScheduled", "Ready"))
     whole = scheduled if scheduled.get("status") == "False" else status
     inits = map(_container_state, get_mappings(status, "initContainerStatuses", "status"))
+    containers = map(_container_state, _states(status))
     return Trouble(
         reason=get_text(whole, "reason", "status"),
         message=get_text(whole, "message", "status"),
         unready_reason=get_text(ready, "reason", _CONDITION),
         unready_message=get_text(ready, "message", _CONDITION),
         init_container=next((init for init in inits if init.state != "terminated" or init.exit_code), None),
-        container=next((state for state in map(_container_state, states) if state.state != "running"), None),
+        container=next((state for state in containers if state.state != "running"), None),
     )

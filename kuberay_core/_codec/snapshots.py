@@ -101,7 +101,7 @@ def update(
 ) -> Snapshot:
     """A snapshot with some objects removed, then some added or replaced. The rest is shared."""
     store = snapshot.objects
-    for ref in _read_all(deleted):
+    for ref in _read_all(deleted) if deleted else ():
         store = store.remove(ref)
     for obj in _read_all(changed).values():
         store = store.put(obj)

@@ -157,7 +157,12 @@ def _class_hook(cls: type, converter: cattrs.Converter) -> Hook:
     fields: Hook = make_dict_structure_fn(cls, converter, **renames)
     if "document" in names:  # a field of this name holds the whole source
         return lambda value, _: fields({**_present(value), "document": value}, cls)
-    return lambda value, _: fields(_present(value), cls)
+
+    def hook(value: Any, _: object) -> object:
+        plain = type(value) is dict and None not in value.values()  # as nearly all are, so it costs no call
+        return fields(value if plain else _present(value), cls)
+
+    return hook
 
 
 def _class_writer(cls: type, converter: cattrs.Converter) -> Callable[[Any], Any]:

@@ -43,17 +43,14 @@ def group_pod(cluster: RayCluster, group: Group, settings: Settings, stamp: dict
 
 def member_pod(shared: Json, action: CreatePod) -> Json:
     """One member's pod. All but its metadata is `shared`'s own, not a copy."""
-    place = {
-        keys.REPLICA_INDEX: action.index,
-        keys.REPLICA_NAME: action.replica,
-        keys.HOST_INDEX: action.host,
-    }
-    labels = {key: str(value) for key, value in place.items() if value not in (None, "")}
-    metadata = shared["metadata"]
-    return {
-        **shared,
-        "metadata": {**metadata, "name": action.name, "labels": {**metadata["labels"], **labels}},
-    }
+    labels = dict(shared["metadata"]["labels"])
+    if action.index is not None:
+        labels[keys.REPLICA_INDEX] = str(action.index)
+    if action.replica:
+        labels[keys.REPLICA_NAME] = action.replica
+    if action.host is not None:
+        labels[keys.HOST_INDEX] = str(action.host)
+    return {**shared, "metadata": {**shared["metadata"], "name": action.name, "labels": labels}}
 
 
 class _PodBuilder:

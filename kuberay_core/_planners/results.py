@@ -23,6 +23,7 @@ from ..model import (
     Snapshot,
     WriteStatus,
 )
+from ..model._meta import pod_ref
 
 _ON_PODS = (CreatePod, DeletePod)
 _ON_OTHERS = (Create, Patch, Delete)
@@ -54,7 +55,7 @@ class Result:
 def target_of(action: Action) -> Ref:
     """The object that an action writes, or its root if it writes none."""
     if isinstance(action, _ON_PODS):
-        return Ref("Pod", action.root.namespace, action.name)
+        return pod_ref(action.root.namespace, action.name)
     return action.target if isinstance(action, _ON_OTHERS) else action.root
 
 

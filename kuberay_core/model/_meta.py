@@ -20,6 +20,11 @@ class Ref(NamedTuple):
         return f"{self.kind} {self.namespace}/{self.name}"
 
 
+def pod_ref(namespace: str, name: str) -> Ref:
+    """`Ref("Pod", namespace, name)` at half the cost, since it is made several times for each pod."""
+    return tuple.__new__(Ref, ("Pod", namespace, name))
+
+
 @attrs.frozen(kw_only=True)
 class Meta:
     """An object's metadata. `owner_uid` is that of its controlling owner, or empty."""

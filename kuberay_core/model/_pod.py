@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 import attrs
 
-from ._meta import Ref
+from ._meta import Ref, pod_ref
 
 
 @attrs.frozen(kw_only=True)
@@ -35,7 +35,7 @@ class Trouble:
     container: ContainerState | None = None  # the first that is waiting or has ended
 
 
-@attrs.frozen(kw_only=True, weakref_slot=False)
+@attrs.frozen(weakref_slot=False)
 class Pod:
     kind: ClassVar[str] = "Pod"
 
@@ -72,7 +72,7 @@ class Pod:
 
     @property
     def ref(self) -> Ref:
-        return tuple.__new__(Ref, ("Pod", self.namespace, self.name))  # `Ref(...)`, at half the cost
+        return pod_ref(self.namespace, self.name)
 
     @property
     def terminating(self) -> bool:

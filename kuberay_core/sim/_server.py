@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from .._codec.kinds import KINDS, Kind
 from .._codec.objects import read_object
+from .._codec.strict import MAPPINGS
 from .._manifests.names import generated
 from ..model import FrozenMap, Ref, Unreadable
 from ..model._frozen import timestamp
@@ -74,7 +75,7 @@ def write(
     served = ref.kind in (_WITH_STATUS if verb == "status" else SERVED)
     if not served or (before is None and verb != "create"):
         answer = _not_found(ref)
-    elif not isinstance(body, Mapping) or not isinstance(body.get("metadata", EMPTY), Mapping):
+    elif not isinstance(body, MAPPINGS) or not isinstance(body.get("metadata", EMPTY), MAPPINGS):
         answer = failure(400, "BadRequest", "the body is not an object")
     elif verb == "create" or before is None:
         answer = _create(turn, ref, body)

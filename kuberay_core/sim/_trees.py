@@ -1,9 +1,9 @@
 """API objects as frozen trees, so that worlds share them and none can be changed."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, TypeAlias
 
+from .._codec.strict import LISTS, MAPPINGS
 from ..model import FrozenMap, Ref
 from ..model._frozen import timestamp
 
@@ -16,10 +16,10 @@ def freeze(value: Any) -> Any:
     """Nulls are dropped, as the API server drops them."""
     if type(value) in _FINISHED:
         return value
-    if isinstance(value, dict | Mapping):
-        return FrozenMap({k: v if type(v) is str else freeze(v) for k, v in value.items() if v is not None})
-    if isinstance(value, list | tuple):
+    if isinstance(value, LISTS):
         return tuple([freeze(item) for item in value])
+    if isinstance(value, MAPPINGS):
+        return FrozenMap({k: v if type(v) is str else freeze(v) for k, v in value.items() if v is not None})
     return timestamp(value) if isinstance(value, datetime) else value
 
 

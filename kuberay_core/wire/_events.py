@@ -17,12 +17,12 @@ _MAX_NOTE_BYTES = 1024
 def _occasion(action: Action) -> tuple[str, str] | None:
     """The verb and noun of an action's event, if it has one."""
     match action:
+        case CreatePod():
+            return "Create", "HeadPod" if action.group == HEAD_GROUP else "WorkerPod"
         case DeletePod() if action.step.startswith(DELETE_ALL):
             return "Delete", "Pod"
-        case CreatePod() | DeletePod():
-            return "Create" if isinstance(
-                action, CreatePod
-            ) else "Delete", "HeadPod" if action.group == HEAD_GROUP else "WorkerPod"
+        case DeletePod():
+            return "Delete", "HeadPod" if action.group == HEAD_GROUP else "WorkerPod"
         case Create() | Delete() if action.target != action.root:
             job = "RayJobSubmitter" if action.root.kind == "RayJob" else "RedisCleanupJob"
             return type(action).__name__, job if action.target.kind == "Job" else action.target.kind

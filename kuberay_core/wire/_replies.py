@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._codec.fields import Fields, get_mapping, get_text
+from .._codec.strict import MAPPINGS
 from .._planners.results import Result
 from ..model import (
     Action,
@@ -95,12 +96,12 @@ def read_result(action: Action, reply: Reply) -> Result:
     if reply is None:
         return Result(action=action, state="unknown", message="no reply")
     code, body = reply
-    fields: Mapping[str, Any] = body if isinstance(body, Mapping) else {}
+    fields: Mapping[str, Any] = body if isinstance(body, MAPPINGS) else {}
     if 200 <= code < 300:
         if isinstance(action, CallRay) and action.operation == "submit-job" and not isinstance(body, Mapping):
             return Result(action=action, state="unknown", message="a reply of the wrong shape")
         metadata = fields.get("metadata")
-        version = metadata.get("resourceVersion") if isinstance(metadata, Mapping) else None
+        version = metadata.get("resourceVersion") if isinstance(metadata, MAPPINGS) else None
         return Result(
             action=action, state="done", resource_version=version if isinstance(version, str) else ""
         )

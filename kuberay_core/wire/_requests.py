@@ -20,7 +20,6 @@ from ..model import (
     CreatePod,
     Delete,
     DeletePod,
-    Document,
     MarkFailed,
     Patch,
     Question,
@@ -64,7 +63,7 @@ class Encoder:
 
     def __init__(self, snapshot: Snapshot, new_token: Callable[[], str]) -> None:
         self._snapshot, self._new_token = snapshot, new_token
-        self._shared_pods: dict[Document, Json] = {}
+        self._groups: dict[tuple[str, str], tuple[str, Json]] = {}  # what the pods of a group share
         self._events = 0
         self.versions: dict[tuple[Ref, str], str] = {}  # (object, version read) -> version last returned
 
@@ -75,14 +74,10 @@ class Encoder:
 
     def action(self, action: Action) -> Request | None:
         """None for an action that is no request."""
+        if isinstance(action, CreatePod):
+            return self._create_pod(action)
         target = target_of(action)
         match action:
-            case CreatePod():
-                if action.manifest not in self._shared_pods:
-                    self._shared_pods[action.manifest] = action.manifest.thaw()
-                return _json(
-                    "POST", _collection(target), member_pod(self._shared_pods[action.manifest], action)
-                )
             case Create():
                 body = action.manifest.thaw()
                 if target.kind == "Secret":
@@ -112,6 +107,13 @@ class Encoder:
             case Requeue():
                 return None
         assert_never(action)
+
+    def _create_pod(self, action: CreatePod) -> Request:
+        group = action.root.namespace, action.manifest.text
+        if group not in self._groups:
+            self._groups[group] = _collection(target_of(action)), action.manifest.thaw()
+        url, shared = self._groups[group]
+        return _json("POST", url, member_pod(shared, action))
 
     def _patch(self, url: str, target: Ref, version_read: str, patch: Json) -> Request:
         if version := self.versions.get((target, version_read), version_read):

@@ -1,6 +1,7 @@
 """What every controller needs around `reconcile`: which kinds to watch, and whom a change concerns."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -38,34 +39,29 @@ def roots_of(obj: Mapping[str, Any], snapshot: Snapshot) -> set[Ref]:
     """The roots to plan again when this object is added, changed or deleted."""
     found: set[Ref] = set()
     for kind, fields in unpacked([obj]):
-        try:
-            found |= _related(kind, get_mapping(fields, "metadata", "")) if kind else set()
-        except InputError:
-            continue  # it names no one
+        with suppress(InputError):  # it names no one
+            found.update(_related(kind, get_mapping(fields, "metadata", "")) if kind else ())
     # A RayJob reads its cluster's head pod, and a RayService its clusters' pods and Services.
     for cluster in [snapshot.objects.peek(ref) for ref in found if ref.kind == "RayCluster"]:
         if isinstance(cluster, Resource) and cluster.owner_uid:
-            labels = cluster.meta.labels
-            found.add(
-                Ref(
-                    labels.get(keys.ORIGIN_KIND, ""), cluster.meta.namespace, labels.get(keys.ORIGIN_NAME, "")
-                )
-            )
-    return {ref for ref in found if ref.kind in ROOT_KINDS and ref.name}
+            found.update(_roots(cluster.meta.namespace, [_origin(cluster.meta.labels)]))
+    return found
 
 
-def _related(kind: str, metadata: Fields) -> set[Ref]:
-    namespace, labels = read_namespace(metadata), get_mapping(metadata, "labels", "")
-    names = {
-        (kind, read_name(metadata)),
-        ("RayCluster", get_text(labels, keys.CLUSTER, "")),
-        (get_text(labels, keys.ORIGIN_KIND, ""), get_text(labels, keys.ORIGIN_NAME, "")),
-        *(
-            (get_text(owner, "kind", ""), get_text(owner, "name", ""))
-            for owner in get_mappings(metadata, "ownerReferences", "")
-        ),
-    }
-    return {Ref(kind, namespace, name) for kind, name in names}
+def _related(kind: str, metadata: Fields) -> list[Ref]:
+    labels = get_mapping(metadata, "labels", "")
+    named = {(kind, read_name(metadata)), ("RayCluster", get_text(labels, keys.CLUSTER, "")), _origin(labels)}
+    for owner in get_mappings(metadata, "ownerReferences", ""):
+        named.add((get_text(owner, "kind", ""), get_text(owner, "name", "")))
+    return _roots(read_namespace(metadata), named)
+
+
+def _origin(labels: Fields) -> tuple[str, str]:
+    return get_text(labels, keys.ORIGIN_KIND, ""), get_text(labels, keys.ORIGIN_NAME, "")
+
+
+def _roots(namespace: str, named: Iterable[tuple[str, str]]) -> list[Ref]:
+    return [Ref(kind, namespace, name) for kind, name in named if name and kind in ROOT_KINDS]
 
 
 def apply_event(snapshot: Snapshot, type_: str, obj: Mapping[str, Any]) -> tuple[Snapshot, set[Ref]]:

@@ -9,9 +9,13 @@ from ...model._meta import Resource
 by_name = attrgetter("name")
 
 
-def may_use(cluster: Resource, obj: Pod | Resource) -> bool:
+def _rightful_owners(cluster: Resource) -> tuple[str, str]:
     """A cluster finds its objects by label or name, and leaves out those that another owner controls."""
-    return obj.owner_uid in ("", cluster.meta.uid)
+    return cluster.meta.uid, ""
+
+
+def may_use(cluster: Resource, obj: Pod | Resource) -> bool:
+    return obj.owner_uid in _rightful_owners(cluster)
 
 
 class Census:
@@ -23,8 +27,9 @@ class Census:
         self.heads: list[Pod] = []  # live
         self.workers: dict[str, list[Pod]] = {}  # live, by group
         self.terminating: list[Pod] = []
+        owners = _rightful_owners(cluster)
         for pod in objects.pods(cluster.meta.namespace, cluster.meta.name):
-            if pod.node_type not in ("worker", "head") or not may_use(cluster, pod):
+            if pod.node_type not in ("worker", "head") or pod.owner_uid not in owners:
                 continue
             if pod.deletion_timestamp is not None:
                 self.terminating.append(pod)

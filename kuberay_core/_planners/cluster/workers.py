@@ -7,12 +7,15 @@ A group deletes or creates in one pass, never both. A pod that goes promptly the
 index to its replacement, which keeps indices dense; one that lingers holds the group for 30 s.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import nsmallest
+from itertools import chain, count, islice
+from math import inf
 from typing import TypeAlias
 
 from ..._manifests import names
-from ...model import CreatePod, Pod, RayCluster, Ref, WorkerGroup
+from ...model import CreatePod, Pod, RayCluster, WorkerGroup
+from ...model._meta import pod_ref
 from ..draft import Draft
 from ..expectations import TIMEOUT
 from ..wording import counted, listed
@@ -28,16 +31,16 @@ def plan_group(
     """`needs` are the steps that a new worker depends on, or None if none may be created."""
     live = census.workers.get(group.group_name, [])
     leaving = [pod for pod in census.terminating if pod.group == group.group_name]
-    members, doomed = _sort_out(draft, group, live, leaving)
-    surplus = len(members) - group.target
-    if surplus > 0:
-        doomed += _surplus(draft, group, members, surplus)
+    singles, replicas, doomed = _sort_out(draft, group, live, leaving)
+    have = len(singles) + len(replicas)
+    if have > group.target:
+        doomed += _surplus(draft, group, chain(zip(singles), replicas), have)
     deleting = False
     for reason, replica in sorted(doomed, key=lambda entry: _scale_down_order(entry[1])):
         deleting |= delete_pods(draft, sorted(replica, key=by_name), reason)
-    if surplus < 0 and needs is not None and not deleting:
-        _create(draft, group, len(members), [*live, *leaving], needs)
-    elif surplus < 0 or any(len(replica) < group.hosts for replica in members if group.num_of_hosts > 1):
+    if have < group.target and needs is not None and not deleting:
+        _create(draft, group, have, [*live, *leaving], needs)
+    elif have < group.target or any(len(replica) < group.hosts for replica in replicas):
         draft.failure(_create_step(group))  # the group has not recovered, so its back-off keeps growing
 
 
@@ -55,23 +58,25 @@ def _create_step(group: WorkerGroup) -> str:
 
 def _sort_out(
     draft: Draft[RayCluster], group: WorkerGroup, live: list[Pod], leaving: list[Pod]
-) -> tuple[list[Replica], list[tuple[str, Replica]]]:
-    """Split the live replicas into those that count and those that must go, with why."""
+) -> tuple[list[Pod], list[Replica], list[tuple[str, Replica]]]:
+    """The lone pods that count, the replicas of several hosts that count, and what must go, with why.
+
+    Nearly every pod is of the first sort, and is passed over without allocating anything for it.
+    """
     named = (
         _named_for_deletion(draft, group, [*live, *leaving])
         if group.scale_strategy.workers_to_delete
         else set()
     )
-    members: list[Replica] = []
+    singles: list[Pod] = []
     suspects: dict[tuple[str, str], list[Pod]] = {}
     alone = group.hosts == 1 and not group.suspend
     for pod in live:
-        if alone and not (
-            pod.replica or pod.unhealthy or pod.name in named
-        ):  # nearly every pod, so kept cheap
-            members.append((pod,))
+        if alone and not (pod.replica or pod.unhealthy or (named and pod.name in named)):
+            singles.append(pod)
         else:
             suspects.setdefault((pod.replica, "" if pod.replica else pod.name), []).append(pod)
+    members: list[Replica] = []
     doomed: list[tuple[str, Replica]] = []
     broken = {pod.replica for pod in leaving if pod.replica}
     for _, replica in sorted(suspects.items()):  # `live` is in no order, and a waiting replica leaves a trace
@@ -79,7 +84,7 @@ def _sort_out(
             doomed.append((reason, replica))
         else:
             members.append(replica)
-    return members, doomed
+    return singles, members, doomed
 
 
 def _must_go(
@@ -114,7 +119,7 @@ def _still_forming(draft: Draft[RayCluster], group: WorkerGroup, replica: Replic
 def _named_for_deletion(draft: Draft[RayCluster], group: WorkerGroup, pods: list[Pod]) -> set[str]:
     named = set(group.scale_strategy.workers_to_delete)
     strangers = sorted(named.difference(map(by_name, pods)))
-    if present := [name for name in strangers if draft.objects.peek(Ref("Pod", draft.namespace, name))]:
+    if present := [name for name in strangers if draft.objects.peek(pod_ref(draft.namespace, name))]:
         message = (
             f"workersToDelete of group {group.group_name} names {listed(present)}, not of this group; ignored"
         )
@@ -124,24 +129,22 @@ def _named_for_deletion(draft: Draft[RayCluster], group: WorkerGroup, pods: list
 
 def _scale_down_order(replica: Replica) -> tuple[bool, float, str]:
     """Not ready first, then the highest index, then by name. A replica with no index counts as highest."""
-    first = min(replica, key=by_name)
-    return (
-        all(pod.ready for pod in replica),
-        float("-inf") if first.index is None else -first.index,
-        first.name,
-    )
+    first, ready = replica[0], True
+    for pod in replica:
+        first, ready = pod if pod.name < first.name else first, ready and pod.ready
+    return ready, -inf if first.index is None else -first.index, first.name
 
 
 def _surplus(
-    draft: Draft[RayCluster], group: WorkerGroup, members: list[Replica], surplus: int
+    draft: Draft[RayCluster], group: WorkerGroup, members: Iterable[Replica], have: int
 ) -> list[tuple[str, Replica]]:
-    reason = _tally(group, len(members))
+    reason = _tally(group, have)
     if draft.root.spec.enable_in_tree_autoscaling and not draft.settings.random_pod_delete:
         draft.report(
             "info", "SurplusWorkers", f"{reason}; the autoscaler chooses which go, in workersToDelete"
         )
         return []
-    return [(reason, replica) for replica in sorted(members, key=_scale_down_order)[:surplus]]
+    return [(reason, replica) for replica in nsmallest(have - group.target, members, _scale_down_order)]
 
 
 def _tally(group: WorkerGroup, have: int) -> str:
@@ -191,7 +194,7 @@ def _places(
     seed = f"{draft.root.uid}/{group.group_name}/{draft.now}"
 
     def taken(name: str) -> bool:
-        return name in used or draft.objects.peek(Ref("Pod", draft.namespace, name)) is not None
+        return name in used or draft.objects.peek(pod_ref(draft.namespace, name)) is not None
 
     for index in indices:
         replica = names.generated(f"{group.group_name}-", f"{seed}/{index}", taken) if group.hosts > 1 else ""
