@@ -10,7 +10,7 @@ The rules that hold for every kind live here, so that no planner can forget one:
 
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 import attrs
 
@@ -40,12 +40,11 @@ from ..model._frozen import Json
 from ..model._keys import FINALIZERS
 from ..model._memory import NOTHING
 from ..model._meta import Resource
+from ..model._plan import Awaiting, Level
 from . import expectations
 from .wording import counted
 
 R = TypeVar("R", bound=Resource, covariant=True)
-Level = Literal["info", "warning", "invalid", "unsupported"]
-Awaiting = Literal["create", "delete", "update", "termination", "retry", "readiness", "deadline", "ray"]
 
 STATUS = "write status"
 RECHECK = timedelta(seconds=10)  # for an object that is not ours, whose changes may wake no one

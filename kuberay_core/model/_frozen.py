@@ -1,7 +1,7 @@
 """Immutable stand-ins for JSON's mutable containers."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
@@ -59,3 +59,11 @@ class Document:
     def thaw(self) -> Any:
         """A fresh mutable copy."""
         return json.loads(self.text)
+
+
+def as_document(value: Document | Mapping[str, object]) -> Document:
+    return value if isinstance(value, Document) else Document.of(value)
+
+
+def as_documents(values: Iterable[Document | Mapping[str, object]]) -> tuple[Document, ...]:
+    return tuple(map(as_document, values))

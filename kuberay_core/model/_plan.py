@@ -15,6 +15,9 @@ from ._meta import Ref
 from ._settings import Settings
 from ._store import Store
 
+Awaiting = Literal["create", "delete", "update", "termination", "retry", "readiness", "deadline", "ray"]
+Level = Literal["info", "warning", "invalid", "unsupported"]
+
 
 def _in_utc(now: datetime) -> datetime:
     if not isinstance(now, datetime) or now.utcoffset() is None:
@@ -55,7 +58,7 @@ class Wait:
 
     root: Ref
     target: Ref
-    awaiting: Literal["create", "delete", "update", "termination", "retry", "readiness", "deadline", "ray"]
+    awaiting: Awaiting
     reason: str
     group: str = ""
     since: datetime | None = None
@@ -67,7 +70,7 @@ class Report:
     """Something that a person should know. `invalid` and `unsupported` mean that the root is not run."""
 
     root: Ref
-    level: Literal["info", "warning", "invalid", "unsupported"]
+    level: Level
     code: str
     message: str
     path: str = ""

@@ -1,15 +1,11 @@
 """Operator settings. KubeRay reads these from its environment; here they are a value."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 
 import attrs
 
-from ._frozen import Document, FrozenMap
-
-
-def _documents(values: Iterable[Document | Mapping[str, object]]) -> tuple[Document, ...]:
-    return tuple(value if isinstance(value, Document) else Document.of(value) for value in values)
+from ._frozen import Document, FrozenMap, as_documents
 
 
 def _frozen(values: Mapping[str, str]) -> FrozenMap[str, str]:
@@ -40,9 +36,9 @@ class Settings:
     login_shell: bool = False
     init_container_injection: bool = True
     probes_injection: bool = True
-    head_sidecars: tuple[Document, ...] = attrs.field(default=(), converter=_documents)
-    worker_sidecars: tuple[Document, ...] = attrs.field(default=(), converter=_documents)
-    default_container_envs: tuple[Document, ...] = attrs.field(default=(), converter=_documents)
+    head_sidecars: tuple[Document, ...] = attrs.field(default=(), converter=as_documents)
+    worker_sidecars: tuple[Document, ...] = attrs.field(default=(), converter=as_documents)
+    default_container_envs: tuple[Document, ...] = attrs.field(default=(), converter=as_documents)
     default_pod_labels: FrozenMap[str, str] = attrs.field(default=FrozenMap(), converter=_frozen)
     default_pod_annotations: FrozenMap[str, str] = attrs.field(
         default=FrozenMap(), converter=_frozen, repr=False

@@ -11,7 +11,7 @@ from .._codec.memory import check_version
 from .._codec.spelling import suggestion
 from .._codec.strict import ShapeError, camel, describe, read, strict_converter
 from ..model import Document, InputError, Problem, Settings
-from ..model._frozen import Json
+from ..model._frozen import Json, as_documents
 from . import events
 from ._state import Environment
 from ._world import START, checked
@@ -22,10 +22,6 @@ LONGEST = timedelta(days=366)
 EVENTS: dict[str, type[Event]] = {
     name: cls for name, cls in vars(events).items() if name[0] != "_" and cls is not Event
 }
-
-
-def as_documents(values: Iterable[Document | Mapping[str, object]]) -> tuple[Document, ...]:
-    return tuple(value if isinstance(value, Document) else Document.of(value) for value in values)
 
 
 def _in_order(timed: Iterable[tuple[timedelta, Event]]) -> tuple[tuple[timedelta, Event], ...]:

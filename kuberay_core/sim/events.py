@@ -4,7 +4,6 @@ In a scenario file an event is its class name under `do`, and its fields in came
 it in plain words. An event that finds nothing to act on does nothing, and the trace says so.
 """
 
-from collections.abc import Mapping as _Mapping
 from datetime import timedelta as _timedelta
 from typing import Literal as _Literal
 
@@ -13,13 +12,10 @@ import attrs as _attrs
 from .._planners.wording import counted as _counted
 from .._planners.wording import duration as _duration
 from ..model import Document as _Document
+from ..model._frozen import as_document as _document
 
 _MINUTE = _timedelta(minutes=1)
 _Kind = _Literal["Pod", "Service", "Job", "RayCluster", "RayJob", "RayService", "EndpointSlice", "Secret", ""]
-
-
-def _document(value: _Document | _Mapping[str, object]) -> _Document:
-    return value if isinstance(value, _Document) else _Document.of(value)
 
 
 @_attrs.frozen(kw_only=True)

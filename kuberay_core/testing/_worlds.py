@@ -5,8 +5,8 @@ from datetime import timedelta
 import attrs
 
 from ..model import Document
+from ..model._frozen import as_documents
 from ..sim import events as e
-from ..sim._scenario import as_documents
 from ._manifests import plain_cluster_spec, resource, serve_config
 
 

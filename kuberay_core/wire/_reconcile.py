@@ -83,7 +83,7 @@ def _carry_out(actions: Iterable[Action], encoder: Encoder) -> Generator[Request
                 request = encoder.action(action)
                 if request is None:
                     continue
-                result = read_result(action, (yield request))
+                result = read_result(action, (yield request), request.body)
             except NoTokenError as error:
                 result = Result(action=action, state="refused", message=str(error))
         if result.failed:

@@ -25,6 +25,7 @@ from ..model import (
     ServeInfo,
 )
 from ..model._service import ApplicationStatus, DeploymentStatus
+from ._redaction import without_secrets
 from ._requests import Reply
 
 _JOB_STATES = ("PENDING", "RUNNING", "STOPPED", "SUCCEEDED", "FAILED")
@@ -91,8 +92,8 @@ def _serve(fields: Fields) -> ServeInfo:
     return ServeInfo(applications=FrozenMap(applications))
 
 
-def read_result(action: Action, reply: Reply) -> Result:
-    """What a reply says became of an action."""
+def read_result(action: Action, reply: Reply, sent: object) -> Result:
+    """What a reply says became of an action, whose request had the body `sent`."""
     if reply is None:
         return Result(action=action, state="unknown", message="no reply")
     code, body = reply
@@ -115,6 +116,7 @@ def read_result(action: Action, reply: Reply) -> Result:
     # A proxy's own 404 says nothing about the object.
     if code == 404 and not creating and fields.get("reason") == "NotFound":
         return Result(action=action, state="gone")
-    message = f"{code} {str(fields.get('message') or fields.get('reason') or '')[:500]}".strip()
+    said = without_secrets(str(fields.get("message") or fields.get("reason") or ""), sent)
+    message = f"{code} {said[:500]}".strip()
     # A server that times out or breaks may have made the write all the same.
     return Result(action=action, state="unknown" if code >= 500 else "refused", message=message)

@@ -63,6 +63,22 @@ def test_the_marker_reaches_only_the_requests_handed_to_send(writes: Reply) -> N
     assert any(MARKER in request.headers.get("x-ray-authorization", "") for request in requests)
 
 
+@pytest.mark.parametrize("secret", [MARKER, "pin", 'two\n"lines" é'])
+def test_a_refusal_that_quotes_the_request_is_kept_without_its_secrets(secret: str) -> None:
+    """Admission webhooks do this."""
+    settings = Settings(default_container_envs=[{"name": "PASSWORD", "value": secret}])
+
+    def send(request: Request) -> Reply:
+        if not request.url.endswith("/pods"):
+            return 200, {}
+        (entry,) = [e for e in request.body["spec"]["containers"][0]["env"] if e["name"] == "PASSWORD"]
+        return 422, {"message": f"rule 1 denies {json.dumps(entry)}"}
+
+    outcome = reconcile(snapshot([b.ray_cluster()], settings=settings), send=send)
+    messages = {result.message for result in outcome.results if result.state == "refused"}
+    assert messages == {'422 rule 1 denies {"name": "PASSWORD", "value": "<hidden>"}'}
+
+
 def test_only_the_objects_named_bad_are_complained_of() -> None:
     """So the others are planned in full, and each bad one's complaint is made about the marked place."""
     objects = b.objects_with_secrets(MARKER)

@@ -14,14 +14,17 @@ _OFFLINE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER":
 
 
 def start(api: Api, pod: Json, container: Json, folder: Path) -> Process:
-    home = folder / f"{pod['metadata']['name']}.{container['name']}"
-    home.mkdir()
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
     env: dict[str, str] = {}
     for entry in container["env"]:
         source = entry.get("valueFrom")
         env[entry["name"]] = _look_up(api, pod, source) if source else _expand(entry.get("value", ""), env)
     command = [_expand(word, env) for word in (*container["command"], *container["args"])]
+    return run_offline(command, folder / f"{pod['metadata']['name']}.{container['name']}", env)
+
+
+def run_offline(command: list[str], home: Path, env: dict[str, str]) -> Process:
+    home.mkdir()
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
     image = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "HOME": str(home)}
     return Process(command, home / "output.log", {**image, **env, **_OFFLINE})
 

@@ -7,6 +7,8 @@ RayService or a sidecar's RayJob makes. Those clusters' own pods are only report
 import base64
 import contextlib
 import json
+import runpy
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +18,8 @@ import attrs
 import pytest
 import urllib3
 import yaml
+
+from kuberay_core.sim import sweep
 
 from . import containers
 from .api import Api, Json, dig, holds
@@ -238,3 +242,15 @@ def test_a_serve_config_is_deployed_and_read_back_as_running(
     reply = fetch(f"8000/{namespace}")
     assert reply is not None
     assert reply.data == b"hello from Serve"
+
+
+def test_a_sweep_on_ray_gives_what_it_gives_here(ray: Ray, tmp_path: Path) -> None:
+    """The example sends scenarios to Ray's workers, and gets traces back."""
+    path = Path(__file__).resolve().parents[2] / "docs" / "examples" / "sweep.py"
+    command = [sys.executable, str(path), "--ray", "127.0.0.1:6379"]
+    env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": ray.token}
+    with containers.run_offline(command, tmp_path / "driver", env) as driver:
+        until(lambda: driver.exit_code is not None, "the sweep to end")
+    example = runpy.run_path(str(path))
+    assert driver.exit_code == 0, driver.output
+    assert example["summary"](sweep(example["SCENARIO"], example["SEEDS"])) in driver.output.splitlines()

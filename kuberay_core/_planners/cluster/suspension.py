@@ -15,13 +15,9 @@ SUSPENDED = "RayClusterSuspended"
 
 def stored_phase(cluster: RayCluster) -> Phase:
     conditions = cluster.status.conditions
-    return (
-        "Suspending"
-        if holds(conditions, SUSPENDING)
-        else "Suspended"
-        if holds(conditions, SUSPENDED)
-        else "Active"
-    )
+    if holds(conditions, SUSPENDING):
+        return "Suspending"
+    return "Suspended" if holds(conditions, SUSPENDED) else "Active"
 
 
 def next_phase(phase: Phase, *, suspend: bool, emptied: bool, only_stuck_pods: bool) -> Phase:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from ...model import ClusterSpec, Problem, RayCluster, RayJob, RayService, Ref, Report, Snapshot
 from ...model._keys import ORIGIN_KIND
+from ...model._plan import Level
 from ...model._store import UnreadableError
 from ..dispatch import Root, cluster_spec
-from ..draft import Level
 from . import audit, templates
 from .values import PodSet, Workload
 

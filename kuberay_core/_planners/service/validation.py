@@ -1,28 +1,23 @@
 """Which RayServices can be run."""
 
-import re
 from collections.abc import Iterator
 from datetime import timedelta
 
-from ...model import Problem, RayService
-from ...model._keys import INT32_MAX
+from ..._codec.durations import read_duration
+from ...model import InputError, Problem, RayService
 from .. import syntax
 from ..cluster.validation import spec_problem
 
 INCREMENTAL = "NewClusterWithIncrementalUpgrade"
 _TIMEOUT = "ray.io/initializing-timeout"
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_TERM = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})")
 
 
 def initializing_timeout(service: RayService) -> timedelta | None:
     """From the annotation: seconds, or a duration such as `1h30m`. None unless it is positive."""
-    text = service.meta.annotations.get(_TIMEOUT, "").removeprefix("+")
-    text += "s" if text.isdecimal() else ""
-    if len(text) > 100 or _TERM.sub("", text):
+    try:
+        return read_duration(service.meta.annotations.get(_TIMEOUT, "")) or None
+    except InputError:
         return None
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(text))
-    return timedelta(seconds=min(seconds, INT32_MAX)) if seconds else None
 
 
 def service_problem(service: RayService) -> tuple[str, Problem] | None:
