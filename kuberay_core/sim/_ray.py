@@ -13,6 +13,7 @@ from ._kubelet import runs_ray
 from ._state import Attempt, Effect, Head, RayRun, Task
 from ._trees import Tree, dig, freeze, label, ref_of, uid_of
 from ._turn import Turn
+from .events import FailSubmitter, StallPods
 
 _NEW = Head()
 _FAIR_CHANCE = timedelta(seconds=5)
@@ -106,14 +107,19 @@ def submit(turn: Turn, head: Tree, job_id: str) -> None:
     if job := _ray_job(turn, head, job_id):
         earlier = turn.attempts.get(uid_of(job), Attempt())
         turn.attempts = turn.attempts.set(uid_of(job), Attempt(earlier.runs + 1, knowable=earlier.knowable))
-        if not turn.troubles:
+        if _undisturbed(turn):
             turn.later("notice run", ref_of(head), job_id, _FAIR_CHANCE + 2 * turn.environment.cache_lag)
     note = f"starts the entrypoint of job {job_id}"
     turn.effects.append(Effect(turn.now, "ray", "run", ref_of(job or head), job, job, note=note))
 
 
+def _undisturbed(turn: Turn) -> bool:
+    """Whether the controller can see and write. Faults of pods do not get in its way."""
+    return all(isinstance(event, StallPods | FailSubmitter) for event, _ in turn.troubles)
+
+
 def notice_run(turn: Turn, task: Task) -> None:
-    if (head := turn.get(task.target)) and task.uid in memory_of(turn, head).jobs and not turn.troubles:
+    if (head := turn.get(task.target)) and task.uid in memory_of(turn, head).jobs and _undisturbed(turn):
         make_knowable(turn, head, task.uid)
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kuberay_core import InputError, load, plan
-from kuberay_core.sim import Scenario, events, scenario_from_json, scenario_to_json
+from kuberay_core.sim import Scenario, events, scenario_from_json, scenario_to_json, simulate
 from kuberay_core.testing import (
     INVARIANTS,
     CheckFailed,
@@ -130,16 +130,17 @@ SIDECAR = resource(
             "one-run-per-attempt",
             id="a deleted cluster does not give a sidecar a second run",
         ),
-        pytest.param(
-            SIDECAR,
-            [at(5.055, events.PinPod(group="head")), at(5.055, events.Remove(cluster=True))],
-            "one-run-per-attempt",
-            id="nor does one deleted before the job has seen its head start",
-        ),
     ],
 )
 def test_faults_that_the_harness_found_stay_fixed(root, timed, invariant):
     assert check_scenario(Scenario(objects=[root], events=timed, settings=SETTINGS)).applied[invariant]
+
+
+def test_a_leftover_head_shows_that_the_sidecar_has_run():
+    """The cluster goes before the job has recorded its head, too soon for the invariant to apply."""
+    timed = [at(5.055, events.PinPod(group="head")), at(5.055, events.Remove(cluster=True))]
+    trace = simulate(Scenario(objects=[SIDECAR], events=timed, settings=SETTINGS))
+    assert sum(line.text.startswith("starts the entrypoint") for line in trace.lines) == 1
 
 
 @settings(max_examples=25)

@@ -146,7 +146,7 @@ def test_simpy_can_own_the_clock_and_the_scheduling():
     example = runpy.run_path(str(ROOT / "docs" / "examples" / "simpy_scheduler.py"))
     world, ready_at = example["run"]()
     assert {pod["spec"]["nodeName"] for pod in world.list("Pod")} == {"vm-1", "vm-2", "vm-3", "vm-4"}
-    assert round(ready_at) in (185, 190)  # two rounds of booting; if the head is in the second, workers wait
+    assert round(ready_at) == 190  # two rounds of booting, then the head starts, then its workers
 
 
 def test_a_sweep_runs_on_a_process_pool():
