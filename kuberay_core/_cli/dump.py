@@ -9,6 +9,7 @@ from functools import cached_property
 import click
 
 from .._codec.fields import Fields
+from .._codec.kinds import near_miss
 from .._codec.objects import read_object
 from .._codec.snapshots import load, unpacked
 from .._codec.strict import describe, moment
@@ -29,6 +30,7 @@ def clock(given: str | None) -> datetime:
 class Dump:
     def __init__(self, paths: Sequence[str], now: datetime) -> None:
         self.unrelated: Counter[str] = Counter()
+        self._hints: set[str | None] = set()
         self._any_document = False
         self._found: list[tuple[str, str, Fields]] = []
         gc.disable()  # parsed values hold no cycles, and looking for some would double the time
@@ -51,6 +53,7 @@ class Dump:
                 for kind, fields in _objects(value):
                     if kind is None:
                         self.unrelated[str(fields["kind"])] += 1
+                        self._hints.add(near_miss(fields))
                     else:
                         self._found.append((name, kind, fields))
             except InputError as error:
@@ -72,6 +75,7 @@ class Dump:
         if self.unrelated:
             kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(self.unrelated.items()))
             yield f"Ignored {counted(self.unrelated.total(), 'unrelated object')}: {kinds}."
+        yield from sorted(filter(None, self._hints))
 
 
 def _objects(value: object) -> Iterator[tuple[str | None, Fields]]:

@@ -17,6 +17,14 @@ from .terminal import printable, progress_bars
 _JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+"')
 _BETWEEN_VALUES = re.compile(r"(?:\s++|---)*+")
 _TABLE = re.compile(r"\s*+(NAMESPACE|NAME) {2,}[A-Z]|Name: {2,}\S+\s+Namespace: ")
+_LAST_WORD = re.compile(r"[-+.\w]*+\s*+\Z")
+# What YAML's own errors never name, by the sign that it leaves in the text.
+_HINTS = {
+    r"\{\{-? ": "if this is a {{ template }}, render it first",
+    r"(?m)^ *\t": "a line is indented with a tab, and YAML needs spaces",
+    r"(?m)(^ *|[:-])\xa0": "it has no-break spaces, as text copied from a web page does",
+    r"(?m)^```": "remove the ``` lines around it",
+}
 _WORTH_A_BAR = 2**20  # characters of YAML
 
 
@@ -75,9 +83,10 @@ def _parsed(text: str, path: str) -> list[tuple[int, object]]:
             task = bars.add_task(printable(f"Reading {display_name(path)}").replace("[", r"\["))
             return list(yaml_documents(bars.wrap_file(io.BytesIO(data), len(data), task_id=task)))
     except InputError as error:
-        if "not valid YAML" in str(error) and re.search(r"\{\{-? ", text):
-            raise InputError(f"{error}; if this is a {{{{ template }}}}, render it first") from None
-        raise
+        hints = [
+            hint for sign, hint in _HINTS.items() if "not valid YAML" in str(error) and re.search(sign, text)
+        ]
+        raise InputError("; ".join([str(error), *hints])) from None
 
 
 def _json_values(text: str) -> Iterator[tuple[int, object]]:
@@ -88,7 +97,7 @@ def _json_values(text: str) -> Iterator[tuple[int, object]]:
         try:
             value, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            ended = error.pos >= len(text.rstrip()) - 5 or error.msg.startswith("Unterminated")
+            ended = _LAST_WORD.match(text, error.pos) or error.msg.startswith("Unterminated")
             cause = "it ends too soon; was it cut off?" if ended else error.msg
             raise InputError(f"line {error.lineno}: not valid JSON: {cause}") from None
         except RecursionError:

@@ -1,7 +1,7 @@
 """`kuberay-core simulate`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,8 @@ import attrs
 import click
 
 from .. import sim
-from .._codec.snapshots import load
+from .._codec.kinds import near_miss
+from .._codec.snapshots import load, unpacked
 from .._codec.spelling import suggestion
 from .._planners import dispatch
 from .._planners.wording import counted, duration
@@ -56,10 +57,8 @@ def simulate(
         return
     chosen = read_scenario(str(bundled.get(scenario, scenario)))
     chosen = chosen if seed is None else attrs.evolve(chosen, seed=seed)
-    objects = load([obj.thaw() for obj in chosen.objects], now=chosen.start, settings=chosen.settings)
-    for report in dispatch.plan(objects).reports:
-        if report.level != "info":
-            say(f"{report.level}: {report.root}: {report}", err=True, fg="yellow")
+    for warning in _warnings(chosen):
+        say(warning, err=True, fg="yellow")
     trace = sim.simulate(chosen, **imported(planner))
     if output == "json":
         say_json(sim.trace_to_json(trace))
@@ -85,6 +84,16 @@ def read_scenario(path: str) -> sim.Scenario:
         return sim.scenario_from_json(header)
     except InputError as error:
         raise InputError(f"{display_name(path)}: {error}") from None
+
+
+def _warnings(scenario: sim.Scenario) -> Iterator[str]:
+    objects = [obj.thaw() for obj in scenario.objects]
+    for kind, fields in unpacked(objects):
+        if kind is None and (hint := near_miss(fields)):
+            yield f"warning: {hint}"
+    for report in dispatch.plan(load(objects, now=scenario.start, settings=scenario.settings)).reports:
+        if report.level != "info":
+            yield f"{report.level}: {report.root}: {report}"
 
 
 def _print(scenario: sim.Scenario, trace: sim.Trace) -> None:

@@ -7,6 +7,8 @@ import attrs
 
 from ..model._errors import InputError
 from ..model._frozen import FrozenMap
+from ..model._store import ROOT_KINDS
+from .spelling import suggestion
 
 
 @attrs.frozen
@@ -92,6 +94,15 @@ def kind_of(obj: Mapping[str, Any]) -> str | None:
     if api_version == known.api_version or not isinstance(api_version, str):
         return known.name
     return known.name if _group(api_version) == _group(known.api_version) else None
+
+
+def near_miss(obj: Mapping[str, Any]) -> str | None:
+    """A hint for an unrelated object that was probably meant to be a Ray resource."""
+    kind, api_version = str(obj.get("kind")), str(obj.get("apiVersion"))
+    claims_to_be_rays = kind.lower().startswith("ray") or api_version.lower().startswith("ray.io")
+    if claims_to_be_rays and (meant := suggestion(kind, list(ROOT_KINDS))):
+        return f"{api_version} {kind} is ignored; did you mean {KINDS[meant].api_version} {meant}?"
+    return None
 
 
 def _inferred_kind(obj: Mapping[str, Any]) -> str:

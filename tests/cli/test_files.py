@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -72,7 +73,11 @@ UNREADABLE = {
     "control characters": (b"kind: Pod\n\x01\x02\n", "binary file"),
     "prose": ("error: You must be logged in", "line 1: kind: is missing"),
     "empty": ("", "is empty"),
-    "a tab": ("kind: Pod\nmetadata:\n\tname: x\n", "line 3"),
+    "a tab": ("kind: Pod\nmetadata:\n\tname: x\n", "indented with a tab"),
+    "a no-break space": ("kind:\xa0Pod\nmetadata: {}\n", "no-break spaces"),
+    "a code fence": ("```yaml\nkind: Pod\n```\n", "remove the ```"),
+    "a trailing comma": ('{"kind": "Pod",\n}\n', "not valid JSON: (Expecting property|Illegal trailing)"),
+    "json cut off in a word": ('{"kind": tr', "cut off"),
     "deep yaml": ("a: " + "[" * 200, "nested more than 100"),
     "deep json": ('{"a":' * 100_000, "nested more than 100"),
     "aliases without end": (LAUGHS, "aliases expand"),
@@ -88,7 +93,7 @@ def test_input_that_cannot_be_read_gets_one_message_that_names_the_file(cli, tmp
     result = cli(command, path)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert "input.yaml" in result.stderr
-    assert message in result.stderr or (command == "simulate" and case in ("prose", "empty"))
+    assert re.search(message, result.stderr) or (command == "simulate" and case in ("prose", "empty"))
 
 
 @pytest.mark.parametrize(
@@ -97,6 +102,16 @@ def test_input_that_cannot_be_read_gets_one_message_that_names_the_file(cli, tmp
 def test_a_file_past_a_limit_is_refused(cli, monkeypatch, limit, message):
     monkeypatch.setattr(limits, limit, 20)
     assert message in cli("plan", STUCK).stderr
+
+
+@pytest.mark.parametrize("command", ["plan", "podsets", "simulate"])
+@pytest.mark.parametrize(
+    ("api_version", "kind", "hinted"),
+    [("ray.io/v1", "raycluster", True), ("ray.io", "RayCluster", True), ("x-k8s.io/v1", "Cluster", False)],
+)
+def test_a_slip_in_a_ray_resources_kind_gets_a_hint(cli, command, api_version, kind, hinted):
+    result = cli(command, "-", given={"apiVersion": api_version, "kind": kind, "metadata": {"name": "c"}})
+    assert ("did you mean ray.io/v1 RayCluster?" in result.output) == hinted
 
 
 @pytest.mark.parametrize("arguments", [["no-such-file"], ["."], [STUCK, "--now", "noon"]])
