@@ -35,6 +35,7 @@ _ROOT_KINDS = ("RayService", "RayJob", "RayCluster")
 
 def happen(turn: Turn, event: events.Event) -> None:
     turn.note(ACTOR, str(event))
+    turn.pristine &= isinstance(event, events.Heal)
     if not _acted(turn, event):
         turn.note(ACTOR, "but there is nothing for that to act on")
 

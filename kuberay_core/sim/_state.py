@@ -110,3 +110,4 @@ class State(NamedTuple):
     attempts: Map[str, Attempt] = Map()  # by RayJob UID
     deselected: Map[Ref, datetime] = Map()  # when a serve Service last let go of a cluster
     reborn: Map[Ref, Tree] = Map()  # manifests to apply again once their name is free
+    pristine: bool = True  # it began from manifests alone, and no edit or fault has happened

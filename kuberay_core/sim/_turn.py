@@ -22,7 +22,7 @@ class Turn:
         self.undelivered, self.troubles = list(state.undelivered), state.troubles
         self.lost_nodes, self.heads, self.admitted = state.lost_nodes, state.heads, state.admitted
         self.attempts, self.deselected, self.reborn = state.attempts, state.deselected, state.reborn
-        self.environment = state.rules.environment
+        self.environment, self.pristine = state.rules.environment, state.pristine
         self.effects: list[Effect] = []
         self.listed = 0  # effects that a fresh list has already shown to the controller
 
@@ -43,6 +43,7 @@ class Turn:
             self.attempts,
             self.deselected,
             self.reborn,
+            self.pristine,
         )
 
     # Chance

@@ -60,6 +60,7 @@ class World:
         rules = Rules(environment=environment or Environment(), planner=planner, pod_sets=pod_sets, seed=seed)
         turn = Turn(State(cache.now, rules, cache))
         for ref, fields in checked(objects):
+            turn.pristine &= not fields.get("status")
             before, after = turn.get(ref), turn.store(ref, _server.admitted(turn, ref, fields))
             turn.effects.append(Effect(turn.now, "user", "create", ref, before, after))
         return _after(turn)

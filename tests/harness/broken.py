@@ -223,6 +223,16 @@ def resubmits_a_forgotten_job(snapshot):
 
 
 @caught_by("job-verdicts-true")
+def never_submits_a_job(snapshot):
+    return without(snapshot, lambda action: getattr(action, "operation", "") == "submit-job")
+
+
+@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling")
+def gives_the_autoscaler_no_role(snapshot):
+    return without(snapshot, lambda action: action.step.startswith("create Role "))
+
+
+@caught_by("job-verdicts-true")
 def calls_a_failed_job_complete(snapshot):
     return rewritten(
         snapshot, MarkFailed, lambda a: evolve(a, status=evolve(a.status, job_deployment_status="Complete"))

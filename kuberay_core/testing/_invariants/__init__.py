@@ -53,7 +53,7 @@ INVARIANTS: tuple[Invariant, ...] = (
     ),
     Invariant(
         name="job-verdicts-true",
-        statement="A RayJob is Complete only if Ray finished it, and fails for no deadline before its time.",
+        statement="A RayJob is Complete only if Ray finished it, and fails only after a fault or a deadline.",
         judge=owners.job_verdicts_are_true,
     ),
     Invariant(

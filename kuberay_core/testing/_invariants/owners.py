@@ -74,26 +74,24 @@ def one_run_for_each_attempt(step: Step) -> Verdicts:
 def job_verdicts_are_true(step: Step) -> Verdicts:
     for effect in step.done("status", "RayJob"):
         job = effect.after
-        if (
-            job is None
-            or state(job) == state(effect.before)
-            or state(job) not in ("Complete", "Failed", "Retrying")
-        ):
-            continue
-        outcome = step.after._state.attempts.get(uid_of(job), Attempt()).outcome
-        deadline = _DEADLINES.get(dig(job, "status", "reason"))
-        if state(job) == "Complete" and outcome not in ("SUCCEEDED", "STOPPED"):
-            yield f"RayJob {name_of(job)} is called Complete, but its entrypoint has not succeeded"
-        elif deadline and _elapsed(step.after, job, "startTime").total_seconds() < job["spec"].get(
-            deadline, 2**31
-        ):
-            yield f"RayJob {name_of(job)} is failed for {deadline}, which has not passed"
-        elif state(job) == "Retrying" and dig(job, "status", "failed", default=0) > job["spec"].get(
-            "backoffLimit", 0
-        ):
-            yield f"RayJob {name_of(job)} is retried more often than backoffLimit allows"
-        else:
-            yield None
+        if job and state(job) != state(effect.before) and state(job) in ("Complete", "Failed", "Retrying"):
+            untruth = _untruth(step.after, job)
+            yield untruth and f"RayJob {name_of(job)} {untruth}"
+
+
+def _untruth(world: World, job: Tree) -> str | None:
+    spec, status = job["spec"], job["status"]
+    if state(job) == "Complete":
+        ended_well = world._state.attempts.get(uid_of(job), Attempt()).outcome in ("SUCCEEDED", "STOPPED")
+        return None if ended_well else "is called Complete, but its entrypoint has not succeeded"
+    if deadline := _DEADLINES.get(status.get("reason")):
+        if _elapsed(world, job, "startTime").total_seconds() < spec.get(deadline, 2**31):
+            return f"is failed for {deadline}, which has not passed"
+    elif world._state.pristine:
+        return "is failed, though nothing has gone wrong"
+    if state(job) == "Retrying" and status.get("failed", 0) > spec.get("backoffLimit", 0):
+        return "is retried more often than backoffLimit allows"
+    return None
 
 
 def traffic_goes_to_a_serving_cluster(step: Step) -> Verdicts:

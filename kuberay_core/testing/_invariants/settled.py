@@ -70,6 +70,9 @@ def _cluster_faults(world: World, cluster: Tree) -> Iterator[str]:
     head_is_stuck = truth.head_is_stuck(world, cluster)
     if terminating(cluster) or (runs_once and not any(map(truth.sound, heads))):
         return
+    for kind in _companions(spec):
+        if not any(ref_of(obj).namespace == ref_of(cluster).namespace for obj in world.list(kind)):
+            yield f"it has no {kind}"
     yield from (f"dead pod {name_of(pod)} is not replaced" for pod in live if truth.dead(pod))
     yield from (f"pod {name_of(pod)} still runs the old spec" for pod in live if truth.outdated(pod, cluster))
     if (
@@ -90,6 +93,15 @@ def _cluster_faults(world: World, cluster: Tree) -> Iterator[str]:
         have, want = len(replicas), truth.desired(group)
         if have < want or (have > want and not spec.get("enableInTreeAutoscaling")):
             yield f"group {name} stays at {have} of {want} replicas"
+
+
+def _companions(spec: Tree) -> Iterator[str]:
+    """The kinds of object that a cluster needs beside its pods."""
+    yield "Service"
+    if spec.get("authOptions") == {"mode": "token"}:
+        yield "Secret"
+    if spec.get("enableInTreeAutoscaling"):
+        yield from ("ServiceAccount", "Role", "RoleBinding")
 
 
 def _job_faults(world: World, job: Tree) -> Iterator[str]:
