@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 
-from ..model import RayCluster, RayService, Settings
+from ..model import RayCluster, RayService, Resource, Settings
 
 # Kubernetes' own alphabet for generated names. It has no vowels, so it spells no words.
 _ALPHABET = b"bcdfghjklmnpqrstvwxz2456789"
@@ -60,6 +60,11 @@ def head_host(cluster: RayCluster, settings: Settings) -> str:
     return (
         f"{head_service(cluster)}.{cluster.meta.namespace}.svc.{settings.cluster_domain or 'cluster.local'}"
     )
+
+
+def stable_head_service(owner: Resource) -> str:
+    """The head Service of a RayJob or RayService, which outlasts its clusters."""
+    return f"{owner.name}-head-svc"
 
 
 def serve_service(service: RayService) -> str:

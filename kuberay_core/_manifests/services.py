@@ -75,7 +75,8 @@ def stable_head_service(owner: Resource, cluster: RayCluster, settings: Settings
     labels = {**origin_labels(owner.name, owner.kind), keys.NODE_TYPE: "head", keys.IDENTIFIER: identifier}
     spec = _head_spec(cluster, settings)
     spec["selector"] |= OPERATOR_LABELS
-    return _service(f"{owner.name}-head-svc", owner, cluster.spec.head_group_spec.head_service, labels, spec)
+    name = names.stable_head_service(owner)
+    return _service(name, owner, cluster.spec.head_group_spec.head_service, labels, spec)
 
 
 def _serve_labels(owner: Resource) -> dict[str, str]:

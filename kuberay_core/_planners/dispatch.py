@@ -6,6 +6,7 @@ from ..model import (
     Action,
     ClusterSpec,
     Document,
+    Meta,
     Patch,
     Plan,
     Problem,
@@ -106,7 +107,7 @@ def _plan(snapshot: Snapshot, roots: list[Ref], *, strays: bool = False) -> Plan
         root = snapshot.objects.peek(ref)
         if isinstance(root, Unreadable):
             reports += _unreadable_reports(root)
-            actions += _release_unreadable(root)
+            actions += _release_unplanned(ref, root.meta)
             continue
         assert isinstance(root, Resource)
         try:
@@ -116,6 +117,7 @@ def _plan(snapshot: Snapshot, roots: list[Ref], *, strays: bool = False) -> Plan
             reports.append(
                 Report(root=ref, level="invalid", code="DependsOnUnreadable", message=f"not planned: {error}")
             )
+            actions += _release_unplanned(ref, root.meta)
             continue
         memory = memory.updated(root.meta.uid, draft.finish())
         actions += draft.actions
@@ -151,17 +153,17 @@ def _unreadable_reports(bad: Unreadable) -> list[Report]:
     ]
 
 
-def _release_unreadable(bad: Unreadable) -> list[Action]:
-    """A spec that we cannot read must not keep its object from being deleted."""
-    meta, ours = bad.meta, keys.FINALIZERS.get(bad.ref.kind)
+def _release_unplanned(ref: Ref, meta: Meta | None) -> list[Action]:
+    """What we cannot read must not keep a resource from being deleted."""
+    ours = keys.FINALIZERS.get(ref.kind)
     if meta is None or meta.deletion_timestamp is None or ours not in meta.finalizers:
         return []
     patch = Document.of({"metadata": {"finalizers": [name for name in meta.finalizers if name != ours]}})
     reason = "remove the finalizer: the resource is being deleted"
     return [
         Patch(
-            root=bad.ref,
-            target=bad.ref,
+            root=ref,
+            target=ref,
             uid=meta.uid,
             resource_version=meta.resource_version,
             patch=patch,

@@ -19,6 +19,7 @@ from ..model import (
     Backoff,
     ClusterStatus,
     Create,
+    CreatePod,
     Delete,
     Document,
     Expectation,
@@ -58,6 +59,7 @@ class Draft(Generic[R]):
         self.namespace = root.meta.namespace
         self.memory = snapshot.memory.of(root.meta.uid)
         self.submitter_pod = ""
+        self.doomed: set[str] = set()  # the pods whose delete this pass has dealt with
         self.actions: list[Action] = []
         self.waits: list[Wait] = []
         self.reports: list[Report] = []
@@ -66,7 +68,7 @@ class Draft(Generic[R]):
         self._backoffs = {backoff.step: backoff for backoff in self.memory.backoffs}
         self._still_failing: dict[str, Backoff] = {}
         self._held: set[str] = set()
-        self._prerequisites: tuple[str, ...] = ()
+        self._guard: tuple[str, ...] = ()
         self._announced: list[str] = []
         self._wake: tuple[timedelta, str] | None = None
         for expectation in self.memory.expectations:
@@ -90,7 +92,8 @@ class Draft(Generic[R]):
             self.wait(target, expectation.verb, reason, expectation.group, expectation.since, until)
         elif expectation.clashes and self.now <= until + expectations.TIMEOUT:
             self._clashes.append(expectation)  # remembered, so that the next clash counts as a second
-        if expectation.clashes > (target in self.unmet):
+        still_hoping = expectation.clashes == 1 and target in self.unmet  # one clash may be our own write
+        if expectation.clashes and not still_hoping:
             self.report("warning", "NameTaken", f"the server says that {target} exists, but it never appears")
 
     def failure(self, step: str) -> Backoff | None:
@@ -118,18 +121,15 @@ class Draft(Generic[R]):
 
     def do(self, action: Action) -> bool:
         """Add an action, unless it or something that it needs is backing off."""
-        if self._prerequisites:
-            action = attrs.evolve(action, needs=(*self._prerequisites, *action.needs))
-        if self._backoffs and (self.backing_off(action.step) or not self._held.isdisjoint(action.needs)):
+        if self._guard and isinstance(action, Create | CreatePod):
+            action = attrs.evolve(action, needs=(*self._guard, *action.needs))
+        troubled = self._backoffs or self._held
+        if troubled and (self.backing_off(action.step) or not self._held.isdisjoint(action.needs)):
             if action.step:  # events have no step, and one that is held must not hold the others
                 self._held.add(action.step)
             return False
         self.actions.append(action)
         return True
-
-    def require(self, step: str) -> None:
-        """Make every later action need this step."""
-        self._prerequisites += (step,)
 
     def create(
         self, kind: str, name: str, build: Callable[[], Json], reason: str, needs: tuple[str, ...] = ()
@@ -211,12 +211,17 @@ class Draft(Generic[R]):
     def has_finalizer(self) -> bool:
         return FINALIZERS.get(self.root.kind) in self.root.meta.finalizers
 
-    def hold_finalizer(self, reason: str) -> None:
-        """Add our finalizer if it is missing. Nothing is created before it is in place."""
+    def hold_finalizer(self, reason: str) -> tuple[str, ...]:
+        """Add our finalizer if it is missing. Every later create needs the steps that this returns."""
         if not self.has_finalizer:
             finalizers = [*self.root.meta.finalizers, FINALIZERS[self.root.kind]]
             reason = f"add the finalizer, {reason}"
-            self.require(self.patch(self.root, {"metadata": {"finalizers": finalizers}}, reason, "guard"))
+            self._guard = (self.patch(self.root, {"metadata": {"finalizers": finalizers}}, reason, "guard"),)
+            if (
+                self.ref in self.unmet
+            ):  # the patch was withheld, and only a fresher root can tell if it is needed
+                self._held.update(self._guard)
+        return self._guard
 
     def release_finalizer(self, reason: str) -> None:
         if self.has_finalizer:

@@ -128,9 +128,8 @@ def _expectation(
     if state in ("refused", "skipped"):
         return None
     group = action.group if isinstance(action, _ON_PODS) else ""
-    known = Expectation(
-        verb="create", target=target, since=now, group=group, confirmed=state not in ("unknown", "conflict")
-    )
+    confirmed = state in ("done", "exists")  # no other reply promises that the cache will ever change
+    known = Expectation(verb="create", target=target, since=now, group=group, confirmed=confirmed)
     match action:
         case CreatePod() | Create():
             return (

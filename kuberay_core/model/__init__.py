@@ -15,28 +15,30 @@ from ._actions import (
 )
 from ._answers import Answer, JobInfo, NoReply, NotFound, ProxyHealthy, Question, ServeInfo
 from ._cluster import ClusterSpec, ClusterStatus, RayCluster, WorkerGroup
-from ._dependents import Job, Service, Unreadable
+from ._dependents import Job, Secret, Service, Unreadable
 from ._errors import InputError, Problem
 from ._frozen import Document, FrozenMap
 from ._job import JobSpec, JobStatus, RayJob
 from ._memory import Backoff, Expectation, Memory, RootMemory
-from ._meta import Condition, Meta, Ref
+from ._meta import Condition, Meta, Ref, Resource
 from ._plan import Plan, Planner, Report, Snapshot, Wait
-from ._pod import Pod
+from ._pod import ContainerState, Pod
 from ._quantity import Quantity
-from ._service import RayService, RayServiceSpec, RayServiceStatus
+from ._service import ApplicationStatus, RayService, RayServiceSpec, RayServiceStatus
 from ._settings import Settings
-from ._store import Store
+from ._store import Store, UnreadableError
 from ._template import PodTemplate
 
 __all__ = [
     "Action",
     "Answer",
+    "ApplicationStatus",
     "Backoff",
     "CallRay",
     "ClusterSpec",
     "ClusterStatus",
     "Condition",
+    "ContainerState",
     "Create",
     "CreatePod",
     "Delete",
@@ -72,13 +74,16 @@ __all__ = [
     "Ref",
     "Report",
     "Requeue",
+    "Resource",
     "RootMemory",
+    "Secret",
     "ServeInfo",
     "Service",
     "Settings",
     "Snapshot",
     "Store",
     "Unreadable",
+    "UnreadableError",
     "Wait",
     "WorkerGroup",
     "WriteStatus",

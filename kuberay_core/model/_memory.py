@@ -21,7 +21,7 @@ class Expectation:
     group: str = ""  # for a pod
     uid: str = ""  # delete: the object that should go
     stale_versions: tuple[str, ...] = ()  # update: resource versions from before the write
-    confirmed: bool = True  # false if no reply came
+    confirmed: bool = True  # false unless the server said that it was made
     clashes: int = 0  # create: "already exists" replies in a row
 
 

@@ -67,7 +67,7 @@ class Wait:
 
 @attrs.frozen(kw_only=True)
 class Report:
-    """Something that a person should know. `invalid` and `unsupported` mean that the root is not run."""
+    """Something that a person should know. An `invalid` or `unsupported` spec is not carried out."""
 
     root: Ref
     level: Level

@@ -8,6 +8,7 @@ from immutables import Map
 
 from . import _keys as keys
 from ._dependents import Unreadable
+from ._errors import InputError
 from ._meta import Ref, Resource
 from ._pod import Pod
 
@@ -119,6 +120,8 @@ class Store:
         return self._shelf(("Pod", namespace, keys.CLUSTER, cluster)).values()
 
     def labelled(self, kind: type[T], namespace: str, label: str, value: str) -> list[T]:
+        if kind is Pod or label not in (*_INDEXED_LABELS, _OWNER):
+            raise InputError(f"pods are found by `pods`, and other kinds by {', '.join(_INDEXED_LABELS)}")
         shelf = self._shelf((kind.kind, namespace, label, value))
         return [shelf[ref] for ref in sorted(shelf)]
 

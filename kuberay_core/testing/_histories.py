@@ -105,7 +105,7 @@ def _conditions(choose: Choose, kind: str) -> list[Callable[[], e.Event]]:
             kind="Pod", by=_seconds(choose([70, 20] if kind == "RayCluster" else [20])), lasting=lasting
         ),
         lambda: e.RefuseRequests(
-            kind=choose(kinds), verb=choose(verbs), code=choose([403, 503]), lasting=lasting
+            kind=choose(kinds), verb=choose(verbs), code=choose([403, 503, 409]), lasting=lasting
         ),
         lambda: e.LoseReply(kind=choose([*kinds, "Ray"])),
         lambda: e.CrashController(after=choose([1, 2, 3])),

@@ -61,7 +61,14 @@ def openings() -> tuple[Scenario, ...]:
         resource("RayJob", {**job, "submissionMode": mode, "rayClusterSpec": plain_cluster_spec(1)})
         for mode in ("SidecarMode", "HTTPMode", "K8sJobMode")
     ]
+    # With its head lost before it is ready, a job ends only by what its own spec says.
+    headless: list[e.Event] = [e.LoseNode(group="head")]
+    limits = [{"activeDeadlineSeconds": 70}, {"preRunningDeadlineSeconds": 50}]
+    limited = [resource("RayJob", jobs[1]["spec"] | limit) for limit in limits]
     families = [
+        *(_each(root, [headless], 2) for root in limited),
+        _each(jobs[1], [headless], 2, e.Suspend()),
+        _each(resource("RayJob", jobs[1]["spec"] | {"backoffLimit": 1}), [[e.FailJob()]], 30),
         _each(cluster({"template": template(terminationGracePeriodSeconds=900)}), _ANYWHERE, 30, down, up),
         _each(cluster({}), [long_lag], 30, down, e.Scale(replicas=0)),
         _each(cluster({"maxReplicas": 2}), [[], [e.Apply(manifest=bystander())]], 30, up, down),

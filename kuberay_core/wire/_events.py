@@ -26,7 +26,7 @@ def _occasion(action: Action) -> tuple[str, str] | None:
         case Create() | Delete() if action.target != action.root:
             job = "RayJobSubmitter" if action.root.kind == "RayJob" else "RedisCleanupJob"
             return type(action).__name__, job if action.target.kind == "Job" else action.target.kind
-        case Patch() if action.step.startswith("label"):
+        case Patch() if action.step.startswith("label Pod "):
             return "Update", "HeadPodServeLabel"
         case Patch() if "spec" in action.patch.thaw():
             return "Update", action.target.kind

@@ -29,7 +29,7 @@ from ..model import (
 )
 from ._events import events_for
 from ._replies import read_answer, read_result
-from ._requests import Encoder, NoTokenError, Reply, Request, random_token
+from ._requests import Encoder, Reply, Request, UnsendableError, random_token
 
 Objects: TypeAlias = Snapshot | Iterable[Mapping[str, Any]]
 
@@ -61,7 +61,7 @@ def exchanges(
         if question not in snapshot.answers:
             try:
                 answers[question] = read_answer(question, (yield encoder.question(question)))
-            except NoTokenError as error:
+            except UnsendableError as error:
                 answers[question] = NoReply(str(error))
     if answers:
         snapshot = attrs.evolve(snapshot, answers={**snapshot.answers, **answers})
@@ -84,7 +84,7 @@ def _carry_out(actions: Iterable[Action], encoder: Encoder) -> Generator[Request
                 if request is None:
                     continue
                 result = read_result(action, (yield request), request.body)
-            except NoTokenError as error:
+            except UnsendableError as error:
                 result = Result(action=action, state="refused", message=str(error))
         if result.failed:
             failed.add((action.root, action.step))

@@ -109,14 +109,15 @@ def read_result(action: Action, reply: Reply, sent: object) -> Result:
     if isinstance(action, CallRay):
         return Result(action=action, state="refused", message=f"Ray answered with status {code}")
     creating = isinstance(action, Create | CreatePod)
-    if code == 409 and creating and fields.get("reason") != "Conflict":  # a quota update can conflict too
+    said = str(fields.get("message") or fields.get("reason") or "")
+    clash = code == 409 and " denied " not in said  # an admission webhook may refuse with any code
+    if clash and creating and fields.get("reason") != "Conflict":  # a quota update can conflict too
         return Result(action=action, state="exists")
-    if code == 409 and not creating:
+    if clash and not creating:
         return Result(action=action, state="gone" if isinstance(action, Delete | DeletePod) else "conflict")
     # A proxy's own 404 says nothing about the object.
     if code == 404 and not creating and fields.get("reason") == "NotFound":
         return Result(action=action, state="gone")
-    said = without_secrets(str(fields.get("message") or fields.get("reason") or ""), sent)
-    message = f"{code} {said[:500]}".strip()
+    message = f"{code} {without_secrets(said, sent)[:500]}".strip()
     # A server that times out or breaks may have made the write all the same.
     return Result(action=action, state="unknown" if code >= 500 else "refused", message=message)

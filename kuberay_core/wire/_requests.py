@@ -50,8 +50,8 @@ class Request:
         return not self.url.startswith("/")
 
 
-class NoTokenError(Exception):
-    """Ray wants a token that the snapshot does not have, so the request cannot be made."""
+class UnsendableError(Exception):
+    """The request cannot be made, which counts as its refusal."""
 
 
 def random_token() -> str:
@@ -80,7 +80,7 @@ class Encoder:
         match action:
             case Create():
                 body = action.manifest.thaw()
-                if target.kind == "Secret":
+                if target.kind == "Secret" and not body.keys() & {"data", "stringData"}:
                     body["stringData"] = {"auth_token": self._new_token()}
                 return _json("POST", _collection(target), body)
             case DeletePod() | Delete():
@@ -130,7 +130,7 @@ class Encoder:
             else None
         )
         if token is None or not (token.isascii() and token.isprintable()):
-            raise NoTokenError(f"Secret {secret_name} is missing or has no usable auth_token")
+            raise UnsendableError(f"Secret {secret_name} is missing or has no usable auth_token")
         return {"x-ray-authorization": f"Bearer {token}"} if token else {}
 
 
@@ -145,6 +145,8 @@ def _segment(text: str) -> str:
 
 
 def _collection(target: Ref) -> str:
+    if target.kind not in KINDS:
+        raise UnsendableError(f"the library does not write objects of kind {target.kind}")
     return KINDS[target.kind].path(_segment(target.namespace))
 
 

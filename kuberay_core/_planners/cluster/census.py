@@ -47,6 +47,11 @@ class Census:
         return self.heads + [pod for pod in self.terminating if pod.node_type == "head"]
 
     @property
+    def unfinished_heads(self) -> list[Pod]:
+        """The heads that are live, or terminating and perhaps still running."""
+        return [pod for pod in self.all_heads if not (pod.terminating and pod.finished)]
+
+    @property
     def live(self) -> list[Pod]:
         return self.heads + sorted((pod for pods in self.workers.values() for pod in pods), key=by_name)
 

@@ -47,7 +47,7 @@ def plan_deletion(draft: Draft[RayCluster], census: Census, began: datetime) -> 
             "warning", "ForceDeletedStuckCluster", f"gave up after {duration(_timeout(cluster))}. {leftovers}"
         )
         draft.release_finalizer("the cleanup has timed out")
-    elif heads := census.all_heads:
+    elif heads := census.unfinished_heads:
         draft.wait(
             heads[0].ref, "delete", "Redis is cleared once the head has gone", since=began, until=deadline
         )

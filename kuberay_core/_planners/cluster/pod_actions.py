@@ -42,7 +42,8 @@ def delete_pods(
     """Delete live pods, each on its own. Returns whether any of them is a first attempt."""
     first_attempt = False
     for pod in pods:
-        if not draft.expects("delete", pod.ref):
+        if pod.name not in draft.doomed and not draft.expects("delete", pod.ref):
+            draft.doomed.add(pod.name)
             step = f"{verb} {pod.name}"
             first_attempt |= draft.failure(step) is None
             draft.do(

@@ -16,7 +16,7 @@ def plan_recreate(draft: Draft[RayCluster], census: Census) -> bool:
         return pod.spec_hash not in ("", digest)
 
     # New workers could join an old head, so they wait until it is gone or has stopped for good.
-    old_heads = [pod for pod in census.all_heads if outdated(pod) and not (pod.terminating and pod.finished)]
+    old_heads = [pod for pod in census.unfinished_heads if outdated(pod)]
     victims = live if old_heads else [pod for pod in live if outdated(pod)]
     if not (old_heads or victims):
         unstamped = [pod for pod in live if not pod.spec_hash]
@@ -30,4 +30,5 @@ def plan_recreate(draft: Draft[RayCluster], census: Census) -> bool:
         delete_pods(draft, victims, "the spec has changed, and the upgrade strategy is Recreate", DELETE_ALL)
     for head in old_heads:
         draft.wait(head.ref, "delete", "new workers could join the old head")
-    return True
+    # A worker whose delete is refused backs off alone, and must not keep the new cluster from being built.
+    return bool(old_heads) or any(draft.failure(f"{DELETE_ALL} {pod.name}") is None for pod in victims)

@@ -95,7 +95,7 @@ def _deleted(draft: Draft[RayJob]) -> None:
 
 def _new(draft: Draft[RayJob]) -> None:
     job, status = draft.root, draft.root.status
-    draft.hold_finalizer("so that the job is stopped when the RayJob is deleted")
+    guard = draft.hold_finalizer("so that the job is stopped when the RayJob is deleted")
 
     def generated(what: str) -> str:
         return names.generated(f"{job.name}-", f"{job.uid}/{what}/{status.failed}/{draft.now}")
@@ -108,7 +108,7 @@ def _new(draft: Draft[RayJob]) -> None:
         ray_cluster_name=cluster,
         start_time=outcome.whole_second(draft),
     )
-    outcome.enter(draft, status, "Initializing", f"the job will run on cluster {cluster}")
+    outcome.enter(draft, status, "Initializing", f"the job will run on cluster {cluster}", guard)
 
 
 def _initializing(draft: Draft[RayJob]) -> None:

@@ -3,8 +3,9 @@
 from urllib.parse import quote
 
 from ..._manifests import names
-from ...model import Question, RayCluster, RayJob, Snapshot
+from ...model import JobInfo, JobStatus, Question, RayCluster, RayJob, Snapshot
 from ..dashboard import dashboard_address
+from .outcome import with_answer
 from .submitter import sidecar_ended, sidecar_head
 
 
@@ -23,6 +24,14 @@ def job_question(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> Questi
         return None
     url = jobs_url(address, job.status.job_id)
     return Question(root=job.ref, topic="job", url=url, token_secret=names.token_secret(cluster))
+
+
+def latest_status(snapshot: Snapshot, job: RayJob) -> JobStatus:
+    """The stored status, with whatever Ray has said of the job in this pass."""
+    cluster = named_cluster(snapshot, job) if snapshot.answers else None
+    question = job_question(snapshot, job, cluster) if cluster else None
+    answer = snapshot.answers.get(question) if question else None
+    return with_answer(job.status, answer) if isinstance(answer, JobInfo) else job.status
 
 
 def job_questions(snapshot: Snapshot, job: RayJob) -> list[Question]:

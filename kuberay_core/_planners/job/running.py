@@ -18,7 +18,7 @@ from ..stable_services import point_service
 from ..wording import duration
 from . import outcome, submitter
 from .deadlines import due, interrupted
-from .polling import job_question, jobs_url, named_cluster
+from .polling import job_question, jobs_url, latest_status, named_cluster
 
 _SUBMIT = "submit the job"
 _SUBMITTER_GRACE = timedelta(seconds=30)
@@ -41,15 +41,15 @@ def plan_running(draft: Draft[RayJob]) -> None:
         )
         return
     if not job.spec.cluster_selector:
-        point_service(
-            draft, f"{job.name}-head-svc", cluster, partial(stable_head_service, job, cluster, draft.settings)
-        )
+        build = partial(stable_head_service, job, cluster, draft.settings)
+        point_service(draft, names.stable_head_service(job), cluster, build)
 
     ended = submitter.job_ended(submitter.own_job(draft)) if mode == "K8sJobMode" else None
     if mode == "SidecarMode":
         head = submitter.sidecar_head(draft.objects, cluster)
         if head is None:
-            outcome.fail(draft, status, "AppFailed", f"the head pod of cluster {cluster.name} is gone")
+            reason = f"the head pod of cluster {cluster.name} is gone"
+            outcome.finish_or_fail(draft, latest_status(draft.snapshot, job), "AppFailed", reason)
             return
         ended = submitter.sidecar_ended(head)
     if ended:
@@ -62,10 +62,10 @@ def _poll(draft: Draft[RayJob], cluster: RayCluster) -> tuple[JobStatus, Answer 
     """The status with what Ray said, and the answer itself: None if Ray was not asked."""
     question = job_question(draft.snapshot, draft.root, cluster)
     answer = draft.snapshot.answers.get(question) if question else NoReply("the dashboard has no address")
-    status = evolve(draft.root.status, ray_cluster_status=cluster.status)
+    status = evolve(latest_status(draft.snapshot, draft.root), ray_cluster_status=cluster.status)
     if answer is None:
         draft.wait(cluster.ref, "ray", f"Ray was not asked about job {status.job_id}")
-    return (outcome.with_answer(status, answer) if isinstance(answer, JobInfo) else status), answer
+    return status, answer
 
 
 def plan_verdict(draft: Draft[RayJob], cluster: RayCluster, ended: submitter.Ended) -> None:

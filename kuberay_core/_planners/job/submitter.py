@@ -52,7 +52,8 @@ def job_ended(job: Job | None) -> Ended | None:
     if job is None or not verdicts:
         return None
     failure = next((condition for condition in verdicts if condition.type == "Failed"), None)
-    outcome = f"failed ({failure.reason}: {failure.message})" if failure else "completed"
+    why = ": ".join(filter(None, (failure.reason, failure.message))) if failure else ""
+    outcome = f"failed ({why or 'no reason given'})" if failure else "completed"
     return Ended(
         failed=bool(failure),
         at=verdicts[0].last_transition_time,

@@ -23,7 +23,7 @@ class Sides:
 
 def stable_names(service: RayService) -> tuple[str, str]:
     """The names of the serve Service and the head Service, which outlast clusters."""
-    return names.serve_service(service), f"{service.name}-head-svc"
+    return names.serve_service(service), names.stable_head_service(service)
 
 
 def read_sides(objects: Store, service: RayService) -> Sides:

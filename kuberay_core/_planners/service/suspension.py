@@ -17,35 +17,39 @@ def tear_down(draft: Draft[RayService], objects: list[Resource], reason: str) ->
     return not objects and not draft.expects_any("create")
 
 
+def _emptied(draft: Draft[RayService]) -> bool:
+    own = [*draft.objects.owned(RayCluster, draft.root), *draft.objects.owned(Service, draft.root)]
+    return tear_down(draft, own, "the service is suspended")
+
+
 def plan_suspension(draft: Draft[RayService]) -> bool:
     """Returns whether this is all that the pass does."""
-    service, conditions = draft.root, working_conditions(draft)
-    suspended, suspending = conditions.holds("Suspended"), conditions.holds("Suspending")
-    if not (suspended or suspending or service.spec.suspend):
-        return False
-    if suspended and not service.spec.suspend:
-        reason = "resume"
-        conditions.set("Suspended", False, "RayServiceResumed")
-        for type_ in (READY, UPGRADING):  # anew, so that the initializing timeout starts again
-            conditions.remove(type_)
-            conditions.set(type_, False, "Initializing", "The service has been resumed")
-    elif suspended or suspending:
-        own: list[Resource] = [
-            *draft.objects.owned(RayCluster, service),
-            *draft.objects.owned(Service, service),
-        ]
-        done = tear_down(draft, own, "the service is suspended")
-        if suspended:
+    conditions = working_conditions(draft)
+    phase = next(filter(conditions.holds, ("Suspended", "Suspending")), "Active")
+    match phase, draft.root.spec.suspend:
+        case "Active", False:
+            return False
+        case "Active", True:
+            reason = "spec.suspend is true"
+            conditions.set("Suspending", True, "SuspendRequested")
+            for type_ in _OTHERS:
+                conditions.set(type_, False, "SuspendInProgress")
+        case "Suspending", _ if _emptied(draft):
+            reason = "the suspension is complete"
+            for type_ in ("Suspending", "Suspended", *_OTHERS):
+                conditions.set(type_, type_ == "Suspended", "SuspendComplete")
+        case "Suspending", _:
+            reason = "the suspension is under way"
+            conditions.set("Suspending", True, "SuspendInProgress")
+        case "Suspended", True:
+            _emptied(draft)  # a cluster that was on its way may still turn up
             return True
-        reason = "the suspension is complete" if done else "the suspension is under way"
-        conditions.set("Suspending", not done, "SuspendComplete" if done else "SuspendInProgress")
-        for type_ in ("Suspended", *_OTHERS) if done else ():
-            conditions.set(type_, type_ == "Suspended", "SuspendComplete")
-    else:
-        reason = "spec.suspend is true"
-        conditions.set("Suspending", True, "SuspendRequested")
-        for type_ in _OTHERS:
-            conditions.set(type_, False, "SuspendInProgress")
+        case _:
+            reason = "resume"
+            conditions.set("Suspended", False, "RayServiceResumed")
+            for type_ in (READY, UPGRADING):  # anew, so that the initializing timeout starts again
+                conditions.remove(type_)
+                conditions.set(type_, False, "Initializing", "The service has been resumed")
     store(draft, RayServiceStatus(), conditions, reason)
     draft.wake_after(draft.settings.service_poll, "check on the suspension")
     return True

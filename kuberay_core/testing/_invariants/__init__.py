@@ -53,8 +53,9 @@ INVARIANTS: tuple[Invariant, ...] = (
     ),
     Invariant(
         name="job-verdicts-true",
-        statement="A RayJob is Complete only if Ray finished it, and fails only after a fault or a deadline.",
+        statement="A RayJob completes only if Ray finished it, and fails only for cause, after its retries.",
         judge=owners.job_verdicts_are_true,
+        exemptions=("`activeDeadlineSeconds` and the status-check timeout allow no retry",),
     ),
     Invariant(
         name="traffic-to-serving-cluster",

@@ -89,9 +89,11 @@ def _untruth(world: World, job: Tree) -> str | None:
             return f"is failed for {deadline}, which has not passed"
     elif world._state.pristine:
         return "is failed, though nothing has gone wrong"
-    if state(job) == "Retrying" and status.get("failed", 0) > spec.get("backoffLimit", 0):
-        return "is retried more often than backoffLimit allows"
-    return None
+    retries_left = status.get("failed", 0) <= spec.get("backoffLimit", 0)
+    if state(job) == "Retrying":
+        return None if retries_left else "is retried more often than backoffLimit allows"
+    final = status.get("reason") in ("DeadlineExceeded", "JobStatusCheckTimeoutExceeded")
+    return "is failed for good, though backoffLimit allows a retry" if retries_left and not final else None
 
 
 def traffic_goes_to_a_serving_cluster(step: Step) -> Verdicts:
