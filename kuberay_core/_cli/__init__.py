@@ -1,5 +1,7 @@
 """The `kuberay-core` command: the only layer that touches files, the clock or the terminal."""
 
+import os
+import sys
 from typing import Any
 
 import click
@@ -19,6 +21,9 @@ class _Commands(click.Group):
         except (InputError, MemoryError) as error:
             click.echo(f"Error: {printable(str(error) or 'the input does not fit in memory')}", err=True)
             ctx.exit(2)
+        except BrokenPipeError:  # as from `| head`; click would exit 1, which here means an invalid resource
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(128 + 13)
 
 
 @click.group(

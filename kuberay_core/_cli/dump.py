@@ -14,7 +14,7 @@ from .._codec.objects import read_object
 from .._codec.snapshots import load, unpacked
 from .._codec.strict import describe, moment
 from .._planners.wording import counted
-from ..model import InputError, Ref, Report
+from ..model import InputError, Pod, Ref, Report
 from .files import display_name, documents
 
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
@@ -31,7 +31,7 @@ class Dump:
     def __init__(self, paths: Sequence[str], now: datetime) -> None:
         self.unrelated: Counter[str] = Counter()
         self._hints: set[str | None] = set()
-        self._any_document = False
+        self._any_document = self.paged = False
         self._found: list[tuple[str, str, Fields]] = []
         gc.disable()  # parsed values hold no cycles, and looking for some would double the time
         try:
@@ -49,6 +49,8 @@ class Dump:
         name = display_name(path)
         for line, value in documents(path):
             self._any_document = True
+            metadata = value.get("metadata") if isinstance(value, dict) else None
+            self.paged |= isinstance(metadata, dict) and bool(metadata.get("continue"))
             try:
                 for kind, fields in _objects(value):
                     if kind is None:
@@ -64,6 +66,15 @@ class Dump:
     @cached_property
     def _sources(self) -> dict[Ref, str]:
         return {read_object(fields, kind).ref: source for source, kind, fields in self._found}
+
+    @cached_property
+    def other_pods(self) -> dict[str, list[Pod]]:
+        """The pods of no cluster, such as submitters', by their owner's UID."""
+        found: dict[str, list[Pod]] = {}
+        for pod in map(self.snapshot.objects.peek, self.snapshot.objects.refs()):
+            if isinstance(pod, Pod) and not pod.node_type:
+                found.setdefault(pod.owner_uid, []).append(pod)
+        return found
 
     def located(self, report: Report) -> str:
         """A report as text. One about a field says which file the field is in."""

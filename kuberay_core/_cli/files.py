@@ -17,6 +17,7 @@ from .terminal import printable, progress_bars
 _JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+"')
 _BETWEEN_VALUES = re.compile(r"(?:\s++|---)*+")
 _TABLE = re.compile(r"\s*+(NAMESPACE|NAME) {2,}[A-Z]|Name: {2,}\S+\s+Namespace: ")
+_REFUSAL = re.compile(r"\s*+(error: |Error from server|No resources found|Unable to connect)")
 _LAST_WORD = re.compile(r"[-+.\w]*+\s*+\Z")
 # What YAML's own errors never name, by the sign that it leaves in the text.
 _HINTS = {
@@ -39,7 +40,7 @@ def documents(path: str) -> list[tuple[int, object]]:
         for line, value in found:
             # kubectl sorts keys, so `kind: List` follows the items; and YAML that stops early is still YAML.
             if isinstance(value, dict) and value.keys() == {"apiVersion", "items"}:
-                raise InputError(f"line {line}: no `kind: List` follows the items; was the dump cut off?")
+                raise InputError(f"line {line}: this list never reaches its `kind`; was the dump cut off?")
         return found
     except InputError as error:
         raise InputError(f"{display_name(path)}: {error}") from None
@@ -73,6 +74,8 @@ def _text(path: str) -> str:
 def _parsed(text: str, path: str) -> list[tuple[int, object]]:
     if _TABLE.match(text):
         raise InputError("this is kubectl's output for people; run `kubectl get` with -o yaml or -o json")
+    if _REFUSAL.match(text):
+        raise InputError("this is an error message from kubectl, not its output")
     if _JSON_START.match(text):
         return list(_json_values(text))
     try:

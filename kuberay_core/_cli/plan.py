@@ -1,8 +1,10 @@
 """`kuberay-core plan`."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import groupby
+from typing import TypeVar
 
 import attrs
 import click
@@ -11,9 +13,9 @@ from .._codec.strict import camel, write
 from .._planners import dispatch
 from .._planners.results import target_of
 from .._planners.wording import duration, listed
-from ..model import Action, CreatePod, MarkFailed, Plan, RecordEvent, Ref, Requeue, Snapshot, Wait
+from ..model import Action, CreatePod, MarkFailed, Plan, RecordEvent, Ref, Report, Requeue, Snapshot, Wait
 from ..model._frozen import Json, timestamp
-from .diagnosis import Section, diagnose
+from .diagnosis import diagnose
 from .dump import Dump, clock, files_argument
 from .pod_findings import Finding
 from .terminal import output_option, say, say_json
@@ -27,6 +29,7 @@ _MARKS = {
     "unsupported": ("x", "red"),
 }
 _MOST_WAITS = 20
+_Item = TypeVar("_Item", Action, Wait, Report)
 
 
 @click.command(short_help="Say what would be done for each Ray resource, and why.")
@@ -41,13 +44,14 @@ def plan(files: tuple[str, ...], now: str | None, output: str) -> None:
     """
     dump = Dump(files, clock(now))
     result = dispatch.plan(dump.snapshot)
-    sections = [(section, diagnose(section, dump)) for section in _sections(result, dump.snapshot)]
+    shares = _shares(result, dump.snapshot)
+    diagnoses = {root: diagnose(root, share, dump) for root, share in shares.items()}
     if output == "json":
-        say_json(_as_json(result, sections, dump))
+        say_json(_as_json(result, diagnoses, dump))
     else:
         say(f"Clock: {timestamp(dump.snapshot.now)} ({'--now' if now else 'this machine'})", dim=True)
-        for section, findings in sections:
-            _print(section, findings, dump.snapshot.now)
+        for root, share in shares.items():
+            _print(root, share, diagnoses[root], dump.snapshot.now)
         for note in dump.notes():
             say()
             say(note)
@@ -55,23 +59,26 @@ def plan(files: tuple[str, ...], now: str | None, output: str) -> None:
         raise SystemExit(1)
 
 
-def _sections(result: Plan, snapshot: Snapshot) -> list[Section]:
-    """Jobs and services come before clusters, since they are what people ask about."""
+def _shares(result: Plan, snapshot: Snapshot) -> dict[Ref, Plan]:
+    """Each root's part. Jobs and services come before clusters, since they are what people ask about."""
     roots = {*snapshot.roots, *(report.root for report in result.reports)}
     order = sorted(roots, key=lambda ref: (ref.namespace, ref.kind == "RayCluster", ref))
-    sections = {ref: Section(ref) for ref in order}
-    for action in result.actions:
-        sections[action.root].actions.append(action)
-    for wait in result.waits:
-        sections[wait.root].waits.append(wait)
-    for report in result.reports:
-        sections[report.root].reports.append(report)
-    return list(sections.values())
+    actions, waits, reports = _by_root(result.actions), _by_root(result.waits), _by_root(result.reports)
+    return {
+        ref: Plan(actions=(*actions[ref],), waits=(*waits[ref],), reports=(*reports[ref],)) for ref in order
+    }
 
 
-def _print(section: Section, findings: list[Finding], now: datetime) -> None:
+def _by_root(items: Iterable[_Item]) -> dict[Ref, list[_Item]]:
+    found: dict[Ref, list[_Item]] = defaultdict(list)
+    for item in items:
+        found[item.root].append(item)
+    return found
+
+
+def _print(root: Ref, share: Plan, findings: list[Finding], now: datetime) -> None:
     say()
-    say(str(section.root), bold=True)
+    say(str(root), bold=True)
     say("Diagnosis", 1, bold=True)
     for finding in sorted(findings, key=lambda finding: finding.level == "info"):
         mark, colour = _MARKS[finding.level]
@@ -80,17 +87,17 @@ def _print(section: Section, findings: list[Finding], now: datetime) -> None:
         for detail in finding.details:
             say(detail, 4)
     say("Actions", 1, bold=True)
-    for line in list(_action_lines(section.actions)) or ["none"]:
+    for line in list(_action_lines(share.actions)) or ["none"]:
         say(line, 2)
-    if section.waits:
+    if share.waits:
         say("Waits", 1, bold=True)
-    for wait in section.waits[:_MOST_WAITS]:
+    for wait in share.waits[:_MOST_WAITS]:
         say(_wait_line(wait, now), 2)
-    if len(section.waits) > _MOST_WAITS:
-        say(f"and {len(section.waits) - _MOST_WAITS} more, which -o json lists", 2)
+    if len(share.waits) > _MOST_WAITS:
+        say(f"and {len(share.waits) - _MOST_WAITS} more, which -o json lists", 2)
 
 
-def _action_lines(actions: list[Action]) -> Iterator[str]:
+def _action_lines(actions: Iterable[Action]) -> Iterator[str]:
     for (kind, reason), group in groupby(actions, lambda action: (type(action).__name__, action.reason)):
         yield f"{kind} {listed([_subject(action) for action in group])}".rstrip() + f": {reason}"
 
@@ -110,18 +117,18 @@ def _subject(action: Action) -> str:
 
 
 def _wait_line(wait: Wait, now: datetime) -> str:
-    subject = "" if wait.target == wait.root else f" of {wait.target.kind} {wait.target.name}"
+    subject = "" if wait.target == wait.root else f" ({wait.target.kind} {wait.target.name})"
     since = f"; since {timestamp(wait.since)} ({duration(now - wait.since)})" if wait.since else ""
     until = f"; until {timestamp(wait.until)} (in {duration(wait.until - now)})" if wait.until else ""
     return f"{wait.awaiting}{subject}: {wait.reason}{since}{until}"
 
 
-def _as_json(result: Plan, sections: list[tuple[Section, list[Finding]]], dump: Dump) -> Json:
+def _as_json(result: Plan, diagnoses: dict[Ref, list[Finding]], dump: Dump) -> Json:
     return {
         "now": timestamp(dump.snapshot.now),
         "diagnoses": [
-            {"root": section.root._asdict(), **_fields(finding)}
-            for section, findings in sections
+            {"root": root._asdict(), **_fields(finding)}
+            for root, findings in diagnoses.items()
             for finding in findings
         ],
         "actions": [_action_json(action) for action in result.actions],

@@ -4,6 +4,7 @@ import io
 import textwrap
 from collections import Counter
 from datetime import timedelta
+from importlib.util import find_spec
 from typing import Any
 
 from .._planners.wording import duration
@@ -27,14 +28,19 @@ _PALETTE = {
 _COLOURS = {state: colour for colour, states in _PALETTE.items() for state in states}
 
 
-def drawn(trace: Trace, title: str, format_: str) -> bytes:
-    try:
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise InputError("--plot: needs matplotlib; install kuberay-core with its extra [plot]") from None
-    if format_ not in ("png", "svg", "pdf"):
+def picture_format(path: str) -> str:
+    """Refuses what cannot be drawn, so that a long run is not wasted."""
+    if find_spec("matplotlib") is None:
+        raise InputError("--plot: needs matplotlib; install kuberay-core with its extra [plot]")
+    if (format_ := path.rpartition(".")[2].lower()) not in ("png", "svg", "pdf"):
         raise InputError("--plot: the file's name must end in .png, .svg or .pdf")
+    return format_
+
+
+def drawn(trace: Trace, title: str, format_: str) -> bytes:
+    from matplotlib import rc_context  # imported late: it is an extra
+    from matplotlib.figure import Figure
+
     rows: dict[tuple[str, str, str], list[Span]] = {}
     for span in sorted(trace.spans, key=lambda span: span.kind == "Pod"):
         rows.setdefault((span.kind, span.namespace, span.name), []).append(span)

@@ -12,6 +12,7 @@ from ..model._frozen import timestamp
 from ..model._pod import ContainerState
 from .terminal import kubectl
 
+KUBERAY = "KubeRay v1.7.0"
 _MOST_PODS = 10  # described one by one; the waits name the rest
 
 
@@ -28,7 +29,10 @@ def _state(container: ContainerState, noun: str = "container") -> str:
         what = f"exited with code {container.exit_code}"
     else:
         what = "is waiting" if container.state == "waiting" else "is still running"
-    return ": ".join(filter(None, (f"{noun} {container.name} {what}", container.reason, container.message)))
+    text = ": ".join(filter(None, (f"{noun} {container.name} {what}", container.reason, container.message)))
+    if last := container.previous:
+        text += f"; it last exited with code {last.exit_code}" + (f" ({last.reason})" if last.reason else "")
+    return text
 
 
 def cause(pod: Pod) -> str:
@@ -56,9 +60,10 @@ def unready(pods: Sequence[Pod], snapshot: Snapshot) -> Iterator[Finding]:
             by_cause.setdefault((pod.node_type, pod.phase, why), []).append(pod)
     for (node_type, phase, why), alike in list(by_cause.items())[:_MOST_PODS]:
         first = alike[0]
-        who = f"{node_type} pod {first.name} is"
+        noun = f"{node_type} pod".lstrip()
+        who = f"{noun} {first.name} is"
         if len(alike) > 1:
-            who = f"{len(alike)} {node_type} pods ({listed([pod.name for pod in alike])}) are"
+            who = f"{counted(len(alike), noun)} ({listed([pod.name for pod in alike])}) are"
         age = f", created {duration(snapshot.now - first.created)} ago" if first.created else ""
         state = "running but not ready" if phase == "Running" else phase
         look = kubectl(first.namespace, "describe", "pod", first.name)
@@ -102,11 +107,14 @@ def _terminating(pod: Pod, heir: CreatePod | None, snapshot: Snapshot) -> Findin
         details.append(f"it keeps replica index {pod.index} until it is gone{follows}")
     if heir:
         details.append(
-            "KubeRay v1.7.0 does not replace a terminating pod: it stays one short until this one goes"
+            f"{KUBERAY} does not replace a terminating pod: it stays one short until this one goes"
         )
+    if pod.node_type == "head" and not pod.finished:
+        details.append("it may still be running, so no new head is created until it stops or goes")
     if stuck and pod.finalizers:
-        details.append("it goes when its finalizers are removed, by whatever added them or by hand")
-    elif stuck and pod.node:
+        details.append("it stays until its finalizers are removed, by whatever added them or by hand")
+    # A kubelet that has finished with a pod sets its grace period to 0.
+    if stuck and pod.node and (pod.grace_seconds or not pod.finalizers):
         details.append(
             f"only its node's kubelet can finish the deletion; see: {kubectl('', 'get', 'node', pod.node)}"
         )

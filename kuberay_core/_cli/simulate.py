@@ -18,6 +18,7 @@ from .._planners.wording import counted, duration
 from ..model import InputError
 from .files import display_name, documents, write_file
 from .planners import imported, planner_option
+from .plot import drawn, picture_format
 from .terminal import output_option, say, say_json
 
 _BUNDLED = Path(__file__).with_name("scenarios")
@@ -59,15 +60,14 @@ def simulate(
     chosen = chosen if seed is None else attrs.evolve(chosen, seed=seed)
     for warning in _warnings(chosen):
         say(warning, err=True, fg="yellow")
-    trace = sim.simulate(chosen, **imported(planner))
+    format_ = picture_format(plot) if plot else ""
+    trace = sim.simulate(chosen, **imported(planner))  # if the user's planner raises, they need its traceback
     if output == "json":
         say_json(sim.trace_to_json(trace))
     else:
         _print(chosen, trace)
     if plot:
-        from .plot import drawn  # imported late: matplotlib is an extra
-
-        write_file(plot, drawn(trace, chosen.description, Path(plot).suffix.lstrip(".").lower() or "png"))
+        write_file(plot, drawn(trace, chosen.description, format_))
 
 
 def read_scenario(path: str) -> sim.Scenario:
@@ -91,6 +91,9 @@ def _warnings(scenario: sim.Scenario) -> Iterator[str]:
     for kind, fields in unpacked(objects):
         if kind is None and (hint := near_miss(fields)):
             yield f"warning: {hint}"
+    for at, event in scenario.events:
+        if scenario.until is not None and at > scenario.until:
+            yield f"warning: the run ends at {duration(scenario.until)}, before {event}"
     for report in dispatch.plan(load(objects, now=scenario.start, settings=scenario.settings)).reports:
         if report.level != "info":
             yield f"{report.level}: {report.root}: {report}"

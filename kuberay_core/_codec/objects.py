@@ -30,7 +30,7 @@ from .fields import Fields, get_flag, get_mapping, get_mappings, get_text
 from .limits import MAX_DEPTH, TOO_DEEP
 from .metadata import read_meta
 from .pods import read_pod
-from .spelling import misspellings
+from .spelling import envelope_misspellings, misspellings
 from .strict import ShapeError, document, read
 
 
@@ -65,9 +65,13 @@ def _root(
     cls: Callable[..., Resource], spec_type: type, status_type: type
 ) -> Callable[[Fields, Meta], Resource]:
     def reader(obj: Fields, meta: Meta) -> Resource:
-        spec, slips = _parse_spec(_spec_document(obj).text, spec_type)
+        outer = tuple(envelope_misspellings(obj))
+        try:
+            spec, slips = _parse_spec(_spec_document(obj).text, spec_type)
+        except ShapeError as error:
+            raise ShapeError(*error.problems, *outer) from None
         status: Any = read(get_mapping(obj, "status", ""), status_type, "status")
-        return cls(meta=meta, spec=spec, status=status, misspellings=slips)
+        return cls(meta=meta, spec=spec, status=status, misspellings=outer + slips)
 
     return reader
 

@@ -112,13 +112,14 @@ def _has_ended(spec: Fields, status: Fields) -> bool:
     return ended and _container_state(entry).state == "terminated"  # read in full before a pod is condemned
 
 
-def _container_state(entry: Fields) -> ContainerState:
-    state = get_mapping(entry, "state", _CONTAINER)
+def _container_state(entry: Fields, field: str = "state") -> ContainerState:
+    state = get_mapping(entry, field, _CONTAINER)
+    restarted = field == "state" and get_mapping(entry, "lastState", _CONTAINER).get("terminated") is not None
     present = [name for name in ("terminated", "running", "waiting") if state.get(name) is not None]
     if len(present) > 1:
-        raise ShapeError(Problem(f"{_CONTAINER}.state", "expected one of waiting, running and terminated"))
+        raise ShapeError(Problem(f"{_CONTAINER}.{field}", "expected one of waiting, running and terminated"))
     name = present[0] if present else "waiting"
-    details, path = get_mapping(state, name, f"{_CONTAINER}.state"), f"{_CONTAINER}.state.{name}"
+    details, path = get_mapping(state, name, f"{_CONTAINER}.{field}"), f"{_CONTAINER}.{field}.{name}"
     return ContainerState(
         name=get_text(entry, "name", _CONTAINER),
         state="terminated" if name == "terminated" else "running" if name == "running" else "waiting",
@@ -126,7 +127,7 @@ def _container_state(entry: Fields) -> ContainerState:
         message=get_text(details, "message", path),
         exit_code=get_integer(details, "exitCode", path),
         finished_at=get_time(details, "finishedAt", path),
-        ran_before=get_mapping(entry, "lastState", _CONTAINER).get("terminated") is not None,
+        previous=_container_state(entry, "lastState") if restarted else None,
     )
 
 

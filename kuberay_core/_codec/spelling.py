@@ -1,7 +1,7 @@
 """Finds fields that look like slips for ones that the planners read."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from types import UnionType
 from typing import Any, get_args, get_origin
@@ -15,6 +15,12 @@ from .strict import camel
 
 # Real fields that are carried but not read, and that resemble one that is.
 _REAL = {"serviceAccount", "generateName", "clusterIPs", "namespace", "restartPolicyRules", "hostPort"}
+_TOP = {"apiVersion", "kind", "metadata", "spec", "status"}
+_METADATA = {
+    *("name", "generateName", "namespace", "uid", "resourceVersion", "generation", "managedFields"),
+    *("labels", "annotations", "finalizers", "ownerReferences"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+}
 
 
 def _class_within(kind: Any) -> type | None:
@@ -39,6 +45,18 @@ def suggestion(word: str, choices: list[str]) -> str | None:
     return by_letters[close[0]] if close else None
 
 
+def envelope_misspellings(obj: Mapping[str, Any]) -> Iterator[Problem]:
+    """Of an object's own fields and its metadata, whose shape has been checked."""
+    for path, fields, known in (("", obj, _TOP), ("metadata.", obj["metadata"], _METADATA)):
+        for key in sorted(map(str, fields.keys() - known)):
+            if meant := suggestion(key, sorted(known)):
+                yield _slip(path + key, meant)
+
+
+def _slip(path: str, meant: str) -> Problem:
+    return Problem(path, f"is not a field and is ignored; did you mean {meant}?")
+
+
 def misspellings(value: object, kind: Any, path: str) -> Iterator[Problem]:
     if isinstance(value, list):
         for position, item in enumerate(value):
@@ -50,4 +68,4 @@ def misspellings(value: object, kind: Any, path: str) -> Iterator[Problem]:
                 if fields[key]:
                     yield from misspellings(item, fields[key], f"{path}.{key}")
             elif meant := _meant(key, kind):
-                yield Problem(f"{path}.{key}", f"is not a field and is ignored; did you mean {meant}?")
+                yield _slip(f"{path}.{key}", meant)

@@ -122,7 +122,7 @@ def document(value: object, _: object = None) -> Document:
 
 def _choice(value: object, kind: object) -> object:
     if value not in get_args(kind):
-        raise InputError(f"expected one of {', '.join(map(str, get_args(kind)))}, got {_quoted(value)}")
+        raise InputError(f"expected one of {', '.join(filter(None, get_args(kind)))}, got {_quoted(value)}")
     return value
 
 

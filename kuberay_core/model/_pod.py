@@ -16,11 +16,11 @@ class ContainerState:
     message: str = ""
     exit_code: int = 0
     finished_at: datetime | None = None
-    ran_before: bool = False
+    previous: "ContainerState | None" = None  # how its last run ended
 
     @property
     def started(self) -> bool:
-        return self.state != "waiting" or self.ran_before
+        return self.state != "waiting" or self.previous is not None
 
 
 @attrs.frozen(kw_only=True)

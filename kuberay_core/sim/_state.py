@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import attrs
 from immutables import Map
@@ -14,6 +14,7 @@ from ._trees import Tree
 from .events import Event
 
 PodSets: TypeAlias = Callable[[Snapshot], tuple[Workload, ...]]
+Scheduler: TypeAlias = Literal["default", "gang", "external"]
 NOWHERE = Ref("", "", "")
 
 
@@ -29,7 +30,7 @@ class Environment:
     cache_lag: timedelta = timedelta(0)
     reaction: timedelta = timedelta(milliseconds=10)  # of any controller to a change that it sees
     jitter: float = 0  # the share by which the seed varies the first four, from 0 to 1
-    scheduler: Literal["default", "gang", "external"] = "default"
+    scheduler: Scheduler = attrs.field(default="default", validator=attrs.validators.in_(get_args(Scheduler)))
     capacity: int | None = None  # pods that the nodes can hold
     kueue_quota: int | None = None  # pods that Kueue admits; None: there is no Kueue
 

@@ -8,6 +8,7 @@ import yaml
 from kuberay_core.sim import World, events
 from kuberay_core.testing._manifests import plain_cluster_spec, resource, serve_config
 
+from .. import builders as b
 from ..builders import objects_with_secrets
 from .conftest import NOON, STUCK
 
@@ -178,3 +179,56 @@ def test_every_sample_gives_a_plan_or_says_what_is_unsupported(cli, shared):
     for sample in sorted((shared / "kuberay" / "samples").rglob("*.yaml")):
         result = cli("plan", sample)
         assert result.exit_code == 0 or "unsupported:" in result.stdout, sample.name
+
+
+def diagnosis(cli, objects, now=None):
+    return cli("plan", "-", "--now", now or b.NOW.isoformat(), given=objects).stdout.partition("Actions")[0]
+
+
+def test_a_submitter_pod_that_will_not_start_is_found(cli):
+    ray_job = b.ray_job("Running")
+    submitter = b.submitter_job(ray_job)
+    waiting = {"name": "s", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
+    pod = b.resource("Pod", "j-abcde", owner=submitter, status={"containerStatuses": [waiting]})
+    text = diagnosis(cli, [ray_job, submitter, pod, *b.with_head(b.job_cluster(ray_job))])
+    assert "! pod j-abcde is Pending, created 1h ago: container s is waiting: ImagePullBackOff" in text
+
+
+def test_a_crash_loop_is_given_with_how_the_container_last_ended(cli):
+    cluster, service, head = b.with_head(b.ray_cluster(), ready=False)
+    head["status"]["containerStatuses"][0] |= {
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
+    }
+    assert "it last exited with code 137 (OOMKilled)" in diagnosis(cli, [cluster, service, head])
+
+
+def test_a_job_that_is_being_failed_is_not_also_said_to_wait(cli):
+    ray_job = b.ray_job("Initializing", submissionMode="SidecarMode")
+    text = diagnosis(cli, [ray_job, *b.with_head(b.job_cluster(ray_job), submitter=b.exited(1), ready=False)])
+    assert "the submitter has failed" in text
+    assert "it waits for" not in text
+
+
+@pytest.mark.parametrize(
+    ("objects", "now", "finding"),
+    [
+        ([b.ray_job("Running")], None, "! the input has no Job or RayCluster"),
+        ([b.ray_job("Failed")], None, "kubectl -n ml get rayjob j -o 'jsonpath={.status.message}'"),
+        (b.with_head(b.ray_cluster()), "2020-01-01T00:00:00Z", "after the clock; set --now"),
+        (b.with_head(b.ray_cluster(b.group("g", 5, maxReplicas=1))), None, "maxReplicas makes that 1"),
+        ([b.ray_cluster(meta={"namepsace": "x"})], None, "did you mean namespace?"),
+        ([b.ray_cluster() | {"stauts": {}}], None, "did you mean status?"),
+        ({"kind": "List", "metadata": {"continue": "x"}, "items": [b.ray_cluster()]}, None, "one page"),
+    ],
+)
+def test_what_could_mislead_is_pointed_out(cli, objects, now, finding):
+    assert finding in diagnosis(cli, objects, now)
+
+
+def test_a_cluster_that_kuberay_may_replace_is_pointed_out(cli):
+    service = b.ray_service("s-a")
+    cluster = b.service_cluster(service, "s-a")
+    assert "may replace" not in diagnosis(cli, [service, cluster])
+    cluster["spec"]["rayVersion"] = "2.40.0"
+    assert "KubeRay v1.7.0 may replace cluster s-a" in diagnosis(cli, [service, cluster])

@@ -61,3 +61,14 @@ def test_a_planner_that_raises_in_the_simulator_keeps_its_traceback(cli, monkeyp
 def test_a_planner_that_cannot_be_loaded_exits_2(cli, name):
     result = cli("check", "--planner", name)
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+
+
+def test_a_function_that_returns_bare_actions_is_refused(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bare.py").write_text("from kuberay_core import plan\ndef acts(s): return plan(s).actions")
+    assert "attrs.evolve" in cli("simulate", "--planner", "bare:acts").stderr
+
+
+def test_an_event_after_the_end_gets_a_warning(cli):
+    scenario = cli("simulate", "--show").stdout.replace("until: 6m", "until: 4m")
+    assert "ends at 4m, before group gpu is scaled to 2" in cli("simulate", "-", given=scenario).stderr

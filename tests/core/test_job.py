@@ -186,3 +186,20 @@ def test_equal_jobs_get_equal_submitters() -> None:
     first, second = (of_type(planned([job, *b.with_head(b.job_cluster(job))]), Create) for job in jobs)
     assert first
     assert first == second
+
+
+@pytest.mark.parametrize("stored", [True, False])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"suspend": True, "shutdownAfterJobFinishes": True},
+        {"activeDeadlineSeconds": 10},
+        {"submissionMode": "SidecarMode", "backoffLimit": 1},
+    ],
+)
+def test_a_success_outranks_a_suspension_a_deadline_and_a_lost_head(spec: Json, stored: bool) -> None:
+    """Whether Ray reported it earlier or in this very pass."""
+    job, cluster, service, _ = running(status={"jobStatus": "SUCCEEDED" if stored else "RUNNING"}, **spec)
+    answer = NoReply() if stored else JobInfo(status="SUCCEEDED")
+    status = new_status(planned([job, cluster, service], ray={"job": answer}))
+    assert (status.job_deployment_status, status.succeeded) == ("Complete", 1)

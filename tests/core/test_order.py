@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from kuberay_core import CreatePod, DeletePod, Memory, RecordEvent
-from kuberay_core.wire import Reply, Request
+from kuberay_core import Create, CreatePod, DeletePod, Memory, Plan, RecordEvent, Ref
+from kuberay_core.model import Document
+from kuberay_core.wire import Reply, Request, reconcile
 from tests import builders as b
 from tests.core.support import Api, codes, new_status, of_type
 
@@ -141,3 +142,42 @@ def test_a_warning_becomes_an_event_once() -> None:
     second = api.run(5, memory=first.memory)
     assert [len(of_type(outcome.plan, RecordEvent)) for outcome in (first, second)] == [1, 0]
     assert codes(second.plan) == ["MultipleHeadPods"]
+
+
+@pytest.mark.parametrize(
+    ("message", "state"),
+    [("Precondition failed: UID", "gone"), ('admission webhook "w" denied the request', "refused")],
+)
+def test_a_pod_that_outlives_a_409_does_not_block_its_group(message: str, state: str) -> None:
+    cluster = b.ray_cluster(b.group("g", 0))
+    api = Api([*b.with_head(cluster), b.worker(cluster, 0)], {"DELETE /c-g-0": (409, {"message": message})})
+    first = api.run()
+    assert [result.state for result in first.results if isinstance(result.action, DeletePod)] == [state]
+    assert of_type(api.run(31, memory=first.memory).plan, DeletePod)
+
+
+def test_under_recreate_a_refused_delete_does_not_keep_the_new_head_away() -> None:
+    cluster = b.ray_cluster(b.group("g", 0), upgradeStrategy={"type": "Recreate"})
+    stamp = {"kuberay-core/hash-version": "1", "kuberay-core/spec-hash": "old"}
+    api = Api([cluster, b.worker(cluster, 0, meta={"annotations": stamp})], {"DELETE /c-g-0": FORBIDDEN})
+    again = api.run(1, memory=api.run().memory)
+    assert groups_sent(api) == ["headgroup"]
+    assert len(of_type(again.plan, DeletePod)) == 1
+
+
+def test_a_create_of_the_callers_own_is_sent_as_given_or_refused() -> None:
+    root, given = Ref("RayCluster", b.NAMESPACE, "c"), {"stringData": {"mine": "x"}}
+    creates = [
+        Create(root=root, target=root._replace(kind=kind), manifest=Document.of(given), reason="", step=kind)
+        for kind in ("ConfigMap", "Secret")
+    ]
+    api = Api([b.ray_cluster()])
+    outcome = reconcile(api.objects, now=b.NOW, send=api, planner=lambda _: Plan(actions=creates))
+    assert [result.state for result in outcome.results] == ["refused", "done"]
+    assert [request.body for request in api.sent("POST", "/secrets")] == [given]
+
+
+def test_retain_drops_the_memory_of_other_roots() -> None:
+    memory = Api([b.ray_cluster()]).run().memory
+    assert (memory.retain({UID}), memory.retain({"other"})) == (memory, Memory())
+    assert memory != Memory()
