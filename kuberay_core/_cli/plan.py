@@ -65,7 +65,8 @@ def _shares(result: Plan, snapshot: Snapshot) -> dict[Ref, Plan]:
     order = sorted(roots, key=lambda ref: (ref.namespace, ref.kind == "RayCluster", ref))
     actions, waits, reports = _by_root(result.actions), _by_root(result.waits), _by_root(result.reports)
     return {
-        ref: Plan(actions=(*actions[ref],), waits=(*waits[ref],), reports=(*reports[ref],)) for ref in order
+        ref: Plan(actions=tuple(actions[ref]), waits=tuple(waits[ref]), reports=tuple(reports[ref]))
+        for ref in order
     }
 
 
