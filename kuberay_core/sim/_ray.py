@@ -143,7 +143,7 @@ def end_job(turn: Turn, head: Tree, job_id: str, status: str) -> bool:
 
 
 def finish_job(turn: Turn, task: Task) -> None:
-    if (head := turn.get(task.target)) and runs_ray(turn, head):
+    if head := turn.get(task.target):  # even on a lost node, which is silent but may come back
         end_job(turn, head, task.uid, "SUCCEEDED")
 
 

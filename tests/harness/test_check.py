@@ -130,6 +130,12 @@ SIDECAR = resource(
             "one-run-per-attempt",
             id="a deleted cluster does not give a sidecar a second run",
         ),
+        pytest.param(
+            SIDECAR,
+            [at(60, events.LoseNode(group="head")), at(70, events.RestoreNodes())],
+            "every-wait-ends",
+            id="the simulator ends a job whose time comes while its node is lost",
+        ),
     ],
 )
 def test_faults_that_the_harness_found_stay_fixed(root, timed, invariant):
