@@ -110,10 +110,11 @@ def read_result(action: Action, reply: Reply, sent: object) -> Result:
         return Result(action=action, state="refused", message=f"Ray answered with status {code}")
     creating = isinstance(action, Create | CreatePod)
     said = str(fields.get("message") or fields.get("reason") or "")
-    clash = code == 409 and " denied " not in said  # an admission webhook may refuse with any code
-    if clash and creating and fields.get("reason") != "Conflict":  # a quota update can conflict too
-        return Result(action=action, state="exists")
-    if clash and not creating:
+    # Not every 409 is about our object: a quota update can conflict, and a webhook picks its own code.
+    about_it = fields.get("reason") in (None, "AlreadyExists" if creating else "Conflict")
+    if code == 409 and about_it and " denied " not in said:
+        if creating:
+            return Result(action=action, state="exists")
         return Result(action=action, state="gone" if isinstance(action, Delete | DeletePod) else "conflict")
     # A proxy's own 404 says nothing about the object.
     if code == 404 and not creating and fields.get("reason") == "NotFound":

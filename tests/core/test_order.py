@@ -156,6 +156,14 @@ def test_a_pod_that_outlives_a_409_does_not_block_its_group(message: str, state:
     assert of_type(api.run(31, memory=first.memory).plan, DeletePod)
 
 
+@pytest.mark.parametrize(
+    ("reason", "state"), [("AlreadyExists", "exists"), ("Conflict", "refused"), ("Forbidden", "refused")]
+)
+def test_a_409_to_a_create_means_that_it_exists_only_if_it_says_so(reason: str, state: str) -> None:
+    outcome = Api([b.ray_cluster()], {"POST /pods": (409, {"reason": reason})}).run()
+    assert [result.state for result in outcome.results if isinstance(result.action, CreatePod)] == [state]
+
+
 def test_under_recreate_a_refused_delete_does_not_keep_the_new_head_away() -> None:
     cluster = b.ray_cluster(b.group("g", 0), upgradeStrategy={"type": "Recreate"})
     stamp = {"kuberay-core/hash-version": "1", "kuberay-core/spec-hash": "old"}

@@ -117,12 +117,18 @@ def _job_faults(world: World, job: Tree) -> Iterator[str]:
         if code := dig(container_state(pod, keys.SUBMITTER), "terminated", "exitCode"):
             yield f"it stays {now}, though its sidecar has exited with code {code}"
     used = world.get("RayCluster", dig(job, "status", "rayClusterName", default=""), ref_of(job).namespace)
-    unusable = truth.head_is_stuck(world, used) if used else bool(spec.get("clusterSelector"))
+    unusable = _may_stay_unready(world, used) if used else bool(spec.get("clusterSelector"))
     unbounded = not (
         spec.get("suspend") or spec.get("activeDeadlineSeconds") or spec.get("preRunningDeadlineSeconds")
     )
     if not (unbounded and (now == "Waiting" or (now == "Initializing" and unusable))):
         yield f"it stays {now or 'new'}"
+
+
+def _may_stay_unready(world: World, cluster: Tree) -> bool:
+    workers = sum(not (truth.is_head(pod) or terminating(pod)) for pod in _pods(world, cluster))
+    surplus = cluster["spec"].get("enableInTreeAutoscaling") and workers > truth.desired_workers(cluster)
+    return bool(surplus) or truth.head_is_stuck(world, cluster)
 
 
 def _service_faults(world: World, service: Tree) -> Iterator[str]:
@@ -171,9 +177,7 @@ def _cluster_claims(world: World, cluster: Tree) -> Iterator[tuple[str, object, 
     status, pods = cluster.get("status", {}), _pods(world, cluster)
     ready = [pod for pod in pods if condition(pod, "Ready") and not terminating(pod)]
     workers = sum(not truth.is_head(pod) for pod in ready)
-    wanted = sum(
-        truth.desired(group) * truth.hosts(group) for group in truth.groups(cluster["spec"]).values()
-    )
+    wanted = truth.desired_workers(cluster)
     yield "readyWorkerReplicas", status.get("readyWorkerReplicas", 0), workers
     yield "desiredWorkerReplicas", status.get("desiredWorkerReplicas", 0), wanted
     yield "HeadPodReady", condition(cluster, "HeadPodReady"), len(ready) > workers

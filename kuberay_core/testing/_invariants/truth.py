@@ -76,6 +76,10 @@ def hosts(group: Tree) -> int:
     return group.get("numOfHosts") or 1
 
 
+def desired_workers(cluster: Tree) -> int:
+    return sum(desired(group) * hosts(group) for group in groups(cluster["spec"]).values())
+
+
 def named(group: Tree) -> set[str]:
     return set(dig(group, "scaleStrategy", "workersToDelete", default=()))
 
