@@ -95,7 +95,7 @@ INVARIANTS: tuple[Invariant, ...] = (
             _STUCK_HEAD,
             _SPENT_HEAD,
             _SURPLUS,
-            "a job with no deadline may wait for a stuck head, such a surplus, a selected cluster or a job ID",
+            "a job with no deadline may wait for a stuck head, a surplus, a selected cluster or a job ID",
             "a service cannot repair or leave behind a cluster whose head is stuck, unless its spec changes",
         ),
     ),
