@@ -60,12 +60,14 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     namespace, text = {"__name__": "manual"}, page.read_text(encoding="utf-8")
-    for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", text):
+    for number, (language, block) in enumerate(re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", text)):
         if named := re.match(r"# (\w+\.\w+)\n", block):
             Path(named[1]).write_text(block, encoding="utf-8")
         match language:
             case "python":
-                exec(compile(block, str(page), "exec"), namespace)
+                source = tmp_path / f"block_{number}.py"  # Hypothesis reads a test's source from its file
+                source.write_text(block, encoding="utf-8")
+                exec(compile(block, source, "exec"), namespace)
             case "console":
                 run_console(block)
             case "sh":
