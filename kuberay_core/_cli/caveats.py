@@ -6,6 +6,7 @@ from datetime import timedelta
 from .._manifests.spec_hash import spec_hash
 from .._planners.cluster.census import Census
 from .._planners.dispatch import Root
+from .._planners.service.goal import kuberay_accepted
 from ..model import Create, DeletePod, Patch, Plan, RayCluster, RayService, Snapshot
 from ..model import _keys as keys
 from ..model._frozen import timestamp
@@ -71,6 +72,5 @@ def _adopted_though_unlike(service: RayService, snapshot: Snapshot) -> str:
     if not isinstance(cluster, RayCluster) or status.pending_service_status.ray_cluster_name:
         return ""
     unstamped = keys.HASH_VERSION not in cluster.meta.annotations
-    seen = not 0 < status.observed_generation < service.meta.generation
     unlike = spec_hash(cluster.spec) != spec_hash(service.spec.ray_cluster_config)
-    return name if unstamped and seen and unlike else ""
+    return name if unstamped and unlike and kuberay_accepted(service, cluster) else ""

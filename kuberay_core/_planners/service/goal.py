@@ -9,25 +9,25 @@ from ..draft import Draft
 from ..wording import listed
 
 
+def kuberay_accepted(service: RayService, cluster: RayCluster) -> bool:
+    """Whether KubeRay had seen today's spec, and was content with this as its newest cluster."""
+    status = service.status
+    newest = status.pending_service_status.ray_cluster_name or status.active_service_status.ray_cluster_name
+    return newest in ("", cluster.name) and not 0 < status.observed_generation < service.meta.generation
+
+
 class Goal:
     def __init__(self, draft: Draft[RayService]) -> None:
         self._draft, self._spec = draft, draft.root.spec.ray_cluster_config
 
     def _stamp(self, cluster: RayCluster) -> dict[str, str]:
         """What the cluster was built from. One that KubeRay built carries no hash that we can compare."""
-        annotations, service = cluster.meta.annotations, self._draft.root
+        annotations = cluster.meta.annotations
         if annotations.get(keys.HASH_VERSION) == keys.CURRENT_HASH_VERSION:
             return annotations
-        status = service.status
-        newest = (
-            status.pending_service_status.ray_cluster_name or status.active_service_status.ray_cluster_name
-        )
-        # KubeRay had seen today's spec and was content with its newest cluster, so that one matches.
-        # Any other is judged by its live spec, which a webhook or a person may have altered.
-        accepted = (
-            newest in ("", cluster.name) and not 0 < status.observed_generation < service.meta.generation
-        )
-        return goal_stamp(self._spec if accepted else cluster.spec)
+        # One that KubeRay accepted matches. Any other is judged by its live spec, which a webhook or a
+        # person may have altered.
+        return goal_stamp(self._spec if kuberay_accepted(self._draft.root, cluster) else cluster.spec)
 
     def matches(self, cluster: RayCluster) -> bool:
         """True too if the spec only has more worker groups, which can be added in place."""
