@@ -4,7 +4,7 @@ from datetime import datetime
 
 from attrs import evolve
 
-from ...model import ClusterStatus, JobInfo, JobStatus, MarkFailed, RayJob
+from ...model import Answer, ClusterStatus, JobInfo, JobStatus, MarkFailed, RayJob
 from ...model._job import RayJobTimes
 from ...model._keys import INT32_MAX
 from ..draft import STATUS, Draft
@@ -18,7 +18,9 @@ def whole_second(draft: Draft[RayJob]) -> datetime:
     return draft.now.replace(microsecond=0)
 
 
-def with_answer(status: JobStatus, answer: JobInfo) -> JobStatus:
+def with_answer(status: JobStatus, answer: Answer | None) -> JobStatus:
+    if not isinstance(answer, JobInfo):
+        return status
     known = status.ray_job_info
     return evolve(
         status,

@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from ..._manifests import names
-from ...model import JobInfo, JobStatus, Question, RayCluster, RayJob, Snapshot
+from ...model import Answer, JobStatus, NoReply, Question, RayCluster, RayJob, Snapshot
 from ..dashboard import dashboard_address
 from .outcome import with_answer
 from .submitter import sidecar_ended, sidecar_head
@@ -26,12 +26,16 @@ def job_question(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> Questi
     return Question(root=job.ref, topic="job", url=url, token_secret=names.token_secret(cluster))
 
 
+def job_answer(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> Answer | None:
+    """None if Ray was not asked."""
+    question = job_question(snapshot, job, cluster)
+    return snapshot.answers.get(question) if question else NoReply("the dashboard has no address")
+
+
 def latest_status(snapshot: Snapshot, job: RayJob) -> JobStatus:
     """The stored status, with whatever Ray has said of the job in this pass."""
     cluster = named_cluster(snapshot, job) if snapshot.answers else None
-    question = job_question(snapshot, job, cluster) if cluster else None
-    answer = snapshot.answers.get(question) if question else None
-    return with_answer(job.status, answer) if isinstance(answer, JobInfo) else job.status
+    return with_answer(job.status, job_answer(snapshot, job, cluster) if cluster else None)
 
 
 def job_questions(snapshot: Snapshot, job: RayJob) -> list[Question]:

@@ -18,7 +18,7 @@ from ..stable_services import point_service
 from ..wording import duration
 from . import outcome, submitter
 from .deadlines import due, interrupted
-from .polling import job_question, jobs_url, latest_status, named_cluster
+from .polling import job_answer, jobs_url, latest_status, named_cluster
 
 _SUBMIT = "submit the job"
 _SUBMITTER_GRACE = timedelta(seconds=30)
@@ -60,9 +60,8 @@ def plan_running(draft: Draft[RayJob]) -> None:
 
 def _poll(draft: Draft[RayJob], cluster: RayCluster) -> tuple[JobStatus, Answer | None]:
     """The status with what Ray said, and the answer itself: None if Ray was not asked."""
-    question = job_question(draft.snapshot, draft.root, cluster)
-    answer = draft.snapshot.answers.get(question) if question else NoReply("the dashboard has no address")
-    status = evolve(latest_status(draft.snapshot, draft.root), ray_cluster_status=cluster.status)
+    answer = job_answer(draft.snapshot, draft.root, cluster)
+    status = evolve(outcome.with_answer(draft.root.status, answer), ray_cluster_status=cluster.status)
     if answer is None:
         draft.wait(cluster.ref, "ray", f"Ray was not asked about job {status.job_id}")
     return status, answer
