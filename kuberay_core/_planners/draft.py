@@ -217,9 +217,8 @@ class Draft(Generic[R]):
             finalizers = [*self.root.meta.finalizers, FINALIZERS[self.root.kind]]
             reason = f"add the finalizer, {reason}"
             self._guard = (self.patch(self.root, {"metadata": {"finalizers": finalizers}}, reason, "guard"),)
-            if (
-                self.ref in self.unmet
-            ):  # the patch was withheld, and only a fresher root can tell if it is needed
+            # The patch was withheld, and only a fresher root can tell if it is needed.
+            if self.ref in self.unmet:
                 self._held.update(self._guard)
         return self._guard
 

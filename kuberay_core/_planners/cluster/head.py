@@ -67,9 +67,9 @@ def plan_head(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...] |
 def _create(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...]) -> None:
     cluster = draft.root
     fixed = names.fixed_head_name(cluster, draft.settings)
-    for old in census.unfinished_heads:
+    if old_heads := census.unfinished_heads:
         reason = "the old head may still be running, and a second head would split the cluster"
-        draft.wait(old.ref, "delete", reason, keys.HEAD_GROUP)
+        draft.wait(old_heads[0].ref, "delete", reason, keys.HEAD_GROUP)
         return
 
     def taken(name: str) -> bool:

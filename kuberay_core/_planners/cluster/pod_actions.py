@@ -36,6 +36,10 @@ def blocked_groups(draft: Draft[RayCluster]) -> set[str]:
     }
 
 
+def delete_step(verb: str, pod: Pod) -> str:
+    return f"{verb} {pod.name}"
+
+
 def delete_pods(
     draft: Draft[RayCluster], pods: Iterable[Pod], reason: str, verb: str = DELETE_WORKER
 ) -> bool:
@@ -44,7 +48,7 @@ def delete_pods(
     for pod in pods:
         if pod.name not in draft.doomed and not draft.expects("delete", pod.ref):
             draft.doomed.add(pod.name)
-            step = f"{verb} {pod.name}"
+            step = delete_step(verb, pod)
             first_attempt |= draft.failure(step) is None
             draft.do(
                 DeletePod(

@@ -5,7 +5,7 @@ from ...model import Pod, RayCluster
 from ..draft import Draft
 from .census import Census
 from .head import provisioned, runs_once
-from .pod_actions import DELETE_ALL, delete_pods
+from .pod_actions import DELETE_ALL, delete_pods, delete_step
 
 
 def plan_recreate(draft: Draft[RayCluster], census: Census) -> bool:
@@ -31,4 +31,4 @@ def plan_recreate(draft: Draft[RayCluster], census: Census) -> bool:
     for head in old_heads:
         draft.wait(head.ref, "delete", "new workers could join the old head")
     # A worker whose delete is refused backs off alone, and must not keep the new cluster from being built.
-    return bool(old_heads) or any(draft.failure(f"{DELETE_ALL} {pod.name}") is None for pod in victims)
+    return bool(old_heads) or any(draft.failure(delete_step(DELETE_ALL, pod)) is None for pod in victims)
