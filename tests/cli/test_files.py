@@ -74,7 +74,7 @@ UNREADABLE = {
     "prose": ("note: to self", "line 1: kind: is missing"),
     "kubectl's error": ("error: You must be logged in", "an error message from kubectl"),
     "empty": ("", "is empty"),
-    "a tab": ("kind: Pod\nmetadata:\n\tname: x\n", "indented with a tab"),
+    "a tab": ("kind: Pod\nmetadata:\n\tname: x\n", "line 3.*indented with a tab"),
     "a no-break space": ("kind:\xa0Pod\nmetadata: {}\n", "no-break spaces"),
     "a code fence": ("```yaml\nkind: Pod\n```\n", "remove the ```"),
     "a trailing comma": ('{"kind": "Pod",\n}\n', "not valid JSON: (Expecting property|Illegal trailing)"),
