@@ -49,8 +49,8 @@ def scale_up(workers):
         json.dumps(request.body)
         return 201, {}
 
-    snapshot = load(cluster(workers, existing=0), now=NOW)
-    return job(lambda _: reconcile(snapshot, send=send))
+    objects = cluster(workers, existing=0)
+    return job(lambda snapshot: reconcile(snapshot, send=send), lambda: load(objects, now=NOW))
 
 
 def encoding_alone(workers):
