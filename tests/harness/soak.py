@@ -28,6 +28,7 @@ LARGER_WORLDS = (
     evolve(
         SERVICE,
         faults=(e.SetImage(image="ray:2"), e.LoseReply(kind="Service"), e.CrashController(), e.ForgetJobs()),
+        most_faults=3,
         lagging=("Service", "RayCluster"),
     ),
 )
