@@ -71,7 +71,7 @@ def integration(session: nox.Session) -> None:
 def soak(session: nox.Session) -> None:
     """100,000 random histories and the larger explorer worlds. `-- --histories N --quick` for a share."""
     session.install(".")
-    session.run("python", "-m", "tests.harness.soak", *session.posargs)
+    session.run("python", "-m", "tests.testing.soak", *session.posargs)
 
 
 @nox.session

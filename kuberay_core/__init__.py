@@ -1,12 +1,13 @@
 """The KubeRay operator's decisions as values: a snapshot goes in, actions come out, and there is no I/O."""
 
+from ._codec.kinds import Kind
 from ._codec.memory import memory_from_json, memory_to_json
-from ._codec.snapshots import load, update
-from ._planners.dispatch import plan, plan_clusters, plan_jobs, plan_services, questions
-from ._planners.kueue.derive import pod_sets
-from ._planners.kueue.gates import Ungating, pods_to_ungate
-from ._planners.kueue.values import PodSet, Workload
-from ._planners.termination import is_stuck, kai_status
+from .engine.controller import Controller, Reads
+from .engine.draft import Draft
+from .engine.feature import Feature
+from .engine.operator import Operator
+from .engine.remote import Remote
+from .engine.termination import is_stuck, kai_status
 from .model import (
     Action,
     CallRay,
@@ -29,23 +30,35 @@ from .model import (
     Wait,
     WriteStatus,
 )
+from .ray.defaults import KUBERAY, load, plan, plan_clusters, plan_jobs, plan_services, questions, update
+from .ray.kueue.derive import pod_sets
+from .ray.kueue.gates import Ungating, pods_to_ungate
+from .ray.kueue.values import PodSet, Workload
 
 __all__ = [
+    "KUBERAY",
     "Action",
     "CallRay",
+    "Controller",
     "Create",
     "CreatePod",
     "Delete",
     "DeletePod",
+    "Draft",
+    "Feature",
     "InputError",
+    "Kind",
     "MarkFailed",
     "Memory",
+    "Operator",
     "Patch",
     "Plan",
     "Planner",
     "PodSet",
+    "Reads",
     "RecordEvent",
     "Ref",
+    "Remote",
     "Report",
     "Requeue",
     "Settings",

@@ -73,13 +73,13 @@ def test_any_mapping_is_read_like_a_dict(mapping: Callable[[Json], Any]) -> None
     assert [action.name for action in plan(snapshot).actions if isinstance(action, DeletePod)] == ["c-g-1"]
 
 
-def test_list_items_need_no_kind() -> None:
-    """The API server leaves it out, whether the caller passes the list, its items, or names the kind."""
+def test_list_items_take_their_kind_from_their_list_and_are_never_guessed_at() -> None:
+    """The API server leaves it out of them, and another's object can have the same fields as ours."""
     items, wanted = [without_kind(pod) for pod in PODS], load(PODS, now=NOW)
     assert load([{"apiVersion": "v1", "kind": "PodList", "items": items}], now=NOW) == wanted
-    assert load(items, now=NOW) == wanted
     assert apply_list(load([], now=NOW), "Pod", map(View, items))[0] == wanted
-    assert load(map(without_kind, OBJECTS), now=NOW) == load(OBJECTS, now=NOW)
+    with pytest.raises(InputError, match=r"objects\[0\]: kind: is missing.*apply_list"):
+        load(items, now=NOW)
 
 
 @pytest.mark.parametrize("spell", [lambda moment: moment, datetime.isoformat], ids=["datetime", "offset"])

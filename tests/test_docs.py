@@ -14,8 +14,8 @@ import attrs
 import pytest
 
 from kuberay_core import Settings
-from kuberay_core._codec.strict import camel
-from kuberay_core.model import _keys as keys
+from kuberay_core.model._whole import camel
+from kuberay_core.model.ray import keys
 from kuberay_core.sim import Environment, Scenario, events
 from kuberay_core.sim._scenario import EVENTS
 from kuberay_core.testing import INVARIANTS
@@ -75,7 +75,7 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
             case "yaml":
                 assert re.search(rf"(?m)^\$ .* {named[1]}", text), "no command reads this file"
             case _:
-                assert language == "mermaid"  # tests/core/test_diagrams.py checks the state diagrams
+                assert language == "mermaid"  # tests/ray/test_diagrams.py checks the state diagrams
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from .._manifests.spec_hash import spec_hash
-from .._planners.cluster.census import Census
-from .._planners.dispatch import Root
-from .._planners.service.goal import kuberay_accepted
 from ..model import Create, DeletePod, Patch, Plan, RayCluster, RayService, Snapshot
-from ..model import _keys as keys
 from ..model._frozen import timestamp
+from ..model.ray import keys
+from ..ray.cluster.census import Census
+from ..ray.cluster.spec_hash import spec_hash
+from ..ray.roots import Root
+from ..ray.service.goal import kuberay_accepted
 from .dump import Dump
 from .pod_findings import KUBERAY, Finding
 from .terminal import kubectl

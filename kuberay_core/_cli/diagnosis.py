@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._planners.cluster.census import Census
-from .._planners.job.polling import named_cluster
-from .._planners.job.submitter import sidecar_ended, sidecar_head
-from .._planners.wording import counted, duration
+from ..engine.wording import counted, duration
 from ..model import (
     CreatePod,
     Job,
@@ -18,9 +15,12 @@ from ..model import (
     Snapshot,
     UnreadableError,
 )
-from ..model import _keys as keys
 from ..model._frozen import timestamp
 from ..model._meta import find_condition
+from ..model.ray import keys
+from ..ray.cluster.census import Census
+from ..ray.job.polling import named_cluster
+from ..ray.job.submitter import sidecar_ended, sidecar_head
 from . import caveats, pod_findings
 from .dump import Dump
 from .pod_findings import KUBERAY, Finding

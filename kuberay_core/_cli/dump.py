@@ -5,16 +5,18 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Any
 
 import click
 
 from .._codec.fields import Fields
-from .._codec.kinds import near_miss
+from .._codec.kinds import Kind, near_miss
+from .._codec.lists import unpacked
 from .._codec.objects import read_object
-from .._codec.snapshots import load, unpacked
 from .._codec.strict import describe, moment
-from .._planners.wording import counted
+from ..engine.wording import counted
 from ..model import InputError, Pod, Ref, Report
+from ..ray.defaults import KUBERAY, load
 from .files import display_name, documents
 
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
@@ -55,9 +57,9 @@ class Dump:
                 for kind, fields in _objects(value):
                     if kind is None:
                         self.unrelated[str(fields["kind"])] += 1
-                        self._hints.add(near_miss(fields))
+                        self._hints.add(near_miss(fields, [c.kind for c in KUBERAY.controllers]))
                     else:
-                        self._found.append((name, kind, fields))
+                        self._found.append((name, kind.key, fields))
             except InputError as error:
                 raise InputError(
                     f"{name}: line {line}: {str(error).removeprefix('[0]').lstrip(':. ')}"
@@ -65,7 +67,7 @@ class Dump:
 
     @cached_property
     def _sources(self) -> dict[Ref, str]:
-        return {read_object(fields, kind).ref: source for source, kind, fields in self._found}
+        return {read_object(fields, KUBERAY.kinds[kind]).ref: source for source, kind, fields in self._found}
 
     @cached_property
     def other_pods(self) -> dict[str, list[Pod]]:
@@ -89,7 +91,7 @@ class Dump:
         yield from sorted(filter(None, self._hints))
 
 
-def _objects(value: object) -> Iterator[tuple[str | None, Fields]]:
+def _objects(value: object) -> Iterator[tuple[Kind[Any] | None, Fields]]:
     if not isinstance(value, list | Mapping):
         raise InputError(f"expected a Kubernetes object, got {describe(value)}")
-    return unpacked([{"items": value} if isinstance(value, list) else value], "")
+    return unpacked([{"items": value} if isinstance(value, list) else value], KUBERAY.by_name, "")

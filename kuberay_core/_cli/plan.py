@@ -9,12 +9,13 @@ from typing import TypeVar
 import attrs
 import click
 
-from .._codec.strict import camel, write
-from .._planners import dispatch
-from .._planners.results import target_of
-from .._planners.wording import duration, listed
+from .._codec.strict import write
+from ..engine.wording import duration, listed
 from ..model import Action, CreatePod, MarkFailed, Plan, RecordEvent, Ref, Report, Requeue, Snapshot, Wait
+from ..model._actions import target_of
 from ..model._frozen import Json, timestamp
+from ..model._whole import camel
+from ..ray import defaults
 from .diagnosis import diagnose
 from .dump import Dump, clock, files_argument
 from .pod_findings import Finding
@@ -43,7 +44,7 @@ def plan(files: tuple[str, ...], now: str | None, output: str) -> None:
     Exits 0 with a plan, 1 if a resource is invalid or unsupported, 2 if the input cannot be read.
     """
     dump = Dump(files, clock(now))
-    result = dispatch.plan(dump.snapshot)
+    result = defaults.plan(dump.snapshot)
     shares = _shares(result, dump.snapshot)
     diagnoses = {root: diagnose(root, share, dump) for root, share in shares.items()}
     if output == "json":

@@ -7,7 +7,7 @@ from datetime import timedelta
 from importlib.util import find_spec
 from typing import Any
 
-from .._planners.wording import duration
+from ..engine.wording import duration
 from ..model import InputError
 from ..sim import Span, Trace
 from .terminal import printable

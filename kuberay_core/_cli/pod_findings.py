@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import attrs
 
-from .._planners.termination import is_stuck
-from .._planners.wording import counted, duration, listed
+from ..engine.termination import is_stuck
+from ..engine.wording import counted, duration, listed
 from ..model import CreatePod, Pod, Snapshot
 from ..model._frozen import timestamp
 from ..model._pod import ContainerState

@@ -2,9 +2,9 @@
 
 import click
 
-from .._planners.kueue.derive import pod_sets
-from .._planners.kueue.values import Workload
 from ..model._frozen import Json
+from ..ray.kueue.derive import pod_sets
+from ..ray.kueue.values import Workload
 from .dump import Dump, clock, files_argument
 from .terminal import output_option, printable, say, say_json
 

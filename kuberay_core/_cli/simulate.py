@@ -11,11 +11,12 @@ import click
 
 from .. import sim
 from .._codec.kinds import near_miss
-from .._codec.snapshots import load, unpacked
+from .._codec.lists import unpacked
 from .._codec.spelling import suggestion
-from .._planners import dispatch
-from .._planners.wording import counted, duration
+from ..engine.wording import counted, duration
 from ..model import InputError
+from ..ray import defaults
+from ..ray.defaults import load
 from .files import display_name, documents, write_file
 from .planners import imported, planner_option
 from .plot import drawn, picture_format
@@ -88,13 +89,13 @@ def read_scenario(path: str) -> sim.Scenario:
 
 def _warnings(scenario: sim.Scenario) -> Iterator[str]:
     objects = [obj.thaw() for obj in scenario.objects]
-    for kind, fields in unpacked(objects):
-        if kind is None and (hint := near_miss(fields)):
+    for kind, fields in unpacked(objects, defaults.KUBERAY.by_name):
+        if kind is None and (hint := near_miss(fields, [c.kind for c in defaults.KUBERAY.controllers])):
             yield f"warning: {hint}"
     for at, event in scenario.events:
         if scenario.until is not None and at > scenario.until:
             yield f"warning: the run ends at {duration(scenario.until)}, before {event}"
-    for report in dispatch.plan(load(objects, now=scenario.start, settings=scenario.settings)).reports:
+    for report in defaults.plan(load(objects, now=scenario.start, settings=scenario.settings)).reports:
         if report.level != "info":
             yield f"{report.level}: {report.root}: {report}"
 

@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 
 from ..model._errors import InputError
-from ..model._keys import INT32_MAX
+from ..model._numbers import INT32_MAX
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _NUMBER = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"

@@ -5,13 +5,15 @@ from datetime import datetime
 from typing import Any
 
 import attrs
-from immutables import Map
+from rpds import HashTrieMap
 
 from ..model import Document, FrozenMap, InputError, Memory, Ref, RootMemory
 from ..model._frozen import Json
+from ..model.ray.keys import SUBMITTER_POD
+from .fields import get_text
 from .strict import read, strict_converter
 
-VERSION = 1
+VERSION = 2
 
 
 @attrs.frozen(kw_only=True)
@@ -51,4 +53,8 @@ def memory_to_json(memory: Memory) -> Json:
 def memory_from_json(saved: Mapping[str, Any]) -> Memory:
     """The inverse of `memory_to_json`. Raises `InputError` on anything else."""
     found = read(check_version(saved, "saved memory", VERSION), _Saved, converter=_CONVERTER)
-    return Memory(roots=Map(found.roots), custom=found.custom)
+    roots = dict(found.roots)
+    for uid in roots if saved["version"] == 1 else ():  # it had this field in place of `notes`
+        if pod := get_text(saved["roots"][uid], "submitterPod", f"roots.{uid}"):
+            roots[uid] = attrs.evolve(roots[uid], notes=FrozenMap({SUBMITTER_POD: pod}))
+    return Memory(roots=HashTrieMap(roots), custom=found.custom)

@@ -3,12 +3,16 @@
 import uuid
 from sys import intern
 
+import attrs
+
+from ..model._dependents import Unreadable
 from ..model._errors import Problem
-from ..model._meta import Meta
+from ..model._meta import Meta, Ref
 from .fields import Fields, get_flag, get_integer, get_mappings, get_text, get_text_map, get_texts, get_time
-from .strict import ShapeError
+from .strict import MAPPINGS, ShapeError
 
 _PATH = "metadata"
+_PLACING = {"ownerReferences": "owner", "labels": "labels"}
 _OWNER = "metadata.ownerReferences[]"
 
 
@@ -37,8 +41,8 @@ def read_owner_uid(metadata: Fields) -> str:
     return ""
 
 
-def read_meta(metadata: Fields, kind: str) -> Meta:
-    name, namespace = read_name(metadata), read_namespace(metadata)
+def read_meta(metadata: Fields, kind: str, namespaced: bool = True) -> Meta:
+    name, namespace = read_name(metadata), read_namespace(metadata) if namespaced else ""
     return Meta(
         name=name,
         namespace=namespace,
@@ -52,3 +56,29 @@ def read_meta(metadata: Fields, kind: str) -> Meta:
         created=get_time(metadata, "creationTimestamp", _PATH),
         deletion_timestamp=get_time(metadata, "deletionTimestamp", _PATH),
     )
+
+
+def salvaged(metadata: object, kind: str, namespaced: bool, problems: tuple[Problem, ...]) -> Unreadable:
+    """Keep what can be read of who an object is, so that it stops only the roots which it may concern."""
+    fields: Fields = metadata if isinstance(metadata, MAPPINGS) else {}
+    unknown = [] if fields is metadata else ["owner", "labels"]
+    labels = fields.get("labels")
+    if isinstance(labels, MAPPINGS):
+        unknown += [key for key, value in labels.items() if type(key) is str and type(value) is not str]
+        fields = {**fields, "labels": {k: v for k, v in labels.items() if type(k) is type(v) is str}}
+    sound = {key: value for key, value in fields.items() if _can_be_read(key, value)}
+    unknown += [part for key, part in _PLACING.items() if key in fields and key not in sound]
+    named = bool(sound.get("name") or (sound.get("generateName") and "name" not in fields))
+    meta = read_meta(sound if named else {**sound, "name": "?"}, kind, namespaced)
+    placed = bool(fields) and ("namespace" in sound or "namespace" not in fields)
+    ref = Ref(kind, meta.namespace if placed else "", meta.name if named else "")
+    meta = attrs.evolve(meta, name=ref.name, namespace=ref.namespace)
+    return Unreadable(ref=ref, problems=problems, meta=meta, unknown=tuple(sorted(unknown)))
+
+
+def _can_be_read(key: str, value: object) -> bool:
+    try:
+        read_meta({"name": "?", "generateName": "?", key: value}, "")
+    except ShapeError:
+        return False
+    return True

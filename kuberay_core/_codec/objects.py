@@ -1,37 +1,103 @@
 """Reads one API object into the model. One that cannot be read becomes an `Unreadable`."""
 
-import base64
 import json
-from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, cast
+from weakref import WeakValueDictionary
 
-from ..model._cluster import ClusterSpec, ClusterStatus, RayCluster
-from ..model._dependents import (
-    EndpointSlice,
-    Ingress,
-    Job,
-    RayCronJob,
-    Role,
-    RoleBinding,
-    Secret,
-    Service,
-    ServiceAccount,
-    Unreadable,
-)
+import attrs
+
+from ..model._dependents import Object
 from ..model._errors import InputError, Problem
-from ..model._frozen import Document
-from ..model._job import JobSpec, JobStatus, RayJob
-from ..model._meta import Condition, Meta, Ref, Resource
-from ..model._service import RayService, RayServiceSpec, RayServiceStatus
-from ..model._store import Object
-from ..model._template import ServiceSpec
-from .fields import Fields, get_flag, get_mapping, get_mappings, get_text
+from ..model._frozen import Document, Json
+from ..model._memo import cached_on
+from ..model._meta import Meta, Resource
+from ..model._pod import PlaceLabels, Pod
+from ..model._store import Stored
+from .fields import Fields, get_mapping
+from .kinds import Kind, own_fields
 from .limits import MAX_DEPTH, TOO_DEEP
-from .metadata import read_meta
+from .metadata import read_meta, salvaged
 from .pods import read_pod
 from .spelling import envelope_misspellings, misspellings
-from .strict import ShapeError, document, read
+from .strict import ShapeError, document, is_model, read, write
+
+# By content: most events leave a spec as it was, and the clusters of a fleet have few specs between them.
+_SPECS: WeakValueDictionary[tuple[type, str], Any] = WeakValueDictionary()
+
+
+def read_object(obj: Fields, kind: Kind[Any], places: Sequence[PlaceLabels] = ()) -> Stored:
+    try:
+        if kind.type is Pod:
+            return read_pod(obj, places)
+        meta = read_meta(get_mapping(obj, "metadata", ""), kind.key, kind.namespaced)
+        if kind.read is None:
+            return _read_fields(obj, meta, kind)
+        found: Resource = kind.read(obj, meta)
+        return found if found.kind == kind.key else attrs.evolve(found, kind=kind.key)
+    except InputError as error:
+        problems = error.problems if isinstance(error, ShapeError) else (Problem("", str(error)),)
+        return salvaged(obj.get("metadata"), kind.key, kind.namespaced, problems)
+
+
+def written(obj: Resource) -> Json:
+    """As much of an object's JSON as its class has kept."""
+    metadata = {"labels": dict(obj.meta.labels), "annotations": dict(obj.meta.annotations)}
+    if isinstance(obj, Object):
+        return {**obj.document.thaw(), "metadata": metadata}
+    fields = {key: write(getattr(obj, name)) for name, key in own_fields(type(obj)).items()}
+    return {**fields, "metadata": metadata}
+
+
+@cache
+def _layout(cls: type) -> list[tuple[str, str, Any, bool]]:
+    """Each field's name, key, type, and whether it may be left out."""
+    fields = attrs.fields_dict(cls)
+    return [
+        (name, key, fields[name].type, fields[name].default is not attrs.NOTHING)
+        for name, key in own_fields(cls).items()
+    ]
+
+
+def _read_fields(obj: Fields, meta: Meta, kind: Kind[Any]) -> Resource:
+    if kind.type is Object:
+        rest = {key: value for key, value in obj.items() if key not in ("metadata", "kind", "apiVersion")}
+        return Object(meta=meta, kind=kind.key, document=document(rest))
+    values: dict[str, Any] = {}
+    slips: tuple[Problem, ...] = ()
+    for name, key, cls, optional in _layout(cast(Any, kind.type)):
+        if obj.get(key) is None and optional:
+            continue
+        if key != "spec" or not is_model(cls):
+            values[name] = read(obj.get(key), cls, key)
+            continue
+        outer = tuple(envelope_misspellings(obj))
+        try:
+            values[name], slips = _read_spec(read(get_mapping(obj, key, ""), Document, key).text, cls)
+        except ShapeError as error:
+            raise ShapeError(*error.problems, *outer) from None
+        slips = outer + slips
+    found: Resource = kind.type(meta=meta, kind=kind.key, misspellings=slips, **values)
+    return found
+
+
+def _read_spec(text: str, cls: type) -> tuple[Any, tuple[Problem, ...]]:
+    spec = _SPECS.get((cls, text))
+    if spec is None:
+        value = _without_nulls(json.loads(text))
+        slips = list(misspellings(value, cls, "spec"))
+        try:
+            spec = _SPECS[cls, text] = read(value, cls, "spec")
+        except ShapeError as error:
+            raise ShapeError(*error.problems, *slips) from None
+        _slips_of(spec).extend(slips)
+    return spec, tuple(_slips_of(spec))
+
+
+@cached_on
+def _slips_of(spec: object) -> list[Problem]:
+    return []
 
 
 def _without_nulls(value: Any, depth: int = 0) -> Any:
@@ -40,105 +106,3 @@ def _without_nulls(value: Any, depth: int = 0) -> Any:
     if isinstance(value, dict):
         return {key: _without_nulls(item, depth + 1) for key, item in value.items() if item is not None}
     return [_without_nulls(item, depth + 1) for item in value] if isinstance(value, list) else value
-
-
-# Keyed by content: most events change a resource's status and leave its spec as it was.
-@lru_cache(maxsize=4096)
-def _parse_spec(text: str, cls: type) -> tuple[Any, tuple[Problem, ...]]:
-    value = _without_nulls(json.loads(text))
-    slips = tuple(misspellings(value, cls, "spec"))
-    try:
-        return read(value, cls, "spec"), slips
-    except ShapeError as error:
-        raise ShapeError(*error.problems, *slips) from None
-
-
-def _spec_document(obj: Fields) -> Document:
-    spec = get_mapping(obj, "spec", "")
-    try:
-        return document(spec)
-    except InputError as error:
-        raise ShapeError(Problem("spec", str(error))) from None
-
-
-def _root(
-    cls: Callable[..., Resource], spec_type: type, status_type: type
-) -> Callable[[Fields, Meta], Resource]:
-    def reader(obj: Fields, meta: Meta) -> Resource:
-        outer = tuple(envelope_misspellings(obj))
-        try:
-            spec, slips = _parse_spec(_spec_document(obj).text, spec_type)
-        except ShapeError as error:
-            raise ShapeError(*error.problems, *outer) from None
-        status: Any = read(get_mapping(obj, "status", ""), status_type, "status")
-        return cls(meta=meta, spec=spec, status=status, misspellings=outer + slips)
-
-    return reader
-
-
-def _service(obj: Fields, meta: Meta) -> Service:
-    spec = get_mapping(obj, "spec", "")
-    return Service(meta=meta, spec=read(spec, ServiceSpec, "spec"), spec_fields=tuple(sorted(map(str, spec))))
-
-
-def _job(obj: Fields, meta: Meta) -> Job:
-    conditions = get_mappings(get_mapping(obj, "status", ""), "conditions", "status")
-    return Job(meta=meta, conditions=read(conditions, tuple[Condition, ...], "status.conditions"))
-
-
-def _secret(obj: Fields, meta: Meta) -> Secret:
-    plain, encoded = get_mapping(obj, "stringData", ""), get_mapping(obj, "data", "")
-    if "auth_token" in plain:
-        return Secret(meta=meta, auth_token=get_text(plain, "auth_token", "stringData"))
-    try:
-        return Secret(meta=meta, auth_token=base64.b64decode(encoded["auth_token"]).decode())
-    except (KeyError, TypeError, ValueError):
-        return Secret(meta=meta)
-
-
-def _endpoint_slice(obj: Fields, meta: Meta) -> EndpointSlice:
-    uids = {
-        get_text(get_mapping(endpoint, "targetRef", "endpoints[]"), "uid", "endpoints[].targetRef")
-        for endpoint in get_mappings(obj, "endpoints", "")
-        if get_flag(get_mapping(endpoint, "conditions", "endpoints[]"), "ready", "endpoints[].conditions")
-    }
-    return EndpointSlice(meta=meta, ready_uids=tuple(sorted(uids - {""})))
-
-
-_READERS: dict[str, Callable[[Fields, Meta], Resource]] = {
-    "RayCluster": _root(RayCluster, ClusterSpec, ClusterStatus),
-    "RayJob": _root(RayJob, JobSpec, JobStatus),
-    "RayService": _root(RayService, RayServiceSpec, RayServiceStatus),
-    "RayCronJob": lambda _, meta: RayCronJob(meta=meta),
-    "Service": _service,
-    "Job": _job,
-    "Secret": _secret,
-    "EndpointSlice": _endpoint_slice,
-    "Ingress": lambda obj, meta: Ingress(meta=meta, spec=_spec_document(obj)),
-    "ServiceAccount": lambda _, meta: ServiceAccount(meta=meta),
-    "Role": lambda _, meta: Role(meta=meta),
-    "RoleBinding": lambda _, meta: RoleBinding(meta=meta),
-}
-
-
-def read_object(obj: Fields, kind: str) -> Object:
-    try:
-        if kind == "Pod":
-            return read_pod(obj)
-        return _READERS[kind](obj, read_meta(get_mapping(obj, "metadata", ""), kind))
-    except ShapeError as error:
-        return _unreadable(obj, kind, error.problems)
-
-
-def _unreadable(obj: Fields, kind: str, problems: tuple[Problem, ...]) -> Unreadable:
-    metadata: Fields = {}
-    try:
-        metadata = get_mapping(obj, "metadata", "")
-        meta = read_meta(metadata, kind)
-    except ShapeError:
-        name, namespace = metadata.get("name"), metadata.get("namespace")
-        if metadata and namespace in (None, ""):
-            namespace = "default"
-        known = (part if isinstance(part, str) else "" for part in (namespace, name))
-        return Unreadable(ref=Ref(kind, *known), problems=problems)
-    return Unreadable(ref=Ref(kind, meta.namespace, meta.name), problems=problems, meta=meta)

@@ -2,12 +2,25 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from sys import intern
+from typing import Any
 
-from ..model import _keys as keys
 from ..model._errors import Problem
-from ..model._pod import ContainerState, Pod, Trouble
-from .fields import NO_FIELDS, Fields, get_integer, get_mapping, get_mappings, get_text, get_texts, get_time
+from ..model._frozen import FrozenMap
+from ..model._pod import ContainerState, PlaceLabels, Pod, Trouble
+from ..model.ray import keys
+from .fields import (
+    NO_FIELDS,
+    Fields,
+    get_integer,
+    get_mapping,
+    get_mappings,
+    get_text,
+    get_text_map,
+    get_texts,
+    get_time,
+)
 from .metadata import read_name, read_namespace, read_owner_uid, read_uid
 from .strict import ShapeError
 
@@ -17,53 +30,92 @@ _RAY = "spec.containers[0]"
 _CONDITION = "status.conditions[]"
 _CONTAINER = "status.containerStatuses[]"
 
+RAY_PLACE = PlaceLabels(
+    group=keys.GROUP, index=keys.REPLICA_INDEX, replica=keys.REPLICA_NAME, host=keys.HOST_INDEX
+)
 
-def read_pod(obj: Fields) -> Pod:
+
+class _UnfinishedPod(Pod):
+    """Filled in field by field, and then made a `Pod`: a frozen `__init__` costs a fifth of `load`."""
+
+    __slots__ = ()
+    __setattr__, __delattr__ = object.__setattr__, object.__delattr__
+
+
+def read_pod(obj: Fields, places: Sequence[PlaceLabels]) -> Pod:
     metadata = get_mapping(obj, "metadata", "")
-    labels = get_mapping(metadata, "labels", "metadata")
-    annotations = get_mapping(metadata, "annotations", "metadata")
-    spec, status = get_mapping(obj, "spec", ""), get_mapping(obj, "status", "")
-    conditions = get_mappings(status, "conditions", "status")
+    pod: Any = object.__new__(_UnfinishedPod)
+    _read_identity(pod, metadata)
+    _read_labels(pod, dict(get_mapping(metadata, "labels", "metadata")), places)
+    _read_annotations(pod, get_mapping(metadata, "annotations", "metadata"))
+    _read_state(pod, get_mapping(obj, "spec", ""), get_mapping(obj, "status", ""))
+    pod.__class__ = Pod
+    finished: Pod = pod
+    return finished
 
-    name, namespace = read_name(metadata), read_namespace(metadata)
-    node_type = intern(get_text(labels, keys.NODE_TYPE, _LABELS))
-    phase = intern(get_text(status, "phase", "status") or "Pending")
-    readiness = intern(get_text(_with(conditions, "type", "Ready", _CONDITION), "status", _CONDITION))
-    index = get_text(labels, keys.REPLICA_INDEX, _LABELS)
+
+def _read_identity(pod: Any, metadata: Fields) -> None:
+    pod.name, pod.namespace = read_name(metadata), read_namespace(metadata)
+    pod.uid = read_uid(metadata, "Pod", pod.namespace, pod.name)
+    pod.resource_version = get_text(metadata, "resourceVersion", "metadata")
+    pod.owner_uid = read_owner_uid(metadata)
+    pod.created = get_time(metadata, "creationTimestamp", "metadata")
     deleted = get_time(metadata, "deletionTimestamp", "metadata") if "deletionTimestamp" in metadata else None
+    pod.deletion_timestamp = deleted
+    pod.grace_seconds = _grace_seconds(metadata, deleted) if deleted else 0
+    pod.finalizers = get_texts(metadata, "finalizers", "metadata")
+
+
+def _read_labels(pod: Any, labels: dict[str, Any], places: Sequence[PlaceLabels]) -> None:
+    for place in places:
+        if place.index in labels:
+            break
+    else:
+        place = RAY_PLACE
+    index = get_text(labels, place.index, _LABELS)
+    pod.index = int(index) if index.isdecimal() and len(index) < 19 else None
+    labels.pop(place.index, None)
+    pod.replica, pod.host = "", None
+    if place.replica in labels or place.host in labels:
+        pod.replica, host = get_text(labels, place.replica, _LABELS), get_text(labels, place.host, _LABELS)
+        pod.host = int(host) if host.isdecimal() and len(host) < 19 else None
+        labels = {key: value for key, value in labels.items() if key not in (place.replica, place.host)}
+    try:
+        shared = _shared_labels(*labels, *labels.values())
+    except TypeError:  # a value that cannot be hashed is not text either
+        shared = get_text_map({"labels": labels}, "labels", "metadata")
+    pod.labels, pod.group = shared, shared.get(place.group, "")
+    pod.cluster, pod.node_type = shared.get(keys.CLUSTER, ""), shared.get(keys.NODE_TYPE, "")
+    pod.serve_label, pod.pod_set = shared.get(keys.SERVE, ""), shared.get(keys.KUEUE_POD_SET, "")
+
+
+@lru_cache(maxsize=256)  # the pods of a group come together
+def _shared_labels(*keys_then_values: Any) -> FrozenMap[str, str]:
+    labels = FrozenMap(zip(keys_then_values, keys_then_values[len(keys_then_values) // 2 :], strict=False))
+    if set(map(type, keys_then_values)) <= {str}:
+        return labels
+    return get_text_map({"labels": labels}, "labels", "metadata")
+
+
+def _read_annotations(pod: Any, annotations: Fields) -> None:
     stamped = annotations.get(keys.HASH_VERSION) == keys.CURRENT_HASH_VERSION
-    pod_set = get_text(labels, keys.KUEUE_POD_SET, _LABELS)
-    head = node_type == "head"
+    pod.spec_hash = intern(get_text(annotations, keys.SPEC_HASH, _ANNOTATIONS)) if stamped else ""
+    pod.workload = _workload(annotations) if pod.pod_set else ""
+
+
+def _read_state(pod: Any, spec: Fields, status: Fields) -> None:
+    conditions, head = get_mappings(status, "conditions", "status"), pod.node_type == "head"
+    pod.node = intern(get_text(spec, "nodeName", "spec"))
+    pod.gates = _gates(spec) if "schedulingGates" in spec else ()
+    pod.serve_port = _serve_port(_ray_container(spec)) if head else 8000
+    pod.phase = intern(get_text(status, "phase", "status") or "Pending")
+    pod.readiness = intern(get_text(_with(conditions, "type", "Ready", _CONDITION), "status", _CONDITION))
+    pod.ip = get_text(status, "podIP", "status")
+    running = pod.phase == "Running"
+    pod.ray_ended = running and spec.get("restartPolicy") == "Never" and _has_ended(spec, status)
     submitter = _with(_states(status), "name", keys.SUBMITTER, _CONTAINER) if head else None
-    return Pod(  # in the order of its fields: so many keywords would cost an eighth of `load`
-        name,
-        namespace,
-        read_uid(metadata, "Pod", namespace, name),
-        get_text(metadata, "resourceVersion", "metadata"),
-        read_owner_uid(metadata),
-        get_time(metadata, "creationTimestamp", "metadata"),
-        deleted,
-        _grace_seconds(metadata, deleted) if deleted else 0,
-        get_texts(metadata, "finalizers", "metadata"),
-        intern(get_text(labels, keys.CLUSTER, _LABELS)),
-        node_type,
-        intern(get_text(labels, keys.GROUP, _LABELS)),
-        int(index) if index.isdecimal() and len(index) < 19 else None,
-        get_text(labels, keys.REPLICA_NAME, _LABELS),
-        intern(get_text(labels, keys.SERVE, _LABELS)),
-        intern(get_text(annotations, keys.SPEC_HASH, _ANNOTATIONS)) if stamped else "",
-        pod_set,
-        _workload(annotations) if pod_set else "",
-        intern(get_text(spec, "nodeName", "spec")),
-        _gates(spec) if "schedulingGates" in spec else (),
-        _serve_port(_ray_container(spec)) if head else 8000,
-        phase,
-        readiness,
-        get_text(status, "podIP", "status"),
-        phase == "Running" and spec.get("restartPolicy") == "Never" and _has_ended(spec, status),
-        _container_state(submitter) if submitter else None,
-        None if readiness == "True" and phase == "Running" else _trouble(status, conditions),
-    )
+    pod.submitter = _container_state(submitter) if submitter else None
+    pod.trouble = None if running and pod.readiness == "True" else _trouble(status, conditions)
 
 
 def _with(entries: Sequence[Fields], key: str, value: str, path: str) -> Fields:

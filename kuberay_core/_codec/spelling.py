@@ -4,14 +4,13 @@ import difflib
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from types import UnionType
-from typing import Any, get_args, get_origin
+from typing import Any, Union, get_args, get_origin
 
 import attrs
 
 from ..model._errors import Problem
-from ..model._frozen import Document
-from ..model._quantity import Quantity
-from .strict import camel
+from ..model._whole import json_names
+from .strict import is_model
 
 # Real fields that are carried but not read, and that resemble one that is.
 _REAL = {"serviceAccount", "generateName", "clusterIPs", "namespace", "restartPolicyRules", "hostPort"}
@@ -24,14 +23,15 @@ _METADATA = {
 
 
 def _class_within(kind: Any) -> type | None:
-    if isinstance(kind, UnionType) or get_origin(kind) is tuple:
+    if get_origin(kind) in (UnionType, Union, tuple, list):
         return _class_within(get_args(kind)[0])
-    return kind if isinstance(kind, type) and attrs.has(kind) and kind not in (Document, Quantity) else None
+    return kind if is_model(kind) else None
 
 
 @cache
 def _fields(cls: type) -> dict[str, type | None]:
-    return {camel(f.name): _class_within(f.type) for f in attrs.fields(cls) if f.name != "document"}
+    fields = attrs.fields_dict(attrs.resolve_types(cls))
+    return {key: _class_within(fields[name].type) for name, key in json_names(cls).items()}
 
 
 @lru_cache(maxsize=4096)  # most unknown keys are real fields that are not read, and they recur
@@ -54,7 +54,7 @@ def envelope_misspellings(obj: Mapping[str, Any]) -> Iterator[Problem]:
 
 
 def _slip(path: str, meant: str) -> Problem:
-    return Problem(path, f"is not a field and is ignored; did you mean {meant}?")
+    return Problem(path, f"is not a field and is ignored; did you mean {meant}?", level="warning")
 
 
 def misspellings(value: object, kind: Any, path: str) -> Iterator[Problem]:

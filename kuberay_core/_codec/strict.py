@@ -5,12 +5,13 @@ never quote a value where text was expected, since text is where secrets are.
 """
 
 import json
-import math
-from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime
-from functools import cache, lru_cache
-from types import GenericAlias
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from collections import abc
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from enum import Enum, IntEnum, StrEnum
+from functools import lru_cache
+from types import GenericAlias, NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import attrs
 import cattrs
@@ -18,10 +19,11 @@ from cattrs.cols import list_structure_factory, mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from ..model._errors import InputError, Problem
-from ..model._frozen import Document, FrozenMap, Json, timestamp
-from ..model._keys import INT32_MAX
-from ..model._meta import Condition
+from ..model._frozen import Document, FrozenList, FrozenMap, timestamp
+from ..model._numbers import Float32, Int32
 from ..model._quantity import Quantity
+from ..model._whole import Source, Whole, json_names
+from .durations import read_duration, write_duration
 
 T = TypeVar("T")
 Hook = Callable[[Any, Any], Any]
@@ -29,7 +31,11 @@ Hook = Callable[[Any, Any], Any]
 # Built once, and with dict first: asking the abstract class is ten times slower.
 MAPPINGS = (dict, Mapping)
 LISTS = (list, tuple)
-_ACRONYMS = {"cpu", "gpu", "ip", "tpu", "url", "yaml"}
+_SOURCE = "the source"  # a key that no object has
+_READABLE = (
+    "str, int, float, bool, datetime, timedelta, Quantity, Document, Any, a Literal, an enum, a frozen "
+    "attrs class, or X | None, list[X], tuple[X, ...], frozenset[X] or dict[str, X] of those"
+)
 _TYPE_NAMES = {str: "text", bool: "a boolean", int: "a number", float: "a number", type(None): "null"}
 
 
@@ -37,17 +43,14 @@ class ShapeError(InputError):
     """A value does not have the shape that its class needs."""
 
     def __init__(self, *problems: Problem) -> None:
-        super().__init__("; ".join(map(str, problems)))
+        super().__init__(*problems)
         self.problems = problems
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.problems))
 
     def under(self, prefix: str) -> "ShapeError":
         return ShapeError(*(problem.under(prefix) for problem in self.problems))
-
-
-@cache
-def camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.upper() if word in _ACRONYMS else word.capitalize() for word in rest)
 
 
 def describe(value: object) -> str:
@@ -71,21 +74,26 @@ def text(value: object, _: object = None) -> str:
     raise InputError(f"expected text, got {describe(value)}{hint}")
 
 
-def integer(value: object, _: object = None) -> int:
-    if type(value) is int and -INT32_MAX - 1 <= value <= INT32_MAX:
-        return value
-    if isinstance(value, float) and value.is_integer():
-        return integer(int(value))
+def integer(value: object, _: object = None, bits: int = 32) -> int:
     if type(value) is int:
-        raise InputError("expected an integer that fits in 32 bits")
+        if -(1 << bits - 1) <= value < 1 << bits - 1:
+            return value
+        raise InputError(f"expected an integer that fits in {bits} bits")
+    if isinstance(value, float) and value.is_integer():
+        return integer(int(value), bits=bits)
     raise InputError(f"expected an integer, got {_quoted(value)}")
 
 
-def _number(value: object, _: object) -> float:
+def _integer64(value: object, _: object) -> int:
+    return integer(value, bits=64)
+
+
+def _number(value: object, kind: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise InputError(f"expected a number, got {_quoted(value)}")
-    if not abs(value) < 3e38 or math.isnan(value):
-        raise InputError("expected a number that fits in a 32-bit float")
+    bits, limit = (64, 1.79e308) if kind is float else (32, 3e38)
+    if not abs(value) < limit:  # which NaN is not
+        raise InputError(f"expected a number that fits in a {bits}-bit float")
     return int(value) if value == int(value) else value  # 1 equals 1.0, so both must print alike
 
 
@@ -120,20 +128,22 @@ def document(value: object, _: object = None) -> Document:
         raise InputError("expected plain JSON values, finite and not nested without end") from None
 
 
-def _choice(value: object, kind: object) -> object:
-    if value not in get_args(kind):
-        raise InputError(f"expected one of {', '.join(filter(None, get_args(kind)))}, got {_quoted(value)}")
-    return value
+def _choice(value: object, kind: Any) -> object:
+    options = {m.value: m for m in kind} if _is_enum(kind) else {option: option for option in get_args(kind)}
+    for written, option in options.items():
+        if written == value and isinstance(value, bool) == isinstance(written, bool):
+            return option
+    raise InputError(f"expected one of {', '.join(filter(None, map(str, options)))}, got {_quoted(value)}")
 
 
-def _tuple_hook(kind: Any, converter: cattrs.Converter) -> Hook:
+def _sequence_hook(kind: Any, converter: cattrs.Converter) -> Hook:
     as_list: Any = GenericAlias(list, get_args(kind)[0])
-    items = list_structure_factory(as_list, converter)
+    items, container = list_structure_factory(as_list, converter), _SEQUENCES[get_origin(kind)]
 
-    def hook(value: object, _: object) -> tuple[Any, ...]:
+    def hook(value: object, _: object) -> object:
         if not isinstance(value, LISTS):
             raise InputError(f"expected a list, got {describe(value)}")
-        return tuple(items(value, kind))
+        return container(items(value, kind))
 
     return hook
 
@@ -144,6 +154,12 @@ def _map_hook(kind: Any, converter: cattrs.Converter) -> Hook:
     return lambda value, _: FrozenMap(entries(_present(value), kind))
 
 
+def _anything(value: object, _: object = None) -> object:
+    if isinstance(value, MAPPINGS):
+        return FrozenMap({key: _anything(item) for key, item in value.items()})
+    return FrozenList(map(_anything, value)) if isinstance(value, LISTS) else value
+
+
 def _present(value: object) -> Mapping[Any, Any]:
     """Kubernetes reads null as absent."""
     if not isinstance(value, MAPPINGS):
@@ -152,11 +168,12 @@ def _present(value: object) -> Mapping[Any, Any]:
 
 
 def _class_hook(cls: type, converter: cattrs.Converter) -> Hook:
-    names = [field.name for field in attrs.fields(cls)]
-    renames: dict[str, Any] = {name: override(rename=camel(name)) for name in names}
-    fields: Hook = make_dict_structure_fn(cls, converter, **renames)
-    if "document" in names:  # a field of this name holds the whole source
-        return lambda value, _: fields({**_present(value), "document": value}, cls)
+    renames: dict[str, Any] = {name: override(rename=key) for name, key in json_names(cls).items()}
+    if issubclass(cls, Whole):
+        renames["_source"] = override(rename=_SOURCE, struct_hook=lambda value, _: Source(document(value)))
+    fields: Hook = make_dict_structure_fn(attrs.resolve_types(cls), converter, **renames)
+    if issubclass(cls, Whole):
+        return lambda value, _: fields({**_present(value), _SOURCE: value}, cls)
 
     def hook(value: Any, _: object) -> object:
         plain = type(value) is dict and None not in value.values()  # as nearly all are, so it costs no call
@@ -165,60 +182,110 @@ def _class_hook(cls: type, converter: cattrs.Converter) -> Hook:
     return hook
 
 
-def _class_writer(cls: type, converter: cattrs.Converter) -> Callable[[Any], Any]:
+def _class_writer(cls: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:
+    if Whole in cls.__mro__:
+        return lambda value: value.document.thaw()
+    required = {field.name for field in attrs.fields(cls) if field.metadata.get("required")}
     renames: dict[str, Any] = {
-        # The CRDs require a condition's message even when it is empty.
-        field.name: override(
-            rename=camel(field.name), omit_if_default=not (cls is Condition and field.name == "message")
-        )
-        for field in attrs.fields(cls)
+        name: override(rename=key, omit_if_default=name not in required)
+        for name, key in json_names(cls).items()
     }
-    return make_dict_unstructure_fn(cls, converter, **renames)
+    return make_dict_unstructure_fn(attrs.resolve_types(cls), converter, **renames)
 
 
-def _is_model(kind: Any) -> bool:
-    return attrs.has(kind) and kind not in (Document, Quantity)
+def is_model(kind: Any) -> bool:
+    return isinstance(kind, type) and attrs.has(kind) and kind not in (Document, Quantity)
 
 
-def _is_tuple(kind: Any) -> bool:
-    return get_origin(kind) is tuple
+def _is_sequence(kind: Any) -> bool:
+    return get_origin(kind) in _SEQUENCES
+
+
+def _is_enum(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Enum)
 
 
 def _is_choice(kind: Any) -> bool:
     origin: object = get_origin(kind)
-    return origin is Literal
+    return origin is Literal or _is_enum(kind)
 
 
 def _is_map(kind: Any) -> bool:
-    return get_origin(kind) is FrozenMap
+    return get_origin(kind) in (FrozenMap, dict, abc.Mapping)
+
+
+_SEQUENCES: dict[Any, Callable[[Any], object]] = {
+    tuple: tuple,
+    abc.Sequence: tuple,
+    list: FrozenList,
+    frozenset: frozenset,
+    abc.Set: frozenset,
+}
+_SCALARS: dict[Any, Hook] = {
+    str: text,
+    int: _integer64,
+    Int32: integer,
+    float: _number,
+    Float32: _number,
+    bool: _boolean,
+    int | str: lambda value, _: value if isinstance(value, str) else integer(value),
+    datetime: moment,
+    timedelta: read_duration,
+    Quantity: _quantity,
+    Document: document,
+    Any: lambda value, _: _anything(document(value).thaw()),
+}
+
+
+def check_readable(kind: Any, where: str, seen: frozenset[type] = frozenset()) -> None:
+    """Raise unless a value with this annotation can be read strictly, and is then immutable."""
+    arguments = [argument for argument in get_args(kind) if argument is not NoneType]
+    if kind in _SCALARS or _is_choice(kind) or kind in seen:
+        return
+    if is_model(kind):
+        if kind.__hash__ is None:
+            raise InputError(f"{where}: {kind.__name__} can be changed; declare it with @attrs.frozen")
+        for field in attrs.fields(attrs.resolve_types(kind)):
+            if field.name in json_names(kind):
+                check_readable(field.type, f"{kind.__name__}.{field.name}", seen | {kind})
+    elif (get_origin(kind) in (UnionType, Union) and len(arguments) == 1) or (
+        _is_sequence(kind) and arguments[1:] == ([...] if get_origin(kind) is tuple else [])
+    ):
+        check_readable(arguments[0], where, seen)
+    elif _is_map(kind) and arguments[0] is str:
+        check_readable(arguments[1], where, seen)
+    else:
+        raise InputError(f"{where}: {getattr(kind, '__name__', kind)} cannot be read; use {_READABLE}")
 
 
 def strict_converter() -> cattrs.Converter:
-    made = cattrs.Converter(unstruct_collection_overrides={tuple: list, FrozenMap: dict})
-    made.register_structure_hook_factory(_is_model, _class_hook)
-    made.register_structure_hook_factory(_is_tuple, _tuple_hook)
+    made = cattrs.Converter()
+    made.register_structure_hook_factory(is_model, _class_hook)
+    made.register_structure_hook_factory(_is_sequence, _sequence_hook)
     made.register_structure_hook_factory(_is_map, _map_hook)
+    made.register_structure_hook_factory(_SCALARS.__contains__, lambda kind: _SCALARS[kind])
+    for kind, hook in _SCALARS.items():
+        if isinstance(kind, type) and kind not in (Any, int, str):
+            made.register_structure_hook(kind, hook)
+    # cattrs asks these two about every subclass, an enum's included, before any predicate.
+    for base in (int, str, Enum):
+        made.register_structure_hook(base, _SCALARS.get(base, _choice))
+    for enum in (IntEnum, StrEnum):
+        made.register_structure_hook(enum, _choice)
     made.register_structure_hook_func(_is_choice, _choice)
-    made.register_structure_hook(
-        int | str, lambda value, _: value if isinstance(value, str) else integer(value)
-    )
-    scalars: dict[type, Hook] = {
-        str: text,
-        int: integer,
-        float: _number,
-        bool: _boolean,
-        datetime: moment,
-        Quantity: _quantity,
-        Document: document,
-    }
-    for kind, hook in scalars.items():
-        made.register_structure_hook(kind, hook)
-    made.register_unstructure_hook_factory(_is_model, _class_writer)
-    made.register_unstructure_hook_func(_is_tuple, lambda items: [made.unstructure(item) for item in items])
+    made.register_unstructure_hook_factory(is_model, _class_writer)
+
+    def write_items(items: Iterable[Any]) -> list[Any]:
+        written = [made.unstructure(item) for item in items]
+        return sorted(written, key=json.dumps) if isinstance(items, abc.Set) else written
+
+    made.register_unstructure_hook_func(lambda kind: _is_sequence(kind) or kind is FrozenList, write_items)
     made.register_unstructure_hook_func(
-        _is_map, lambda map_: {k: made.unstructure(v) for k, v in map_.items()}
+        lambda kind: _is_map(kind) or kind is FrozenMap,
+        lambda entries: {key: made.unstructure(item) for key, item in entries.items()},
     )
     made.register_unstructure_hook(datetime, timestamp)
+    made.register_unstructure_hook(timedelta, write_duration)
     made.register_unstructure_hook(Quantity, str)
     made.register_unstructure_hook(Document, Document.thaw)
     return made
@@ -232,18 +299,16 @@ def _problems(error: Exception, path: str) -> Iterator[Problem]:
         yield from (problem.under(path) if path else problem for problem in error.problems)
     elif isinstance(error, cattrs.BaseValidationError):
         for inner in error.exceptions:
-            note = next(iter(getattr(inner, "__notes__", ())), None)
+            note, step = next(iter(getattr(inner, "__notes__", ())), None), ""
             if isinstance(note, cattrs.IterableValidationNote):
                 step = f"[{note.index}]" if isinstance(note.index, int) else f".{note.index}"
-            elif isinstance(note, cattrs.AttributeValidationNote) and note.name != "document":
-                step = f".{camel(note.name)}"
-            else:
-                step = ""
+            elif isinstance(note, cattrs.AttributeValidationNote) and note.name in json_names(error.cl):
+                step = f".{json_names(error.cl)[note.name]}"
             yield from _problems(inner, (path + step).lstrip("."))
     elif isinstance(error, KeyError):
         yield Problem(path, "is required")
-    elif isinstance(error, InputError):
-        yield Problem(path, str(error))
+    elif isinstance(error, ValueError | TypeError):  # ours, or from a validator of the class
+        yield Problem(path, str(error.args[0] if error.args else "is refused"))
     else:
         raise error
 
@@ -256,7 +321,6 @@ def read(value: object, cls: type[T], path: str = "", converter: cattrs.Converte
         raise ShapeError(*_problems(error, path)) from None
 
 
-def write(value: object) -> Json:
+def write(value: object) -> Any:
     """Convert a model value to JSON, leaving out what is unset."""
-    written: Json = _CONVERTER.unstructure(value)
-    return written
+    return _CONVERTER.unstructure(value)

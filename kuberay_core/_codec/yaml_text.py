@@ -30,7 +30,6 @@ _MERGE = object()
 _NO_KEY = object()
 
 
-@lru_cache(maxsize=4096)  # also makes repeated keys share one string
 def _plain(text: str) -> object:
     if text in _WORDS:
         return _WORDS[text]
@@ -57,7 +56,9 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, allowance: float) -> None:
+        self.allowance = allowance  # for what aliases add: values and characters together
+        self.plain = lru_cache(maxsize=4096)(_plain)  # also makes repeated keys share one string
         self.stack: list[_Open] = []
         self.anchors: dict[str, tuple[object, int, int, int]] = {}  # value, its count, characters, depth
         self.values = self.characters = self.aliased_values = self.aliased_characters = 0
@@ -69,7 +70,7 @@ class _Builder:
             resolved = (not event.style and event.tag is None) or (event.tag or "").endswith(
                 (":int", ":float", ":bool", ":null")
             )
-            value = _plain(text) if resolved else text
+            value = self.plain(text) if resolved else text
             self.values += 1
             self.characters += len(text)
             if event.anchor:
@@ -111,6 +112,8 @@ class _Builder:
             raise InputError(f"aliases expand to more than {limits.MAX_ALIASED_VALUES:,} values")
         if self.aliased_characters > limits.MAX_ALIASED_CHARACTERS:
             raise InputError(f"aliases expand to more than {limits.MAX_ALIASED_CHARACTERS:,} characters")
+        if self.aliased_values + self.aliased_characters > self.allowance:
+            raise InputError(f"aliases expand it to more than {limits.MAX_EMBEDDED_GROWTH} times its length")
         return value
 
     def add(self, value: object) -> None:
@@ -150,9 +153,9 @@ def _merge(target: Json, sources: object) -> None:
         target.update(source)
 
 
-def yaml_documents(source: str | IO[bytes]) -> Iterator[tuple[int, object]]:
+def yaml_documents(source: str | IO[bytes], allowance: float = math.inf) -> Iterator[tuple[int, object]]:
     """Each document that is not empty, with its first line. Errors give a line and quote no text."""
-    builder, line, first_line = _Builder(), 0, 0
+    builder, line, first_line = _Builder(allowance), 0, 0
     parser: Any = yaml.CSafeLoader(source)
     try:
         while (event := parser.get_event()) is not None:
@@ -175,12 +178,12 @@ def yaml_documents(source: str | IO[bytes]) -> Iterator[tuple[int, object]]:
         raise InputError("not valid YAML: it has control characters; is it a binary file?") from None
 
 
-@lru_cache(maxsize=256)
 def embedded_mapping(text: str) -> Document | None:
     """A spec field that holds a YAML mapping. None if it has no document at all."""
     if len(text) > limits.MAX_EMBEDDED_CHARACTERS:
         raise InputError(f"is longer than {limits.MAX_EMBEDDED_CHARACTERS:,} characters")
-    _, value = next(yaml_documents(text.encode(errors="replace").decode()), (0, None))
+    allowance = max(len(text) * limits.MAX_EMBEDDED_GROWTH, limits.MIN_EMBEDDED_ALLOWANCE)
+    _, value = next(yaml_documents(text.encode(errors="replace").decode(), allowance), (0, None))
     if value is not None and not isinstance(value, dict):
         raise InputError("expected a YAML mapping")
     return None if value is None else Document.of(value)

@@ -7,31 +7,34 @@ from ._actions import (
     CreatePod,
     Delete,
     DeletePod,
+    DeletionCause,
     MarkFailed,
     Patch,
     RecordEvent,
     Requeue,
     WriteStatus,
 )
-from ._answers import Answer, JobInfo, NoReply, NotFound, ProxyHealthy, Question, ServeInfo
-from ._cluster import ClusterSpec, ClusterStatus, RayCluster, WorkerGroup
-from ._dependents import Job, Secret, Service, Unreadable
+from ._answers import Answer, Answered, NoReply, NotFound, Question
+from ._dependents import Job, Object, Secret, Service, Unreadable
 from ._errors import InputError, Problem
 from ._frozen import Document, FrozenMap
-from ._job import JobSpec, JobStatus, RayJob
 from ._memory import Backoff, Expectation, Memory, RootMemory
 from ._meta import Condition, Meta, Ref, Resource
 from ._plan import Plan, Planner, Report, Snapshot, Wait
-from ._pod import ContainerState, Pod
+from ._pod import ContainerState, PlaceLabels, Pod
 from ._quantity import Quantity
-from ._service import ApplicationStatus, RayService, RayServiceSpec, RayServiceStatus
 from ._settings import Settings
 from ._store import Store, UnreadableError
 from ._template import PodTemplate
+from .ray.answers import JobInfo, ProxyHealthy, ServeInfo
+from .ray.cluster import ClusterSpec, ClusterStatus, RayCluster, WorkerGroup
+from .ray.job import JobSpec, JobStatus, RayJob
+from .ray.service import ApplicationStatus, RayService, RayServiceSpec, RayServiceStatus
 
 __all__ = [
     "Action",
     "Answer",
+    "Answered",
     "ApplicationStatus",
     "Backoff",
     "CallRay",
@@ -43,6 +46,7 @@ __all__ = [
     "CreatePod",
     "Delete",
     "DeletePod",
+    "DeletionCause",
     "Document",
     "Expectation",
     "FrozenMap",
@@ -56,7 +60,9 @@ __all__ = [
     "Meta",
     "NoReply",
     "NotFound",
+    "Object",
     "Patch",
+    "PlaceLabels",
     "Plan",
     "Planner",
     "Pod",

@@ -5,28 +5,28 @@ has failed or been skipped for the same root. Nothing else depends on anything.
 """
 
 from datetime import timedelta
-from typing import Literal, TypeAlias
+from enum import StrEnum
+from typing import Any, TypeAlias
 
 import attrs
 
-from ._cluster import ClusterStatus
 from ._frozen import Document
-from ._job import JobStatus
-from ._meta import Ref
-from ._service import RayServiceStatus
+from ._meta import Ref, pod_ref
+from .ray.job import JobStatus
 
 
 @attrs.frozen(kw_only=True)
 class _Action:
     root: Ref
     reason: str
-    step: str = ""  # what fails, and backs off, if this action does
+    step: str = ""  # an opaque key for what fails, and backs off, if this action does
     needs: tuple[str, ...] = ()
+    noun: str = attrs.field(default="", repr=False)  # what its Event calls the target, as in CreatedHeadPod
 
 
 @attrs.frozen(kw_only=True)
 class CreatePod(_Action):
-    """Create a pod from `manifest`, which a whole group shares, under this name and these labels."""
+    """Create a pod from `manifest`, which a whole group shares, under this name and in this place."""
 
     name: str
     group: str
@@ -36,17 +36,31 @@ class CreatePod(_Action):
     manifest: Document
 
 
+class DeletionCause(StrEnum):
+    UNHEALTHY = "unhealthy"  # it, or another host of its replica, is dead
+    NAMED = "named"  # the spec names it for removal
+    SURPLUS = "surplus"
+    MISSHAPEN = "misshapen"  # its replica has the wrong hosts, or is losing one
+    OUTDATED = "outdated"
+    SUSPENDED = "suspended"
+    UNWANTED = "unwanted"  # its group, or its whole owner, is going
+    OTHER = "other"
+
+
 @attrs.frozen(kw_only=True)
 class DeletePod(_Action):
     name: str
     uid: str  # a stale view must not delete a newer pod of this name
     group: str
+    cause: DeletionCause = DeletionCause.OTHER
+    grace_seconds: int | None = None  # in place of the pod's own grace period; 0 forces the delete
 
 
 @attrs.frozen(kw_only=True)
 class Create(_Action):
     target: Ref
     manifest: Document
+    token_key: str = ""  # of a Secret: the key under which `wire` adds an unguessable token
 
 
 @attrs.frozen(kw_only=True)
@@ -70,8 +84,8 @@ class WriteStatus(_Action):
     """Replace the root's status, provided that the root is still as it was read."""
 
     resource_version: str
-    status: ClusterStatus | JobStatus | RayServiceStatus
-    previous: ClusterStatus | JobStatus | RayServiceStatus = attrs.field(repr=False)
+    status: Any  # of the class that the root's own status has
+    previous: Any = attrs.field(repr=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -86,7 +100,9 @@ class MarkFailed(_Action):
 
 @attrs.frozen(kw_only=True)
 class CallRay(_Action):
-    operation: Literal["submit-job", "stop-job", "deploy-serve"]
+    """A write to what runs in the root's pods, which for Ray's kinds is the dashboard."""
+
+    operation: str  # Ray's are submit-job, stop-job and deploy-serve
     url: str
     body: Document | None = None
     token_secret: str = ""
@@ -102,9 +118,15 @@ class RecordEvent(_Action):
 
 @attrs.frozen(kw_only=True)
 class Requeue(_Action):
-    """Plan this root again after this long, or sooner if one of its objects changes."""
+    """Plan this root again after this long, or sooner if one of its objects changes.
+
+    A `poll` only looks for a change that no event announces, so a simulator that sees none may put it off,
+    though never beyond `deadline`.
+    """
 
     after: timedelta
+    poll: bool = False
+    deadline: timedelta | None = None
 
 
 Action: TypeAlias = (
@@ -119,3 +141,13 @@ Action: TypeAlias = (
     | RecordEvent
     | Requeue
 )
+
+_ON_PODS = (CreatePod, DeletePod)
+_ON_OTHERS = (Create, Patch, Delete)
+
+
+def target_of(action: Action) -> Ref:
+    """The object that an action writes, or its root if it writes none."""
+    if isinstance(action, _ON_PODS):
+        return pod_ref(action.root.namespace, action.name)
+    return action.target if isinstance(action, _ON_OTHERS) else action.root

@@ -1,51 +1,39 @@
-"""Questions for Ray and its answers. A question with no entry in a snapshot was not asked."""
+"""Questions for what runs in a root's pods, and answers. One with no entry in a snapshot was not asked."""
 
-from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import attrs
 
-from ._frozen import FrozenMap
+from ._frozen import Document
 from ._meta import Ref
-from ._service import ApplicationStatus
+from .ray.answers import RayAnswer
 
 
 @attrs.frozen(kw_only=True)
 class Question:
     root: Ref
-    topic: Literal["job", "serve", "proxy"]
+    topic: str  # Ray's are job, serve and proxy
     url: str
-    token_secret: str = ""  # the Secret, in the root's namespace, whose token Ray will want
+    token_secret: str = ""  # the Secret, in the root's namespace, whose token will be wanted
 
 
 @attrs.frozen
 class NoReply:
-    """Ray was asked and gave nothing usable: unreachable, an error page, or the wrong shape."""
+    """It was asked, and gave nothing usable: unreachable, an error page, or the wrong shape."""
 
     why: str = "no reply"
 
 
 @attrs.frozen
 class NotFound:
-    """Ray does not know the job."""
-
-
-@attrs.frozen(kw_only=True)
-class JobInfo:
-    status: str
-    message: str = attrs.field(default="", repr=False)
-    start_time: datetime | None = None
-    end_time: datetime | None = None
-
-
-@attrs.frozen(kw_only=True)
-class ServeInfo:
-    applications: FrozenMap[str, ApplicationStatus] = FrozenMap()
+    """It does not know the thing that was asked about."""
 
 
 @attrs.frozen
-class ProxyHealthy:
-    """The head's Serve proxy takes requests."""
+class Answered:
+    """The body of a 2xx reply, for a controller that has no reader of its own."""
+
+    body: Document
 
 
-Answer: TypeAlias = NoReply | NotFound | JobInfo | ServeInfo | ProxyHealthy
+Answer: TypeAlias = NoReply | NotFound | Answered | RayAnswer

@@ -1,7 +1,5 @@
 """The other objects that planners look at."""
 
-from typing import ClassVar
-
 import attrs
 
 from ._errors import Problem
@@ -11,61 +9,55 @@ from ._template import ServiceSpec
 
 
 @attrs.frozen(kw_only=True)
-class Service(Resource):
-    kind: ClassVar[str] = "Service"
+class Object(Resource):
+    """An object of a kind that has no class of its own."""
 
+    document: Document = Document()  # all but its metadata
+
+    @property
+    def status(self) -> Document:
+        return Document.of(self.document.thaw().get("status") or {})
+
+
+@attrs.frozen(kw_only=True)
+class Service(Resource):
     spec: ServiceSpec = ServiceSpec()
     spec_fields: tuple[str, ...] = ()  # a merge patch must name each field that it drops
 
 
 @attrs.frozen(kw_only=True)
 class Job(Resource):
-    kind: ClassVar[str] = "Job"
-
     conditions: tuple[Condition, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
 class Secret(Resource):
-    kind: ClassVar[str] = "Secret"
-
     auth_token: str | None = attrs.field(default=None, repr=False)
 
 
 @attrs.frozen(kw_only=True)
 class Ingress(Resource):
-    kind: ClassVar[str] = "Ingress"
-
     spec: Document = Document()
 
 
 @attrs.frozen(kw_only=True)
 class EndpointSlice(Resource):
-    kind: ClassVar[str] = "EndpointSlice"
-
     ready_uids: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
 class ServiceAccount(Resource):
-    kind: ClassVar[str] = "ServiceAccount"
+    """Only whether it exists, and whose it is, matters."""
 
 
 @attrs.frozen(kw_only=True)
 class Role(Resource):
-    kind: ClassVar[str] = "Role"
+    rules: Document = Document("[]")
 
 
 @attrs.frozen(kw_only=True)
 class RoleBinding(Resource):
-    kind: ClassVar[str] = "RoleBinding"
-
-
-@attrs.frozen(kw_only=True)
-class RayCronJob(Resource):
-    """Loaded only so that the plan can say that it is not supported."""
-
-    kind: ClassVar[str] = "RayCronJob"
+    subjects: Document = Document("[]")
 
 
 @attrs.frozen(kw_only=True)
@@ -77,4 +69,5 @@ class Unreadable:
 
     ref: Ref
     problems: tuple[Problem, ...]
-    meta: Meta | None = None
+    meta: Meta | None = None  # as much of it as could be read
+    unknown: tuple[str, ...] = ()  # what of that could not be: "owner", "labels", or one label's key

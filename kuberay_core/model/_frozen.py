@@ -13,13 +13,14 @@ V = TypeVar("V")
 Json: TypeAlias = dict[str, Any]
 
 
+def _refuse(self: object, *_: object, **__: object) -> NoReturn:
+    raise TypeError(f"a {type(self).__name__} cannot be changed")
+
+
 class FrozenMap(dict[K, V]):
     """A hashable dict that refuses changes. It subclasses dict so that reads run at dict speed."""
 
     __slots__ = ()
-
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError("a FrozenMap cannot be changed")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
@@ -28,6 +29,21 @@ class FrozenMap(dict[K, V]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FrozenMap, (dict(self),)
+
+
+class FrozenList(list[V]):
+    """What a field annotated as a list is read as, so that the value which holds it stays hashable."""
+
+    __slots__ = ()
+
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = append = extend = insert = _refuse
+    clear = pop = remove = reverse = sort = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenList, (list(self),)
 
 
 def timestamp(moment: datetime) -> str:

@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Literal
 
 import attrs
-from immutables import Map
+from rpds import HashTrieMap
 
-from ._frozen import Document
+from ._frozen import Document, FrozenMap
 from ._meta import Ref
 
 
@@ -35,6 +35,8 @@ class Backoff:
     until: datetime
     generation: int  # of the root: an edit earns a retry at once
     message: str
+    code: str = ""  # of the Event that it caused, such as FailedToCreateHeadPod
+    status_code: int = 0  # of the last reply, if one came
 
 
 @attrs.frozen(kw_only=True)
@@ -42,7 +44,11 @@ class RootMemory:
     expectations: tuple[Expectation, ...] = ()
     backoffs: tuple[Backoff, ...] = ()
     announced: tuple[str, ...] = ()  # reports that already have an event
-    submitter_pod: str = ""  # the UID of a pod seen running a submitter, until the cluster is marked
+    pause: Backoff | None = None  # of all its writes, at the server's request
+    sightings: FrozenMap[str, datetime] = (
+        FrozenMap()
+    )  # when each time that a deadline counts from was first seen
+    notes: FrozenMap[str, str] = FrozenMap()  # the planner's own
 
 
 NOTHING = RootMemory()
@@ -52,7 +58,7 @@ NOTHING = RootMemory()
 class Memory:
     """Expectations and back-off, by the UID of their root. `custom` is for a planner of your own."""
 
-    roots: Map[str, RootMemory] = Map()
+    roots: "HashTrieMap[str, RootMemory]" = HashTrieMap()
     custom: Document = Document()
 
     def of(self, uid: str) -> RootMemory:
@@ -62,7 +68,7 @@ class Memory:
         known = self.of(uid)
         if entry is known or entry == known:
             return self
-        roots = self.roots.delete(uid) if entry == NOTHING else self.roots.set(uid, entry)
+        roots = self.roots.remove(uid) if entry == NOTHING else self.roots.insert(uid, entry)
         return Memory(roots=roots, custom=self.custom)
 
     def forget(self, uid: str) -> "Memory":
@@ -71,5 +77,5 @@ class Memory:
 
     def retain(self, uids: Collection[str]) -> "Memory":
         """Drop what is known of every root but these."""
-        roots = Map({uid: entry for uid, entry in self.roots.items() if uid in uids})
+        roots = HashTrieMap({uid: entry for uid, entry in self.roots.items() if uid in uids})
         return Memory(roots=roots, custom=self.custom)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import attrs
 
+from ._errors import Problem
 from ._frozen import FrozenMap
 
 
@@ -17,7 +18,7 @@ class Ref(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}"
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
 
 def pod_ref(namespace: str, name: str) -> Ref:
@@ -42,12 +43,17 @@ class Meta:
     deletion_timestamp: datetime | None = None
 
 
+def _class_name(resource: object) -> str:
+    return type(resource).__name__
+
+
 @attrs.frozen(kw_only=True)
 class Resource:
-    """Any object but a Pod, which is kept flatter because there are so many."""
+    """Any object but a Pod, which is kept flatter. A subclass's fields are the object's, such as `spec`."""
 
-    kind: ClassVar[str]
     meta: Meta
+    kind: str = attrs.field(default=attrs.Factory(_class_name, takes_self=True), repr=False)  # as in a Ref
+    misspellings: tuple[Problem, ...] = attrs.field(default=(), repr=False)
 
     @property
     def ref(self) -> Ref:
@@ -79,7 +85,7 @@ class Condition:
     type: str
     status: str
     reason: str = ""
-    message: str = ""
+    message: str = attrs.field(default="", metadata={"required": True})  # by the CRDs, even when empty
     last_transition_time: datetime | None = None
     observed_generation: int = 0
 

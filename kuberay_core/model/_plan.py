@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import attrs
 
 from ._actions import Action, Requeue
 from ._answers import Answer, Question
-from ._errors import InputError
+from ._errors import InputError, Problem
 from ._frozen import FrozenMap
 from ._memory import Memory
 from ._meta import Ref
 from ._settings import Settings
 from ._store import Store
 
+if TYPE_CHECKING:
+    from ..engine.operator import Operator
+
 Awaiting = Literal["create", "delete", "update", "termination", "retry", "readiness", "deadline", "ray"]
-Level = Literal["info", "warning", "invalid", "unsupported"]
 
 
 def _in_utc(now: datetime) -> datetime:
@@ -41,6 +43,11 @@ class Snapshot:
     focus: tuple[Ref, ...] | None = None
 
     @property
+    def operator(self) -> "Operator | None":
+        """The operator that it was loaded for."""
+        return self.objects.operator
+
+    @property
     def roots(self) -> list[Ref]:
         """The resources that `plan` will plan."""
         if self.focus is None:
@@ -50,6 +57,11 @@ class Snapshot:
     def only(self, *roots: Ref) -> "Snapshot":
         """The same objects, with planning confined to these roots."""
         return attrs.evolve(self, focus=tuple(sorted(set(roots))))
+
+    def without(self, kind: str, why: str = "not listed yet") -> "Snapshot":
+        """A root that needs this kind is reported and left untouched, until `wire.apply_list` lists it."""
+        unavailable = FrozenMap(self.objects.unavailable, **{kind: why})
+        return attrs.evolve(self, objects=attrs.evolve(self.objects, unavailable=unavailable))
 
 
 @attrs.frozen(kw_only=True)
@@ -66,17 +78,17 @@ class Wait:
 
 
 @attrs.frozen(kw_only=True)
-class Report:
+class Report(Problem):
     """Something that a person should know. An `invalid` or `unsupported` spec is not carried out."""
 
     root: Ref
-    level: Level
-    code: str
-    message: str
     path: str = ""
+    details: tuple[str, ...] = ()
 
-    def __str__(self) -> str:
-        return f"{self.path}: {self.message}" if self.path else self.message
+    @classmethod
+    def of(cls, root: Ref, problem: Problem, code: str = "") -> "Report":
+        """`code` stands in if the problem has none."""
+        return cls(root=root, **{**attrs.asdict(problem, recurse=False), "code": problem.code or code})
 
 
 @attrs.frozen(kw_only=True)

@@ -5,7 +5,9 @@ from typing import ClassVar, Literal
 
 import attrs
 
+from ._frozen import FrozenMap
 from ._meta import Ref, pod_ref
+from .ray.keys import CLUSTER
 
 
 @attrs.frozen(kw_only=True)
@@ -35,9 +37,20 @@ class Trouble:
     container: ContainerState | None = None  # the first that is waiting or has ended
 
 
+@attrs.frozen(kw_only=True)
+class PlaceLabels:
+    """The keys of the labels that say where a pod stands among a root's indexed replicas."""
+
+    index: str
+    group: str = ""  # needed if a root has several groups
+    replica: str = ""  # these two are needed if a replica has several hosts
+    host: str = ""
+
+
 @attrs.frozen(weakref_slot=False)
 class Pod:
     kind: ClassVar[str] = "Pod"
+    CLUSTER_LABEL: ClassVar[str] = CLUSTER
 
     name: str
     namespace: str
@@ -48,12 +61,17 @@ class Pod:
     deletion_timestamp: datetime | None = None  # the end of the grace period, not its start
     grace_seconds: int = 0
     finalizers: tuple[str, ...] = ()
+    labels: FrozenMap[str, str] = (
+        FrozenMap()
+    )  # less those of `index`, `replica` and `host`, so a group shares it
 
-    cluster: str = ""
-    node_type: str = ""
     group: str = ""
     index: int | None = None
     replica: str = ""  # shared by the hosts of a multi-host replica
+    host: int | None = None
+
+    cluster: str = ""
+    node_type: str = ""
     serve_label: str = ""
     spec_hash: str = ""  # empty unless this version of the library stamped it
     pod_set: str = ""

@@ -17,7 +17,7 @@ _DECIMAL_SUFFIX = {power: suffix for suffix, power in _DECIMAL.items()}
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 # Digit counts are bounded so that `1e999999999` cannot make a huge integer.
 _GRAMMAR = re.compile(
-    r"([-+]?)(\d{1,64}\.?\d{0,64}|\.\d{1,64})(?:[eE]([-+]?\d{1,2})|([KMGTPE]i|[numkMGTPE]?))", re.ASCII
+    r"([-+]?)(\d{1,64}\.?\d{0,64}|\.\d{1,64})(?:[eE]([-+]?0{0,62}\d{1,2})|([KMGTPE]i|[numkMGTPE]?))", re.ASCII
 )
 
 

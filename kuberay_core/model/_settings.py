@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import attrs
 
-from ._frozen import Document, FrozenMap, as_documents
+from ._frozen import Document, FrozenMap, as_document, as_documents
 
 
 def _frozen(values: Mapping[str, str]) -> FrozenMap[str, str]:
@@ -43,3 +43,5 @@ class Settings:
     default_pod_annotations: FrozenMap[str, str] = attrs.field(
         default=FrozenMap(), converter=_frozen, repr=False
     )
+
+    custom: Document = attrs.field(default=Document(), converter=as_document)  # see Draft.own_settings

@@ -1,71 +1,81 @@
 """A persistent, indexed set of objects: a lookup or a change costs the same however many there are."""
 
-from collections.abc import Iterable
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import attrs
-from immutables import Map
+from rpds import HashTrieMap
 
-from . import _keys as keys
 from ._dependents import Unreadable
 from ._errors import InputError
+from ._frozen import FrozenMap
 from ._meta import Ref, Resource
 from ._pod import Pod
+from ._shelf import Shelf
 
-Object: TypeAlias = Pod | Resource | Unreadable
-# (kind, namespace, what is compared, its value): one answer to "which objects of this kind have ...?"
-Shelf: TypeAlias = tuple[str, str, str, str]
+if TYPE_CHECKING:
+    from .._codec.kinds import Kind
+    from ..engine.operator import Operator
+    from ..engine.waking import Readers
+
+Stored: TypeAlias = Pod | Resource | Unreadable
+# (kind, namespace, what is compared, its value): "which objects of this kind have ...?"
+Lookup: TypeAlias = tuple[str, str, str, str]
 T = TypeVar("T", bound=Pod | Resource)
 
-ROOT_KINDS = ("RayCluster", "RayCronJob", "RayJob", "RayService")
-_INDEXED_LABELS = (keys.CLUSTER, keys.HEADLESS_FOR, keys.SLICE_OF)
-_OWNER = "owner"
-_ROOTS: Shelf = ("", "", "root", "")
-_UNREADABLE: Shelf = ("", "", "unreadable", "")
-_EMPTY: Map[Ref, Any] = Map()
+# What a lookup compares, other than a label. No label has a space in its key.
+BY_OWNER, BY_NAME, ANY = "the owner", "the name", "any object"
+_ANY_LABEL = "any label"
+_UNKNOWN = "could not be read"
+_UNREADABLE: Lookup = ("", "", _UNKNOWN, "")
+_NOTHING: Mapping[str, Any] = FrozenMap()
+_EMPTY = Shelf(_NOTHING)
 
 
 class UnreadableError(Exception):
     """A lookup met an object that could not be read. `plan` turns this into a report."""
 
     def __init__(self, culprit: Unreadable) -> None:
-        super().__init__(f"{culprit.ref} cannot be read: {culprit.problems[0]}")
+        super().__init__(culprit)
         self.culprit = culprit
 
+    def __str__(self) -> str:
+        return f"{self.culprit.ref} cannot be read: {self.culprit.problems[0]}"
 
-def _shelves(ref: Ref, obj: Object) -> list[Shelf]:
-    kind, namespace, _ = ref
-    if isinstance(obj, Pod):
-        return [(kind, namespace, keys.CLUSTER, obj.cluster)]
-    shelves = [_ROOTS] if kind in ROOT_KINDS else []
-    if isinstance(obj, Unreadable):
-        shelves.append(_UNREADABLE)
-    if obj.meta is None:
-        return [*shelves, (kind, namespace, "anywhere", "")]
-    labels = obj.meta.labels
-    shelves += [(kind, namespace, key, labels[key]) for key in _INDEXED_LABELS if key in labels]
-    if obj.meta.owner_uid:
-        shelves.append((kind, namespace, _OWNER, obj.meta.owner_uid))
-    return shelves
+
+class UnavailableError(Exception):
+    """A lookup named a kind whose objects are not known. `plan` turns this into a report."""
 
 
 @attrs.frozen(repr=False)
 class Store:
     """The objects of a snapshot. Lookups that return several give them by name, except `pods`."""
 
-    _objects: Map[Ref, Object] = Map()
-    _index: Map[Shelf, Map[Ref, Any]] = attrs.field(default=Map(), eq=False)
+    _objects: "HashTrieMap[Ref, Stored]" = HashTrieMap()
+    _index: "HashTrieMap[Lookup, Shelf]" = attrs.field(default=HashTrieMap(), eq=False)
+    operator: "Operator | None" = None
+    unavailable: FrozenMap[str, str] = FrozenMap()  # kinds, each with why its objects are not known
+    readers: "Readers | None" = attrs.field(default=None, eq=False)  # kept only while events are followed
+    _reader: str = attrs.field(default="", eq=False)  # the root kind whose planner is looking, if any
 
     @classmethod
-    def of(cls, objects: dict[Ref, Object]) -> "Store":
-        index: dict[Shelf, dict[Ref, Object]] = {}
+    def of(cls, objects: Mapping[Ref, Stored], operator: "Operator | None") -> "Store":
+        index: dict[Lookup, dict[str, Stored]] = {}
+        labels = operator.indexed if operator else _NOTHING
+        alike: object = None
+        shelves: list[dict[str, Stored]] = []
         for ref, obj in objects.items():
-            for shelf in _shelves(ref, obj):
-                index.setdefault(shelf, {})[ref] = obj
-        return cls(Map(objects), Map({shelf: Map(members) for shelf, members in index.items()}))
+            # Pods come in long runs that share their lookups.
+            likeness = (obj.labels, obj.owner_uid, obj.namespace) if type(obj) is Pod else None
+            if likeness is None or likeness != alike:
+                alike, shelves = likeness, [index.setdefault(key, {}) for key in _lookups(ref, obj, labels)]
+            name = _shelf_name(ref, obj)
+            for shelf in shelves:
+                shelf[name] = obj
+        return cls(HashTrieMap(objects), HashTrieMap({k: Shelf(v) for k, v in index.items()}), operator)
 
     def __repr__(self) -> str:
-        return f"Store({[self._objects[ref] for ref in sorted(self._objects)]!r})"
+        return f"Store({[self._objects[ref] for ref in self.refs()]!r})"
 
     def __len__(self) -> int:
         return len(self._objects)
@@ -73,70 +83,151 @@ class Store:
     def refs(self) -> list[Ref]:
         return sorted(self._objects)
 
-    def put(self, obj: Object) -> "Store":
-        ref = obj.ref
-        shelves, old = _shelves(ref, obj), self._objects.get(ref)
-        index = (self if old is None or _shelves(ref, old) == shelves else self.remove(ref))._index
-        for shelf in shelves:
-            index = index.set(shelf, index.get(shelf, _EMPTY).set(ref, obj))
-        return Store(self._objects.set(ref, obj), index)
+    def seen_by(self, root_kind: str) -> "Store":
+        """The same objects, in which a lookup of a kind that this controller does not declare raises."""
+        return Store(self._objects, self._index, self.operator, self.unavailable, self.readers, root_kind)
+
+    # Changes
+
+    def put(self, obj: Stored) -> "Store":
+        return self._changed(obj.ref, obj)
 
     def remove(self, ref: Ref) -> "Store":
-        if ref not in self._objects:
-            return self
-        index = self._index
-        for shelf in _shelves(ref, self._objects[ref]):
-            rest = index[shelf].delete(ref)
-            index = index.set(shelf, rest) if rest else index.delete(shelf)
-        return Store(self._objects.delete(ref), index)
+        return self._changed(ref, None) if ref in self._objects else self
 
-    def roots(self) -> list[Ref]:
-        """Every Ray resource, readable or not."""
-        return sorted(self._index.get(_ROOTS, ()))
+    def _changed(self, ref: Ref, obj: Stored | None) -> "Store":
+        labels = self.operator.indexed if self.operator else _NOTHING
+        changes = {
+            (key, _shelf_name(ref, version)): content
+            for version, content in ((self._objects.get(ref), None), (obj, obj))
+            if version is not None
+            for key in _lookups(ref, version, labels)
+        }
+        index = self._index
+        for (key, name), content in changes.items():
+            shelf = index.get(key, _EMPTY).changed(name, content)
+            index = index.insert(key, shelf) if shelf.settled else index.remove(key)
+        objects = self._objects.remove(ref) if obj is None else self._objects.insert(ref, obj)
+        readers = self.readers
+        if readers and self.operator and ref.kind in self.operator.by_root:
+            readers = readers.changed(ref, self._objects.get(ref), obj, self.operator)
+        return Store(objects, index, self.operator, self.unavailable, readers, self._reader)
+
+    # Lookups that show an unreadable object as it is
+
+    def peek(self, ref: Ref) -> Stored | None:
+        return self._objects.get(ref)
 
     def unreadable(self) -> list[Unreadable]:
-        shelf = self._index.get(_UNREADABLE, _EMPTY)
-        return [shelf[ref] for ref in sorted(shelf)]
+        return sorted(self._members(_UNREADABLE).values(), key=lambda bad: bad.ref)
 
-    def peek(self, ref: Ref) -> Object | None:
-        return self._objects.get(ref)
+    def roots(self) -> list[Ref]:
+        """Every object that one of the operator's controllers plans, readable or not."""
+        return [obj.ref for obj in self.root_objects()]
+
+    def root_objects(self) -> list[Resource | Unreadable]:
+        kinds = self.operator.by_root if self.operator else _NOTHING
+        return [obj for kind in sorted(kinds) for obj in self.of_kind(kind)]
+
+    def of_kind(self, kind: str) -> list[Any]:
+        if kind == Pod.kind:  # too many to be worth a shelf
+            return [self._objects[ref] for ref in sorted(ref for ref in self._objects if ref.kind == kind)]
+        return _by_name(self._members((kind, "", ANY, "")))
+
+    # Lookups that raise rather than take an unreadable object for absent
 
     def find(self, ref: Ref) -> Pod | Resource | None:
         found = self._objects.get(ref)
         if found is None and _UNREADABLE in self._index:
             kind, namespace, name = ref
             aliases = Ref(kind, namespace, ""), Ref(kind, "", name), Ref(kind, "", "")
-            found = next((self._objects[alias] for alias in aliases if alias in self._objects), None)
+            found = next(filter(_is_unreadable, map(self._objects.get, aliases)), None)
         if isinstance(found, Unreadable):
             raise UnreadableError(found)
         return found
 
-    def get(self, kind: type[T], namespace: str, name: str) -> T | None:
-        found = self.find(Ref(kind.kind, namespace, name))
-        return found if isinstance(found, kind) else None
+    def get(self, kind: "type[T] | Kind[T]", namespace: str, name: str) -> T | None:
+        """`namespace` is empty for a kind that has none."""
+        found: Any = self.find(Ref(self.key(kind), namespace, name))
+        return found  # type: ignore[no-any-return]
 
     def pods(self, namespace: str, cluster: str) -> Iterable[Pod]:
-        """The pods labelled for a cluster, in no order: sorting them would double a plan's cost."""
-        return self._shelf(("Pod", namespace, keys.CLUSTER, cluster)).values()
+        """The pods labelled for a Ray cluster, in no order: sorting them would double a plan's cost."""
+        return self._readable((self.key(Pod), namespace, Pod.CLUSTER_LABEL, cluster)).values()
 
-    def labelled(self, kind: type[T], namespace: str, label: str, value: str) -> list[T]:
-        if kind is Pod or label not in (*_INDEXED_LABELS, _OWNER):
-            raise InputError(f"pods are found by `pods`, and other kinds by {', '.join(_INDEXED_LABELS)}")
-        shelf = self._shelf((kind.kind, namespace, label, value))
-        return [shelf[ref] for ref in sorted(shelf)]
+    def pods_of(self, owner: Resource) -> Iterable[Pod]:
+        """The pods that `owner` controls, in no order."""
+        return self._readable((self.key(Pod), owner.meta.namespace, BY_OWNER, owner.meta.uid)).values()
 
-    def owned(self, kind: type[T], owner: Resource) -> list[T]:
-        """The objects that `owner` controls. Pods are found by `pods` instead."""
-        return self.labelled(kind, owner.meta.namespace, _OWNER, owner.meta.uid)
+    def labelled(self, kind: "type[T] | Kind[T]", namespace: str, label: str, value: str) -> list[T]:
+        key = self.key(kind)
+        if self.operator is None or label not in self.operator.indexed.get(key, ()):
+            raise InputError(f"{key} is not found by the label {label}; declare Reads(..., label={label!r})")
+        return _by_name(self._readable((key, namespace, label, value)))
 
-    def _shelf(self, shelf: Shelf) -> Map[Ref, Any]:
-        members = self._index.get(shelf, _EMPTY)
+    def owned(self, kind: "type[T] | Kind[T]", owner: Resource) -> list[T]:
+        """The objects that `owner` controls."""
+        return _by_name(self._readable((self.key(kind), owner.meta.namespace, BY_OWNER, owner.meta.uid)))
+
+    def all(self, kind: "type[T] | Kind[T]", namespace: str | None = None) -> list[T]:
+        """Every object of a kind in one namespace, or in all. It costs what the kind's count does."""
+        found = [obj for obj in self.of_kind(self.key(kind)) if namespace in (None, obj.ref.namespace)]
+        for bad in filter(_is_unreadable, found):
+            raise UnreadableError(bad)
+        return found
+
+    def key(self, kind: "type[Any] | Kind[Any]") -> str:
+        """What `Ref.kind` holds for objects of this kind. Raises unless they are watched and known."""
+        if self.operator is None:
+            return kind.__name__ if isinstance(kind, type) else kind.key
+        key = self.operator.key_of(kind, self._reader)
+        if key in self.unavailable:
+            raise UnavailableError(f"{key} is {self.unavailable[key]}")
+        return key
+
+    def _members(self, lookup: Lookup) -> Mapping[str, Any]:
+        shelf = self._index.get(lookup)
+        return _NOTHING if shelf is None else shelf.members()
+
+    def _readable(self, lookup: Lookup) -> Mapping[str, Any]:
         if _UNREADABLE in self._index:
-            # An object whose very metadata is unreadable might belong on any shelf of its kind.
-            unplaced = [
-                self._index.get((shelf[0], where, "anywhere", ""), _EMPTY) for where in (shelf[1], "")
-            ]
-            for candidates in (members, *unplaced):
-                if bad := [ref for ref, obj in candidates.items() if isinstance(obj, Unreadable)]:
-                    raise UnreadableError(candidates[min(bad)])
-        return members
+            kind, namespace, compared, value = lookup
+            doubt = BY_OWNER if compared == BY_OWNER else _ANY_LABEL
+            for where in (namespace, ""):
+                for part, found in ((compared, value), (compared, _UNKNOWN), (doubt, _UNKNOWN)):
+                    if bad := self._members((_UNKNOWN + kind, where, part, found)):
+                        raise UnreadableError(bad[min(bad)])
+        return self._members(lookup)
+
+
+def _is_unreadable(obj: object) -> bool:
+    return isinstance(obj, Unreadable)
+
+
+def _by_name(members: Mapping[str, Any]) -> list[Any]:
+    return [members[name] for name in sorted(members)] if members else []
+
+
+def _shelf_name(ref: Ref, obj: Stored) -> str:
+    """Sorts as a `Ref` does. A pod's shelves are each of one namespace."""
+    if type(obj) is Pod:
+        return ref.name
+    return f"{ref.namespace} {ref.name} {ref.kind}"
+
+
+def _lookups(ref: Ref, obj: Stored, indexed: Mapping[str, tuple[str, ...]]) -> Iterator[Lookup]:
+    kind, namespace, _ = ref
+    if not isinstance(obj, Pod):
+        yield kind, "", ANY, ""
+    if isinstance(obj, Unreadable):
+        yield _UNREADABLE
+        kind = _UNKNOWN + kind
+        for part in obj.unknown:
+            yield kind, namespace, {"owner": BY_OWNER, "labels": _ANY_LABEL}.get(part, part), _UNKNOWN
+    meta = obj if isinstance(obj, Pod) else obj.meta
+    if meta is not None:
+        if meta.owner_uid:
+            yield kind, namespace, BY_OWNER, meta.owner_uid
+        for label in indexed.get(ref.kind, ()):
+            if label in meta.labels:
+                yield kind, namespace, label, meta.labels[label]

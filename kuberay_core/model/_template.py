@@ -2,8 +2,10 @@
 
 import attrs
 
-from ._frozen import Document, FrozenMap
+from ._frozen import FrozenMap
+from ._numbers import Int32
 from ._quantity import Quantity
+from ._whole import Whole
 
 
 @attrs.frozen(kw_only=True)
@@ -25,7 +27,7 @@ class VolumeMount:
 
 @attrs.frozen(kw_only=True)
 class ContainerPort:
-    container_port: int
+    container_port: Int32
     name: str = ""
 
 
@@ -77,31 +79,30 @@ class TemplateMeta:
     annotations: FrozenMap[str, str] = attrs.field(default=FrozenMap(), repr=False)
 
 
-@attrs.frozen(kw_only=True)
-class PodTemplate:
+@attrs.frozen(kw_only=True, eq=False)
+class PodTemplate(Whole):
     metadata: TemplateMeta = TemplateMeta()
     spec: PodSpec = PodSpec()
-    document: Document = Document()
 
 
 @attrs.frozen(kw_only=True)
 class ServicePort:
-    port: int
+    port: Int32
     name: str = ""
-    node_port: int = 0
+    node_port: Int32 = 0
     target_port: int | str = 0
 
 
 @attrs.frozen(kw_only=True)
 class ServiceSpec:
+    publish_not_ready_addresses: bool = False
     type: str = ""
-    cluster_ip: str = ""
+    cluster_ip: str = attrs.field(default="", metadata={"json": "clusterIP"})
     selector: FrozenMap[str, str] = FrozenMap()
     ports: tuple[ServicePort, ...] = ()
 
 
-@attrs.frozen(kw_only=True)
-class ServiceTemplate:
+@attrs.frozen(kw_only=True, eq=False)
+class ServiceTemplate(Whole):
     metadata: TemplateMeta = TemplateMeta()
     spec: ServiceSpec = ServiceSpec()
-    document: Document = Document()

@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..model import Ref
-from ..model import _keys as keys
+from ..model._numbers import INT32_MAX
+from ..model.ray import keys
 from . import _server
 from ._state import Task
 from ._trees import Tree, dig, finished, label, name_of, ref_of, terminating
@@ -26,7 +27,7 @@ def _write(turn: Turn, cluster: Tree, group: Tree, changes: dict[str, Any]) -> N
 
 def resize(turn: Turn, cluster: Tree, group: Tree, replicas: int) -> None:
     """It keeps within the group's bounds, and to shrink it names the replicas of lowest index."""
-    replicas = min(max(replicas, group.get("minReplicas", 0)), group.get("maxReplicas", keys.INT32_MAX))
+    replicas = min(max(replicas, group.get("minReplicas", 0)), group.get("maxReplicas", INT32_MAX))
     staying: dict[int, list[str]] = {}
     for pod in turn.objects.pods(*ref_of(cluster)[1:]):
         leaving = terminating(pod) or finished(pod) or name_of(pod) in _named(group)

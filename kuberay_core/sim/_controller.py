@@ -4,9 +4,6 @@ from collections.abc import Generator
 
 import attrs
 
-from .._codec.kinds import KINDS
-from .._codec.snapshots import load
-from .._planners.results import target_of
 from ..model import (
     CallRay,
     Create,
@@ -20,9 +17,12 @@ from ..model import (
     Snapshot,
     WriteStatus,
 )
-from ..model import _keys as keys
+from ..model._actions import target_of
+from ..model.ray import keys
+from ..ray.defaults import load
 from ..wire import Outcome, Reply, Request, apply_event, exchanges
 from . import _ray, _server
+from ._kinds import KINDS
 from ._state import Effect, Task
 from ._trees import Tree, label
 from ._turn import Turn

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from immutables import Map
+from rpds import HashTrieMap
 
 from .._codec.merge import replacement
 from .._codec.metadata import read_name, read_namespace
 from ..model import InputError, Ref
-from ..model import _keys as keys
+from ..model.ray import keys
 from . import _autoscaler, _controller, _kubelet, _ray, _server, _submitters, events
 from ._state import Task
 from ._trees import (
@@ -70,7 +70,7 @@ def _acted(turn: Turn, event: events.Event) -> bool:
             ]
             return sum(_ray.end_job(turn, head, job, "FAILED") for head, job in jobs) > 0
         case events.ForgetJobs():
-            turn.heads = Map()
+            turn.heads = HashTrieMap()
             _submitters.nudge(turn)
         case events.RestartController():
             _controller.restart(turn)
@@ -106,7 +106,7 @@ def _apply(turn: Turn, manifest: Mapping[str, Any]) -> None:
 
 
 def apply_again(turn: Turn, task: Task) -> None:
-    manifest, turn.reborn = turn.reborn[task.target], turn.reborn.delete(task.target)
+    manifest, turn.reborn = turn.reborn[task.target], turn.reborn.remove(task.target)
     _apply(turn, manifest)
 
 
@@ -193,7 +193,7 @@ def _on_resource(turn: Turn, event: events.Event, root: Tree) -> bool:
             return bool(victims) and _user(turn, "delete", ref_of(victims[0]))
         case events.Recreate():
             kept = {key: root["metadata"].get(key) for key in ("name", "namespace", "labels", "annotations")}
-            turn.reborn = turn.reborn.set(
+            turn.reborn = turn.reborn.insert(
                 ref, merged(None, {"kind": ref.kind, "metadata": kept, "spec": root["spec"]})
             )
             return _user(turn, "delete", ref)

@@ -1,9 +1,9 @@
 """Kubernetes' own controllers: garbage collection, quota usage and endpoints."""
 
-from .._codec.kinds import KINDS
 from ..model import Ref
-from ..model import _keys as keys
+from ..model.ray import keys
 from . import _server
+from ._kinds import KINDS
 from ._state import Task
 from ._trees import EMPTY, Tree, condition, dig, finished, ref_of, terminating, uid_of
 from ._turn import Turn

@@ -3,8 +3,8 @@
 from datetime import timedelta
 from typing import Any
 
-from ..model import _keys as keys
 from ..model._frozen import timestamp
+from ..model.ray import keys
 from . import _server
 from ._state import Task
 from ._trees import Tree, container_state, finished, label, phase, ref_of, terminating, uid_of

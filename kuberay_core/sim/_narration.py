@@ -6,9 +6,9 @@ from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
-from .._planners.wording import duration, listed
+from ..engine.wording import duration, listed
 from ..model import Ref
-from ..model import _keys as keys
+from ..model.ray import keys
 from ._state import Effect
 from ._trees import Tree, condition, container_state, dig, label, phase, terminating
 

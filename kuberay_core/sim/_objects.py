@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 import attrs
-from immutables import Map
+from rpds import HashTrieMap
 
 from ..model import Ref
-from ..model import _keys as keys
+from ..model.ray import keys
 from ._trees import EMPTY, Tree
 
 _Key = tuple[str, ...]
-_NONE: Map[Ref, None] = Map()
+_NONE: "HashTrieMap[Ref, None]" = HashTrieMap()
 
 
 def _keys(ref: Ref, obj: Tree | None) -> list[_Key]:
@@ -34,18 +34,18 @@ def _keys(ref: Ref, obj: Tree | None) -> list[_Key]:
 class Objects:
     """Lookups that return several objects give them by name."""
 
-    by_ref: Map[Ref, Tree] = Map()
-    _index: Map[_Key, Map[Ref, None]] = attrs.field(default=Map(), eq=False)
+    by_ref: "HashTrieMap[Ref, Tree]" = HashTrieMap()
+    _index: "HashTrieMap[_Key, HashTrieMap[Ref, None]]" = attrs.field(default=HashTrieMap(), eq=False)
 
     def replaced(self, ref: Ref, obj: Tree | None) -> "Objects":
         index, old, new = self._index, _keys(ref, self.by_ref.get(ref)), _keys(ref, obj)
         if old != new:
             for key in set(old).difference(new):
-                rest = index[key].delete(ref)
-                index = index.set(key, rest) if rest else index.delete(key)
+                rest = index[key].remove(ref)
+                index = index.insert(key, rest) if rest else index.remove(key)
             for key in set(new).difference(old):
-                index = index.set(key, index.get(key, _NONE).set(ref, None))
-        return Objects(self.by_ref.delete(ref) if obj is None else self.by_ref.set(ref, obj), index)
+                index = index.insert(key, index.get(key, _NONE).insert(ref, None))
+        return Objects(self.by_ref.remove(ref) if obj is None else self.by_ref.insert(ref, obj), index)
 
     def _all(self, refs: Iterable[Ref]) -> list[Tree]:
         return [self.by_ref[ref] for ref in sorted(refs)]

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 import attrs
 
 from ..model import FrozenMap, Ref
-from ..model import _keys as keys
+from ..model.ray import keys
 from ..wire import Reply
 from ._kubelet import runs_ray
 from ._state import Attempt, Effect, Head, RayRun, Task
@@ -24,7 +24,7 @@ def memory_of(turn: Turn, head: Tree) -> Head:
 
 
 def _change(turn: Turn, head: Tree, **changes: Any) -> None:
-    turn.heads = turn.heads.set(uid_of(head), attrs.evolve(memory_of(turn, head), **changes))
+    turn.heads = turn.heads.insert(uid_of(head), attrs.evolve(memory_of(turn, head), **changes))
     if "jobs" in changes:
         turn.later("follow jobs")
 
@@ -106,7 +106,9 @@ def submit(turn: Turn, head: Tree, job_id: str) -> None:
     turn.later("end job", ref_of(head), job_id, delay)
     if job := _ray_job(turn, head, job_id):
         earlier = turn.attempts.get(uid_of(job), Attempt())
-        turn.attempts = turn.attempts.set(uid_of(job), Attempt(earlier.runs + 1, knowable=earlier.knowable))
+        turn.attempts = turn.attempts.insert(
+            uid_of(job), Attempt(earlier.runs + 1, knowable=earlier.knowable)
+        )
         if _undisturbed(turn):
             turn.later("notice run", ref_of(head), job_id, _FAIR_CHANCE + 2 * turn.environment.cache_lag)
     note = f"starts the entrypoint of job {job_id}"
@@ -125,7 +127,7 @@ def notice_run(turn: Turn, task: Task) -> None:
 
 def make_knowable(turn: Turn, head: Tree, job_id: str) -> None:
     if (job := _ray_job(turn, head, job_id)) and (attempt := turn.attempts.get(uid_of(job))) and attempt.runs:
-        turn.attempts = turn.attempts.set(uid_of(job), attrs.evolve(attempt, knowable=True))
+        turn.attempts = turn.attempts.insert(uid_of(job), attrs.evolve(attempt, knowable=True))
 
 
 def end_job(turn: Turn, head: Tree, job_id: str, status: str) -> bool:
@@ -137,7 +139,7 @@ def end_job(turn: Turn, head: Tree, job_id: str, status: str) -> bool:
     turn.cancel("end job", ref_of(head), job_id)
     if job := _ray_job(turn, head, job_id):
         attempt = turn.attempts.get(uid_of(job), Attempt())
-        turn.attempts = turn.attempts.set(uid_of(job), attrs.evolve(attempt, outcome=status))
+        turn.attempts = turn.attempts.insert(uid_of(job), attrs.evolve(attempt, outcome=status))
     turn.note("ray", f"job {job_id} is {status}", ref_of(head))
     return True
 

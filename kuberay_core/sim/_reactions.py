@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..model import Ref
-from ..model import _keys as keys
+from ..model.ray import keys
 from . import _autoscaler, _controller, _happenings, _housekeeping, _kubelet, _ray, _scheduler, _submitters
 from ._state import Attempt, Effect, Task
 from ._trees import Tree, dig, finished, label, phase, ref_of, terminating, uid_of
@@ -102,16 +102,16 @@ def _head(turn: Turn, change: Effect, head: Tree, cluster: Ref) -> None:
         for pod in turn.objects.pending(cluster.namespace, cluster.name):
             _kubelet.expect_start(turn, pod)
     elif uid_of(head) in turn.heads and not (change.after and _kubelet.on_lost_node(turn, head)):
-        turn.heads = turn.heads.delete(uid_of(head))
+        turn.heads = turn.heads.remove(uid_of(head))
     _submitters.nudge(turn)
 
 
 def _cluster(turn: Turn, change: Effect) -> None:
     if change.before and change.after is None:
         if change.target in turn.deselected:
-            turn.deselected = turn.deselected.delete(change.target)
+            turn.deselected = turn.deselected.remove(change.target)
         if uid_of(change.before) in turn.admitted:
-            turn.admitted = turn.admitted.delete(uid_of(change.before))
+            turn.admitted = turn.admitted.remove(uid_of(change.before))
     if dig(change.before, "spec") is not dig(change.after, "spec"):
         _scheduler.reconsider_all(turn)
         if turn.environment.scheduler == "gang":
@@ -121,7 +121,7 @@ def _cluster(turn: Turn, change: Effect) -> None:
 def _ray_job(turn: Turn, change: Effect) -> None:
     was, now = (dig(job, "status", "jobDeploymentStatus") for job in (change.before, change.after))
     if change.after and now == "Initializing" and was != now:
-        turn.attempts = turn.attempts.set(uid_of(change.after), Attempt())
+        turn.attempts = turn.attempts.insert(uid_of(change.after), Attempt())
 
 
 def _service(turn: Turn, change: Effect) -> None:
@@ -129,7 +129,7 @@ def _service(turn: Turn, change: Effect) -> None:
     if now:
         turn.later("list endpoints", change.target)
     if was not in ("", now):
-        turn.deselected = turn.deselected.set(Ref("RayCluster", change.target.namespace, was), turn.now)
+        turn.deselected = turn.deselected.insert(Ref("RayCluster", change.target.namespace, was), turn.now)
     if change.before is None:
         _submitters.nudge(turn)
 

@@ -9,9 +9,10 @@ import attrs
 from .._codec.durations import read_duration, write_duration
 from .._codec.memory import check_version
 from .._codec.spelling import suggestion
-from .._codec.strict import ShapeError, camel, describe, read, strict_converter
+from .._codec.strict import ShapeError, describe, read, strict_converter
 from ..model import Document, InputError, Problem, Settings
 from ..model._frozen import Json, as_documents
+from ..model._whole import camel
 from . import events
 from ._state import Environment
 from ._world import START, checked

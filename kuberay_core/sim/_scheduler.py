@@ -1,9 +1,10 @@
 """Where and when pods may run: the scheduler, gang scheduling, and Kueue's gates."""
 
-from .._codec.snapshots import load
-from .._planners.kueue.gates import pods_to_ungate
 from ..model import FrozenMap, Ref, Snapshot
-from ..model import _keys as keys
+from ..model._numbers import INT32_MAX
+from ..model.ray import keys
+from ..ray.defaults import load
+from ..ray.kueue.gates import pods_to_ungate
 from ._state import Task
 from ._trees import Tree, dig, finished, label, name_of, owner_of, ref_of, terminating, uid_of
 from ._turn import Turn
@@ -49,7 +50,7 @@ def _gang_size(cluster: Tree) -> int:
     spec = cluster["spec"]
     fields = ("minReplicas",) if spec.get("enableInTreeAutoscaling") else ("minReplicas", "replicas")
     sizes = (
-        min(max(group.get(field, 0) for field in fields), group.get("maxReplicas", keys.INT32_MAX))
+        min(max(group.get(field, 0) for field in fields), group.get("maxReplicas", INT32_MAX))
         * group.get("numOfHosts", 1)
         for group in spec.get("workerGroupSpecs", ())
         if not group.get("suspend")
@@ -84,7 +85,7 @@ def _admit(turn: Turn, cluster: Tree, quota: int) -> None:
     fits = others + sum(asked.values()) <= quota
     granted = FrozenMap(asked if fits else {key: min(count, had.get(key, 0)) for key, count in asked.items()})
     if granted != had:
-        turn.admitted = turn.admitted.set(uid_of(cluster), granted)
+        turn.admitted = turn.admitted.insert(uid_of(cluster), granted)
         counts = ", ".join(f"{key} {count}" for key, count in granted.items())
         turn.note("kueue", f"admits pod sets of {name_of(root)}: {counts}", ref_of(root))
         reconsider_all(turn)

@@ -7,13 +7,13 @@ from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from .._codec.kinds import KINDS, Kind
+from .._codec.kinds import Kind
 from .._codec.objects import read_object
 from .._codec.strict import MAPPINGS
-from .._manifests.names import generated
+from ..engine.names import generated
 from ..model import FrozenMap, Ref, Unreadable
 from ..model._frozen import timestamp
-from ..model._store import ROOT_KINDS
+from ._kinds import KINDS, ROOT_KINDS
 from ._state import Effect
 from ._trees import EMPTY, Tree, dig, finished, freeze, merged, terminating
 from ._turn import Turn
@@ -21,7 +21,7 @@ from ._turn import Turn
 Answer = tuple[int, Any]
 Verb = Literal["create", "update", "status", "delete"]
 
-SERVED = {**KINDS, "ResourceQuota": Kind("ResourceQuota", "v1", "resourcequotas")}
+SERVED = {**KINDS, "ResourceQuota": Kind("v1", "ResourceQuota", "resourcequotas")}
 _BY_PLURAL = {kind.plural: name for name, kind in SERVED.items()} | {"events": "Event"}
 _WITH_GENERATION = (*ROOT_KINDS, "Pod", "Job", "Ingress", "EndpointSlice")
 _WITH_STATUS = (*ROOT_KINDS, "Pod", "Job", "Ingress", "Service", "ResourceQuota")
@@ -94,7 +94,7 @@ def _not_found(ref: Ref) -> Answer:
 
 def _invalid(ref: Ref, obj: Tree) -> Answer | None:
     """What a schema would refuse. The platform's parts can then trust the shape of what is stored."""
-    found = read_object(obj, ref.kind) if ref.kind in KINDS else None
+    found = read_object(obj, KINDS[ref.kind]) if ref.kind in KINDS else None
     if isinstance(found, Unreadable):
         return failure(422, "Invalid", f'{ref.kind} "{ref.name}" is invalid: {found.problems[0]}')
     return None

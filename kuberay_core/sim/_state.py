@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import attrs
-from immutables import Map
+from rpds import HashTrieMap
 
-from .._planners.kueue.values import Workload
 from ..model import FrozenMap, Planner, Ref, Snapshot
+from ..ray.kueue.values import Workload
 from ._objects import Objects
 from ._trees import Tree
 from .events import Event
@@ -102,13 +102,13 @@ class State(NamedTuple):
     objects: Objects = Objects()
     serial: int = 1_000_000  # of the last write; resource versions and UIDs come from it
     agenda: tuple[Task, ...] = ()
-    due: Map[tuple[str, Ref, str], datetime] = Map()  # the agenda, by what is to be done
+    due: "HashTrieMap[tuple[str, Ref, str], datetime]" = HashTrieMap()  # the agenda, by what is to be done
     undelivered: tuple[tuple[datetime, Effect], ...] = ()  # changes on their way to the cache
     troubles: tuple[tuple[Event, datetime | None], ...] = ()  # each with its end; None: until it strikes
     lost_nodes: frozenset[str] = frozenset()
-    heads: Map[str, Head] = Map()  # by pod UID
-    admitted: Map[str, FrozenMap[str, int]] = Map()  # Kueue's counts, by cluster UID
-    attempts: Map[str, Attempt] = Map()  # by RayJob UID
-    deselected: Map[Ref, datetime] = Map()  # when a serve Service last let go of a cluster
-    reborn: Map[Ref, Tree] = Map()  # manifests to apply again once their name is free
+    heads: "HashTrieMap[str, Head]" = HashTrieMap()  # by pod UID
+    admitted: "HashTrieMap[str, FrozenMap[str, int]]" = HashTrieMap()  # Kueue's counts, by cluster UID
+    attempts: "HashTrieMap[str, Attempt]" = HashTrieMap()  # by RayJob UID
+    deselected: "HashTrieMap[Ref, datetime]" = HashTrieMap()  # when a serve Service last let go of a cluster
+    reborn: "HashTrieMap[Ref, Tree]" = HashTrieMap()  # manifests to apply again once their name is free
     pristine: bool = True  # it began from manifests alone, and no edit or fault has happened

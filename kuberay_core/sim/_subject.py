@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._codec.snapshots import load
-from .._planners.kueue.values import Workload
 from ..model import InputError, Plan
+from ..ray.defaults import load
+from ..ray.kueue.values import Workload
 from ._world import START
 
 _HEAD = {"template": {"spec": {"containers": [{"name": "ray", "image": "ray"}]}}}

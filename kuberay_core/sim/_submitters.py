@@ -3,8 +3,8 @@
 A Job is simulated without its pods. A submitter that loses the job it follows fails, and is not retried.
 """
 
-from ..model import _keys as keys
 from ..model._frozen import timestamp
+from ..model.ray import keys
 from . import _kubelet, _ray
 from ._state import Task
 from ._trees import Tree, container_state, dig, label, terminating

@@ -10,11 +10,11 @@ import attrs
 from .._codec.durations import read_duration, write_duration
 from .._codec.memory import check_version
 from .._codec.strict import read, strict_converter
-from .._planners.dispatch import plan
-from .._planners.kueue import derive
 from ..model import Planner
 from ..model._frozen import Json
-from ..model._store import ROOT_KINDS
+from ..ray.defaults import plan
+from ..ray.kueue import derive
+from ._kinds import ROOT_KINDS
 from ._narration import narrate, place, state_of
 from ._scenario import Scenario
 from ._state import Effect, PodSets

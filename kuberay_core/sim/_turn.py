@@ -66,13 +66,13 @@ class Turn:
         planned = self.due.get((job, target, uid))
         if planned is None or due < planned:
             self.cancel(job, target, uid)
-            self.due = self.due.set((job, target, uid), due)
+            self.due = self.due.insert((job, target, uid), due)
             insort(self.agenda, Task(due, job, target, uid))
 
     def cancel(self, job: str, target: Ref = NOWHERE, uid: str = "") -> None:
         if (due := self.due.get((job, target, uid))) is not None:
             del self.agenda[bisect_left(self.agenda, Task(due, job, target, uid))]
-            self.due = self.due.delete((job, target, uid))
+            self.due = self.due.remove((job, target, uid))
 
     # Faults in force
 

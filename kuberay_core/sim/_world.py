@@ -6,13 +6,15 @@ from typing import Any
 
 import attrs
 
+from .._codec.lists import unpacked
 from .._codec.objects import read_object
-from .._codec.snapshots import unpacked
-from .._planners.dispatch import plan
-from .._planners.kueue import derive
 from ..model import InputError, Planner, Ref, Settings, Snapshot, Unreadable
+from ..ray.defaults import load, plan
+from ..ray.kueue import derive
+from ..ray.kueue.values import Workload
 from ..wire import Reply, Request
 from . import _controller, _happenings, _ray, _reactions, _server
+from ._kinds import BY_NAME
 from ._scheduler import schedulable
 from ._state import Effect, Environment, PodSets, Rules, State, Task
 from ._trees import EMPTY, Tree
@@ -27,7 +29,7 @@ def checked(
 ) -> list[tuple[Ref, Mapping[str, Any]]]:
     """The objects that the simulator keeps. One that a real server would refuse raises `InputError`."""
     kept = []
-    for kind, fields in unpacked(objects, path):
+    for kind, fields in unpacked(objects, BY_NAME, path):
         if kind is not None:
             found = read_object(fields, kind)
             if isinstance(found, Unreadable):
@@ -136,6 +138,9 @@ class World:
         turn = Turn(self._state)
         _reactions.perform(turn, task)
         return World(turn.state(), tuple(turn.effects))
+
+    def _pod_sets(self, root: Tree) -> tuple[Workload, ...]:
+        return self._state.rules.pod_sets(load([root], now=self.now))
 
     def _at(self, now: datetime) -> "World":
         return World(self._state._replace(now=now))

@@ -9,8 +9,8 @@ from typing import Literal as _Literal
 
 import attrs as _attrs
 
-from .._planners.wording import counted as _counted
-from .._planners.wording import duration as _duration
+from ..engine.wording import counted as _counted
+from ..engine.wording import duration as _duration
 from ..model import Document as _Document
 from ..model._frozen import as_document as _document
 

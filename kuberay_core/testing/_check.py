@@ -8,8 +8,8 @@ from typing import Any
 
 import attrs
 
-from .._planners.dispatch import plan
 from ..model import FrozenMap, InputError, Planner
+from ..ray.defaults import plan
 from ..sim import Scenario
 from ..sim._state import PodSets
 from ..sim._subject import as_arguments

@@ -14,8 +14,8 @@ from typing import Any
 
 import attrs
 
-from .._planners.dispatch import plan
 from ..model import Planner
+from ..ray.defaults import plan
 from ..sim import Environment, Scenario, World
 from ..sim._narration import narrate
 from ..sim._state import PodSets, Task

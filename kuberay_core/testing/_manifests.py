@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
-from ..model import _keys as keys
 from ..model._frozen import Json
+from ..model.ray import keys
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import attrs
 
-from .._planners.wording import duration
+from ..engine.wording import duration
 from ..model._frozen import Json
 from ..sim import Effect, Environment, Scenario
 from ..sim._narration import narrate

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from hypothesis import strategies as st
 
-from .._codec.snapshots import load
 from ..model import InputError, Snapshot
-from ..model import _keys as keys
 from ..model._frozen import Json, timestamp
+from ..model.ray import keys
+from ..ray.defaults import load
 from ..sim import Scenario
 from ..sim._trees import cluster_spec
 from ..sim._world import START

@@ -1,10 +1,10 @@
 """Plans as HTTP requests, and replies as observations and memory. The only effect is your `send`."""
 
-from .._planners.results import Result, remember
+from ..engine.results import remember
+from ..model._requests import Reply, Request, Result
 from ._reconcile import Outcome, exchanges, reconcile, reconcile_async
 from ._replies import read_answer
-from ._requests import Reply, Request
-from ._watching import WATCHES, Watch, apply_event, apply_list, apply_outcome, roots_of
+from ._watching import WATCHES, Watch, apply_event, apply_list, apply_outcome, roots_of, watches
 
 __all__ = [
     "WATCHES",
@@ -22,4 +22,5 @@ __all__ = [
     "reconcile_async",
     "remember",
     "roots_of",
+    "watches",
 ]

@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from .._codec.snapshots import load
-from .._planners.dispatch import plan, questions
-from .._planners.results import Result, remember, target_of
+from ..engine.events import events_for
+from ..engine.operator import Operator
+from ..engine.results import remember
+from ..engine.snapshots import operator_of
 from ..model import (
     Action,
     Answer,
@@ -27,9 +28,11 @@ from ..model import (
     Snapshot,
     WriteStatus,
 )
-from ._events import events_for
+from ..model._actions import target_of
+from ..model._requests import Reply, Request, Result, UnsendableError
+from ..ray.defaults import KUBERAY, bound, load, plan, questions
 from ._replies import read_answer, read_result
-from ._requests import Encoder, Reply, Request, UnsendableError, random_token
+from ._requests import Encoder, random_token
 
 Objects: TypeAlias = Snapshot | Iterable[Mapping[str, Any]]
 
@@ -55,12 +58,14 @@ def exchanges(
     snapshot: Snapshot, *, planner: Planner = plan, new_token: Callable[[], str] = random_token
 ) -> Generator[Request, Reply, Outcome]:
     """A pass as a generator: it yields each request, is sent its reply, and returns the outcome."""
+    snapshot = bound(snapshot)
     encoder = Encoder(snapshot, new_token)
     answers: dict[Question, Answer] = {}
     for question in questions(snapshot):
         if question not in snapshot.answers:
             try:
-                answers[question] = read_answer(question, (yield encoder.question(question)))
+                reply = yield encoder.call(question)
+                answers[question] = read_answer(question, reply, operator=operator_of(snapshot))
             except UnsendableError as error:
                 answers[question] = NoReply(str(error))
     if answers:
@@ -75,19 +80,22 @@ def exchanges(
 def _carry_out(actions: Iterable[Action], encoder: Encoder) -> Generator[Request, Reply, list[Result]]:
     results: list[Result] = []
     failed: set[tuple[Ref, str]] = set()
+    paused: set[Ref] = set()
     for action in actions:
-        if failed and any((action.root, step) in failed for step in action.needs):
+        if isinstance(action, Requeue):
+            continue
+        if failed and (action.root in paused or any((action.root, step) in failed for step in action.needs)):
             result = Result(action=action, state="skipped")
         else:
             try:
                 request = encoder.action(action)
-                if request is None:
-                    continue
-                result = read_result(action, (yield request), request.body)
+                result = read_result(encoder.snapshot, action, (yield request), request.body)
             except UnsendableError as error:
                 result = Result(action=action, state="refused", message=str(error))
         if result.failed:
             failed.add((action.root, action.step))
+            if result.pause is not None:
+                paused.add(action.root)
         elif result.resource_version and isinstance(action, Patch | WriteStatus | MarkFailed):
             encoder.versions[target_of(action), action.resource_version] = result.resource_version
         results.append(result)
@@ -105,14 +113,19 @@ def _requeues(planned: Plan, results: list[Result]) -> FrozenMap[Ref, timedelta]
 
 
 def _snapshot(
-    objects: Objects, now: datetime | None, memory: Memory | None, settings: Settings | None
+    objects: Objects,
+    now: datetime | None,
+    memory: Memory | None,
+    settings: Settings | None,
+    operator: Operator | None,
 ) -> Snapshot:
     if isinstance(objects, Snapshot):
         given: dict[str, Any] = {"now": now, "memory": memory, "settings": settings}
-        return attrs.evolve(objects, **{name: value for name, value in given.items() if value is not None})
+        changes = {name: value for name, value in given.items() if value is not None}
+        return bound(attrs.evolve(objects, **changes), operator)
     if now is None:
         raise InputError("now: is required unless a Snapshot is given")
-    return load(objects, now=now, memory=memory, settings=settings)
+    return load(objects, now=now, memory=memory, settings=settings, operator=operator or KUBERAY)
 
 
 def reconcile(
@@ -123,13 +136,17 @@ def reconcile(
     memory: Memory | None = None,
     settings: Settings | None = None,
     planner: Planner = plan,
+    operator: Operator | None = None,
     new_token: Callable[[], str] = random_token,
 ) -> Outcome:
     """Run one pass. `send` returns `(status_code, body)`, or None if no reply came.
 
-    With a Snapshot, `now`, `memory` and `settings` replace its own where they are given.
+    It may add the headers as a third item. With a Snapshot, `now`,
+    `memory` and `settings` replace its own where they are given.
     """
-    steps = exchanges(_snapshot(objects, now, memory, settings), planner=planner, new_token=new_token)
+    steps = exchanges(
+        _snapshot(objects, now, memory, settings, operator), planner=planner, new_token=new_token
+    )
     reply: Reply = None
     while not isinstance(step := _advance(steps, reply), Outcome):
         reply = send(step)
@@ -144,10 +161,13 @@ async def reconcile_async(
     memory: Memory | None = None,
     settings: Settings | None = None,
     planner: Planner = plan,
+    operator: Operator | None = None,
     new_token: Callable[[], str] = random_token,
 ) -> Outcome:
     """`reconcile`, with a `send` that is awaited. It works under any event loop."""
-    steps = exchanges(_snapshot(objects, now, memory, settings), planner=planner, new_token=new_token)
+    steps = exchanges(
+        _snapshot(objects, now, memory, settings, operator), planner=planner, new_token=new_token
+    )
     reply: Reply = None
     while not isinstance(step := _advance(steps, reply), Outcome):
         reply = await send(step)

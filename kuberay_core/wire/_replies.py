@@ -1,12 +1,15 @@
 """Replies as observations. No reply, however malformed, raises."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import timedelta
 from typing import Any
 
-from .._codec.fields import Fields, get_mapping, get_text
+import attrs
+
 from .._codec.strict import MAPPINGS
-from .._planners.results import Result
+from ..engine.operator import Operator
+from ..engine.redaction import secrets_in, secrets_of, without_secrets
+from ..engine.snapshots import operator_of
 from ..model import (
     Action,
     Answer,
@@ -15,101 +18,51 @@ from ..model import (
     CreatePod,
     Delete,
     DeletePod,
-    FrozenMap,
-    InputError,
-    JobInfo,
-    NoReply,
-    NotFound,
-    ProxyHealthy,
     Question,
-    ServeInfo,
+    Resource,
+    Snapshot,
 )
-from ..model._service import ApplicationStatus, DeploymentStatus
-from ._redaction import without_secrets
-from ._requests import Reply
+from ..model._requests import Reply, Result
+from ..ray.defaults import KUBERAY
+from ._requests import remote_of
 
-_JOB_STATES = ("PENDING", "RUNNING", "STOPPED", "SUCCEEDED", "FAILED")
-_LONGEST_MESSAGE = 32_000  # characters; a status has to fit in the API server's store
-
-
-def read_answer(question: Question, reply: Reply) -> Answer:
-    """What a reply from Ray says. Its text is never kept for an error, since Ray quotes the request in it."""
-    if reply is None:
-        return NoReply()
-    code, body = reply
-    if question.topic == "proxy":
-        return ProxyHealthy() if code == 200 else NoReply(f"status {code}")
-    # Ray says "no such job" in words. A proxy's own 404 is a JSON Status or a page of HTML.
-    if question.topic == "job" and code == 404 and isinstance(body, str) and "does not exist" in body:
-        return NotFound()
-    if not 200 <= code < 300:
-        return NoReply(f"status {code}")
-    try:
-        fields = get_mapping({"body": body if body is not None else ""}, "body", "")
-        return _job(fields) if question.topic == "job" else _serve(fields)
-    except InputError:
-        return NoReply("a reply of the wrong shape")
+_LONGEST_MESSAGE = 500
+_LONGEST_SEARCHED = 1_000_000  # characters, far beyond the cut, so that no secret is left half hidden by it
 
 
-def _job(fields: Fields) -> JobInfo:
-    status = get_text(fields, "status", "")
-    if status not in _JOB_STATES:
-        raise InputError("not a job status")
-    return JobInfo(
-        status=status,
-        message=_message(fields),
-        start_time=_time(fields, "start_time"),
-        end_time=_time(fields, "end_time"),
-    )
+def read_answer(question: Question, reply: Reply, *, operator: Operator = KUBERAY) -> Answer:
+    """What a reply from Ray says."""
+    return remote_of(operator, question.root).read_answer(question, reply)
 
 
-def _message(fields: Fields) -> str:
-    return get_text(fields, "message", "")[:_LONGEST_MESSAGE]
-
-
-def _time(fields: Fields, key: str) -> datetime | None:
-    millis = fields.get(key) or 0
-    if not isinstance(millis, int | float) or not 0 <= millis < 10**14:
-        raise InputError("not a time")
-    return datetime.fromtimestamp(millis // 1000, UTC) if millis else None
-
-
-def _members(fields: Fields, key: str) -> list[tuple[str, Fields]]:
-    members = get_mapping(fields, key, "")
-    return [(str(name), get_mapping(members, name, "")) for name in members]
-
-
-def _serve(fields: Fields) -> ServeInfo:
-    applications = {}
-    for name, app in _members(fields, "applications"):
-        deployments = FrozenMap(
-            (part, DeploymentStatus(status=get_text(found, "status", ""), message=_message(found)))
-            for part, found in _members(app, "deployments")
-        )
-        applications[name or "default"] = ApplicationStatus(
-            status=get_text(app, "status", ""), message=_message(app), serve_deployment_statuses=deployments
-        )
-    return ServeInfo(applications=FrozenMap(applications))
-
-
-def read_result(action: Action, reply: Reply, sent: object) -> Result:
+def read_result(snapshot: Snapshot, action: Action, reply: Reply, sent: object) -> Result:
     """What a reply says became of an action, whose request had the body `sent`."""
+    operator = operator_of(snapshot)
+    if isinstance(action, CallRay):
+        result = remote_of(operator, action.root).read_result(action, reply)
+    else:
+        result = _from_kubernetes(action, reply)
+    if not result.message or reply is None:
+        return result
+    root, controller = snapshot.objects.peek(action.root), operator.by_root.get(action.root.kind)
+    secrets = secrets_of(root, controller) if controller and isinstance(root, Resource) else ()
+    message = without_secrets(result.message[:_LONGEST_SEARCHED], secrets, secrets_in(sent))
+    return attrs.evolve(result, message=message[:_LONGEST_MESSAGE])
+
+
+def _from_kubernetes(action: Action, reply: Reply) -> Result:
     if reply is None:
         return Result(action=action, state="unknown", message="no reply")
-    code, body = reply
-    fields: Mapping[str, Any] = body if isinstance(body, MAPPINGS) else {}
+    code, fields = reply[0], _mapping(reply[1])
     if 200 <= code < 300:
-        if isinstance(action, CallRay) and action.operation == "submit-job" and not isinstance(body, Mapping):
-            return Result(action=action, state="unknown", message="a reply of the wrong shape")
-        metadata = fields.get("metadata")
-        version = metadata.get("resourceVersion") if isinstance(metadata, MAPPINGS) else None
+        version = _mapping(fields.get("metadata")).get("resourceVersion")
         return Result(
             action=action, state="done", resource_version=version if isinstance(version, str) else ""
         )
-    if isinstance(action, CallRay):
-        return Result(action=action, state="refused", message=f"Ray answered with status {code}")
     creating = isinstance(action, Create | CreatePod)
-    said = str(fields.get("message") or fields.get("reason") or "")
+    said = str(
+        fields.get("message") or fields.get("reason") or (reply[1] if isinstance(reply[1], str) else "")
+    )
     # Not every 409 is about our object: a quota update can conflict, and a webhook picks its own code.
     about_it = fields.get("reason") in (None, "AlreadyExists" if creating else "Conflict")
     if code == 409 and about_it and " denied " not in said:
@@ -119,6 +72,24 @@ def read_result(action: Action, reply: Reply, sent: object) -> Result:
     # A proxy's own 404 says nothing about the object.
     if code == 404 and not creating and fields.get("reason") == "NotFound":
         return Result(action=action, state="gone")
-    message = f"{code} {without_secrets(said, sent)[:500]}".strip()
-    # A server that times out or breaks may have made the write all the same.
-    return Result(action=action, state="unknown" if code >= 500 else "refused", message=message)
+    return Result(
+        action=action,
+        # A server that times out or breaks may have made the write all the same.
+        state="unknown" if code >= 500 else "refused",
+        message=f"{code} {said}".strip(),
+        status_code=code,
+        pause=_retry_after(fields, reply[2] if len(reply) > 2 else None) if code == 429 else None,
+    )
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, MAPPINGS) else {}
+
+
+def _retry_after(status: Mapping[str, Any], headers: Any) -> timedelta:
+    """The API server gives it in the header, and also in the body unless its rate limiter answers."""
+    given = {str(name).lower(): value for name, value in getattr(headers, "items", tuple)()}
+    seconds = str(
+        given.get("retry-after") or _mapping(status.get("details")).get("retryAfterSeconds")
+    ).strip()
+    return timedelta(seconds=int(seconds) if seconds.isdecimal() and len(seconds) < 6 else 0)

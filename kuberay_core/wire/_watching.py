@@ -1,21 +1,17 @@
 """What every controller needs around `reconcile`: which kinds to watch, and whom a change concerns."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 import attrs
 
-from .._codec.fields import Fields, get_mapping, get_mappings, get_text
-from .._codec.kinds import KINDS
-from .._codec.metadata import read_name, read_namespace
-from .._codec.snapshots import unpacked, update
-from .._planners.results import remember
-from ..model import InputError, Ref, Snapshot
-from ..model import _keys as keys
-from ..model._meta import Resource
-from ..model._store import ROOT_KINDS
+from ..engine.operator import Operator
+from ..engine.results import remember
+from ..engine.snapshots import operator_of, read_all
+from ..engine.waking import concerned, following
+from ..model import FrozenMap, InputError, Ref, Settings, Snapshot, Store
+from ..ray.defaults import KUBERAY, bound
 from ._reconcile import Outcome
 
 
@@ -26,66 +22,62 @@ class Watch:
     kind: str
     path: str
     label_selector: str = ""
+    required: bool = True  # false if only a feature needs it, so that the server may lack it
 
 
-WATCHES = tuple(
-    Watch(kind=kind.name, path=kind.path(), label_selector=keys.NODE_TYPE if kind.name == "Pod" else "")
-    for kind in KINDS.values()
-    if kind.name != "RayCronJob"
-)
+def watches(operator: Operator = KUBERAY, settings: Settings | None = None) -> tuple[Watch, ...]:
+    """What the operator has to watch under these settings."""
+    required = operator.watched(settings or Settings(), features=False)
+    return tuple(
+        Watch(kind=kind.key, path=kind.path(), label_selector=kind.selector, required=kind in required)
+        for kind in operator.watched(settings or Settings())
+    )
+
+
+WATCHES = tuple(watch for watch in watches() if watch.required)
 
 
 def roots_of(obj: Mapping[str, Any], snapshot: Snapshot) -> set[Ref]:
     """The roots to plan again when this object is added, changed or deleted."""
-    found: set[Ref] = set()
-    for kind, fields in unpacked([obj]):
-        with suppress(InputError):  # it names no one
-            found.update(_related(kind, get_mapping(fields, "metadata", "")) if kind else ())
-    # A RayJob reads its cluster's head pod, and a RayService its clusters' pods and Services.
-    for cluster in [snapshot.objects.peek(ref) for ref in found if ref.kind == "RayCluster"]:
-        if isinstance(cluster, Resource) and cluster.owner_uid:
-            found.update(_roots(cluster.meta.namespace, [_origin(cluster.meta.labels)]))
-    return found
+    return apply_event(snapshot, "MODIFIED", obj)[1]
 
 
-def _related(kind: str, metadata: Fields) -> list[Ref]:
-    labels = get_mapping(metadata, "labels", "")
-    named = {(kind, read_name(metadata)), ("RayCluster", get_text(labels, keys.CLUSTER, "")), _origin(labels)}
-    for owner in get_mappings(metadata, "ownerReferences", ""):
-        named.add((get_text(owner, "kind", ""), get_text(owner, "name", "")))
-    return _roots(read_namespace(metadata), named)
-
-
-def _origin(labels: Fields) -> tuple[str, str]:
-    return get_text(labels, keys.ORIGIN_KIND, ""), get_text(labels, keys.ORIGIN_NAME, "")
-
-
-def _roots(namespace: str, named: Iterable[tuple[str, str]]) -> list[Ref]:
-    return [Ref(kind, namespace, name) for kind, name in named if name and kind in ROOT_KINDS]
-
-
-def apply_event(snapshot: Snapshot, type_: str, obj: Mapping[str, Any]) -> tuple[Snapshot, set[Ref]]:
+def apply_event(snapshot: Snapshot, type_: str | None, obj: Mapping[str, Any]) -> tuple[Snapshot, set[Ref]]:
     """Fold one watch event into a snapshot. Returns it with the roots to plan again.
 
-    The memory of a root that is deleted, or replaced under a new UID, is dropped.
+    A type of None, which kopf gives to the objects of its first list, means `ADDED`. The memory of a root
+    that is deleted, or replaced under a new UID, is dropped.
     """
-    if type_ not in ("ADDED", "MODIFIED", "DELETED"):
+    if type_ in ("BOOKMARK", "ERROR"):  # these hold no object
         return snapshot, set()
-    roots = roots_of(obj, snapshot)
-    after = update(snapshot, deleted=[obj]) if type_ == "DELETED" else update(snapshot, changed=[obj])
-    return _forget_departed(snapshot, after, roots), roots
+    if type_ not in ("ADDED", "MODIFIED", "DELETED", None):
+        raise InputError(f"type_: expected ADDED, MODIFIED, DELETED, BOOKMARK, ERROR or None, got {type_!r}")
+    snapshot = bound(snapshot)
+    store, roots, changed = following(snapshot.objects), set(), read_all([obj], operator_of(snapshot))
+    for ref, new in changed.items():
+        for version in filter(None, (store.peek(ref), new)):
+            roots |= concerned(version, store)
+        store = store.remove(ref) if type_ == "DELETED" else store.put(new)
+    return _moved_on(snapshot, store, changed), roots
 
 
 def apply_list(
     snapshot: Snapshot, kind: str, items: Iterable[Mapping[str, Any]]
 ) -> tuple[Snapshot, set[Ref]]:
     """Replace every object of one kind with a fresh list. Returns the snapshot with all of its roots."""
-    store = snapshot.objects
-    for ref in store.refs():
-        store = store.remove(ref) if ref.kind == kind else store
-    listed = {"kind": f"{kind}List", "items": list(items)}
-    after = update(attrs.evolve(snapshot, objects=store), changed=[listed])
-    return _forget_departed(snapshot, after, snapshot.objects.roots()), set(after.objects.roots())
+    snapshot = bound(snapshot)
+    store, operator = snapshot.objects, operator_of(snapshot)
+    listed = operator.kind(kind)
+    fresh = read_all(
+        [{"kind": f"{listed.name}List", "apiVersion": listed.api_version, "items": [*items]}], operator
+    )
+    for old in store.of_kind(listed.key):
+        store = store if old.ref in fresh else store.remove(old.ref)
+    for obj in fresh.values():
+        store = store.put(obj)
+    unavailable = FrozenMap({key: why for key, why in store.unavailable.items() if key != listed.key})
+    store = following(attrs.evolve(store, unavailable=unavailable))
+    return _moved_on(snapshot, store, snapshot.objects.roots()), set(store.roots())
 
 
 def apply_outcome(snapshot: Snapshot, outcome: Outcome, *, planned: Snapshot, now: datetime) -> Snapshot:
@@ -97,20 +89,21 @@ def apply_outcome(snapshot: Snapshot, outcome: Outcome, *, planned: Snapshot, no
     learned = remember(outcome.plan.memory, outcome.results, attrs.evolve(planned, now=now))
     memory = snapshot.memory
     for ref in planned.roots:
-        if (uid := _uid(planned, ref)) and uid == _uid(snapshot, ref):
+        if (uid := _uid(planned.objects, ref)) and uid == _uid(snapshot.objects, ref):
             memory = memory.updated(uid, learned.of(uid))
     if learned.custom != planned.memory.custom:
         memory = attrs.evolve(memory, custom=learned.custom)
     return attrs.evolve(snapshot, memory=memory)
 
 
-def _forget_departed(before: Snapshot, after: Snapshot, roots: Iterable[Ref]) -> Snapshot:
-    for ref in roots:
-        if (uid := _uid(before, ref)) and uid != _uid(after, ref):
-            after = attrs.evolve(after, memory=after.memory.forget(uid))
-    return after
+def _moved_on(snapshot: Snapshot, store: Store, changed: Iterable[Ref]) -> Snapshot:
+    memory = snapshot.memory
+    for ref in changed:
+        if (uid := _uid(snapshot.objects, ref)) and uid != _uid(store, ref):
+            memory = memory.forget(uid)
+    return attrs.evolve(snapshot, objects=store, memory=memory)
 
 
-def _uid(snapshot: Snapshot, root: Ref) -> str:
-    meta = getattr(snapshot.objects.peek(root), "meta", None)
+def _uid(store: Store, root: Ref) -> str:
+    meta = getattr(store.peek(root), "meta", None)
     return meta.uid if meta else ""

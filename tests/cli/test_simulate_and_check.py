@@ -41,7 +41,7 @@ def test_a_plot_that_cannot_be_written_exits_2(cli, tmp_path, name):
 
 def test_a_failure_exits_1_and_saves_a_scenario_that_replays(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
-    planner, saved = "tests.harness.broken:no_delete_timeout", tmp_path / "wedge.yaml"
+    planner, saved = "tests.testing.broken:no_delete_timeout", tmp_path / "wedge.yaml"
     result = cli("check", "--planner", planner, "--save", saved)
     assert result.exit_code == 1
     assert "stays at 1 of 3 replicas" in result.stdout
@@ -52,7 +52,7 @@ def test_a_failure_exits_1_and_saves_a_scenario_that_replays(cli, tmp_path, monk
 def test_a_planner_that_raises_in_the_simulator_keeps_its_traceback(cli, monkeypatch):
     monkeypatch.chdir(ROOT)
     with pytest.raises(AssertionError):
-        cli("simulate", "--planner", "tests.harness.broken:raises_on_a_terminating_pod")
+        cli("simulate", "--planner", "tests.testing.broken:raises_on_a_terminating_pod")
 
 
 @pytest.mark.parametrize(

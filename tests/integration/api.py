@@ -9,12 +9,12 @@ from typing import Any
 
 import urllib3
 
-from kuberay_core._codec.kinds import KINDS, Kind
+from kuberay_core import KUBERAY, Kind
 
 Json = dict[str, Any]
 
 _KINDS = {
-    **KINDS,
+    **KUBERAY.kinds,
     "Event": Kind("Event", "events.k8s.io/v1", "events"),
     "Namespace": Kind("Namespace", "v1", "namespaces"),
     "ResourceQuota": Kind("ResourceQuota", "v1", "resourcequotas"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import attrs
 
-from kuberay_core._codec.kinds import KINDS
+from kuberay_core import KUBERAY
 from kuberay_core.wire import Request
 
 from .api import Json, collection, dig
@@ -103,7 +103,12 @@ def steps(kind: str, seed: int, length: int) -> Iterator[Step]:
 def _create(draw: random.Random, kind: str, name: str) -> Step:
     extras: list[Json] = [{}, {}, {"labels": {"x": "1"}}, {"finalizers": [_HOLD]}]
     metadata = {"name": name, **draw.choice(extras)}
-    body = {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": metadata, **SHAPES[kind].body}
+    body = {
+        "apiVersion": KUBERAY.kinds[kind].api_version,
+        "kind": kind,
+        "metadata": metadata,
+        **SHAPES[kind].body,
+    }
     if kind == "Job":  # one with no labels gets its pods' generated ones, but the library's all have some
         metadata["labels"] = {"app": "submitter"}
     if kind == "Pod":

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from kuberay_core._codec.kinds import KINDS
+from kuberay_core import KUBERAY
 from kuberay_core.sim import World
 
 from .api import Api, Json, collection, dig
@@ -79,7 +79,7 @@ def reason(code: int, body: Any) -> str | None:
     return body.get("reason") if code in (403, 404, 409) and isinstance(body, dict) else None
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KUBERAY.kinds)
 def test_generated_requests_have_the_same_outcome(kind: str, api: Api, namespace: str) -> None:
     """Creates, patches, status writes and deletes, with current and stale preconditions."""
     codes: Counter[int] = Counter()

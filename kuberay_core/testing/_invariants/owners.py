@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from ...model import Ref
-from ...model import _keys as keys
+from ...model.ray import keys
 from ...sim import World
 from ...sim._housekeeping import served_cluster
 from ...sim._state import Attempt, Head

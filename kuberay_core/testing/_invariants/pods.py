@@ -1,6 +1,6 @@
 """What a controller may do to pods, judged at each write."""
 
-from ...model import _keys as keys
+from ...model.ray import keys
 from ...sim._trees import Tree, condition, finished, label, name_of, owner_of, terminating, uid_of
 from . import truth
 from .values import Step, Verdicts

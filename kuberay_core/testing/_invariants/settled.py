@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..._codec.snapshots import load
 from ..._codec.yaml_text import embedded_mapping
-from ...model import _keys as keys
+from ...model.ray import keys
 from ...sim import World
 from ...sim._housekeeping import served_cluster
 from ...sim._trees import (
@@ -209,7 +208,7 @@ def pod_sets_cover_pods(step: Step) -> Verdicts:
     world = step.after
     for cluster in world.list("RayCluster"):
         root = world._state.objects.owner(cluster, owner_of(cluster)) or cluster
-        workloads = world._state.rules.pod_sets(load([root], now=world.now))
+        workloads = world._pod_sets(root)
         counts = {pod_set.name: pod_set.count for workload in workloads for pod_set in workload.pod_sets}
         live = [pod for pod in _pods(world, cluster) if not terminating(pod)]
         yield "the head has no pod set" if counts.get("head", 0) < 1 else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ...model import Ref
-from ...model import _keys as keys
+from ...model.ray import keys
 from ...sim import World
 from ...sim._trees import (
     EMPTY,

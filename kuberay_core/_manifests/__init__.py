@@ -1,1 +1,0 @@
-"""The documents that creates stand for. Every builder assumes a spec that passed validation."""

@@ -1,1 +1,0 @@
-"""The decisions. Every function here is pure: a snapshot in, values out."""

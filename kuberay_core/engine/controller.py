@@ -1,0 +1,66 @@
+"""A controller as a value: which kind it plans, what it owns and reads, and how it decides."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import attrs
+
+from .._codec.kinds import Kind
+from ..model import InputError, PlaceLabels, Problem, Resource, Settings
+from .remote import Remote
+
+if TYPE_CHECKING:
+    from .draft import Draft
+
+R = TypeVar("R", bound=Resource)
+
+
+def as_kinds(kinds: Iterable[Kind[Any]]) -> tuple[Kind[Any], ...]:
+    found = tuple(kinds) if isinstance(kinds, Iterable) else (None,)
+    if not all(isinstance(kind, Kind) for kind in found):
+        raise InputError("owns: expected a list of Kind values, as in owns=[POD]")
+    return found
+
+
+@attrs.frozen
+class Reads:
+    """A kind that a planner looks up, and which roots a change to one of its objects wakes.
+
+    With `names`, a root is woken by the objects of those names or, with `label`, by those whose label has
+    one of those values. Without, every root in the object's namespace is woken, or with `everywhere` all.
+    """
+
+    kind: Kind[Any] = attrs.field(validator=attrs.validators.instance_of(Kind))
+    names: Callable[[Any], Iterable[str]] | None = None
+    label: str = attrs.field(default="", kw_only=True)
+    everywhere: bool = attrs.field(default=False, kw_only=True)
+
+
+def as_reads(reads: Iterable[Reads | Kind[Any]]) -> tuple[Reads, ...]:
+    return tuple(entry if isinstance(entry, Reads) else Reads(entry) for entry in reads)
+
+
+def always(_: Settings) -> bool:
+    return True
+
+
+@attrs.frozen
+class Controller(Generic[R]):
+    """Its functions are module-level, so that it pickles. A root is always woken by what it owns."""
+
+    kind: Kind[R] = attrs.field(validator=attrs.validators.instance_of(Kind))
+    plan: "Callable[[Draft[R]], None]"
+    owns: tuple[Kind[Any], ...] = attrs.field(default=(), converter=as_kinds, kw_only=True)
+    reads: tuple[Reads, ...] = attrs.field(default=(), converter=as_reads, kw_only=True)
+    # Kinds whose objects it changes although they are not its own.
+    patches: tuple[Kind[Any], ...] = attrs.field(default=(), converter=as_kinds, kw_only=True)
+    finalizer: str = attrs.field(default="", kw_only=True)
+    # Set if it keeps indexed replicas.
+    places: PlaceLabels | None = attrs.field(default=None, kw_only=True)
+    remote: Remote[R] | None = attrs.field(default=None, kw_only=True)
+    # Why a root is left untouched. At any level but `info`, deleting it still releases the finalizer.
+    declines: Callable[[R, Settings], Problem | None] | None = attrs.field(default=None, kw_only=True)
+    # What a root holds that is secret, other than `env` values.
+    secrets: Callable[[R], Iterable[str]] | None = attrs.field(default=None, kw_only=True)
+    # One that is off watches nothing.
+    enabled: Callable[[Settings], bool] = attrs.field(default=always, kw_only=True)

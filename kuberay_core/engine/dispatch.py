@@ -1,0 +1,103 @@
+"""From a snapshot to the controller of each root, through the gates that all kinds share."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+import attrs
+
+from ..model import Action, Document, Patch, Plan, Problem, Question, Report, Snapshot, Unreadable, Wait
+from ..model._meta import Resource
+from ..model._store import UnavailableError, UnreadableError
+from .draft import Draft
+from .snapshots import operator_of
+
+
+def plan(snapshot: Snapshot, kinds: Collection[str] | None = None) -> Plan:
+    """Plan every root, or those of some kinds."""
+    actions: list[Action] = []
+    waits: list[Wait] = []
+    reports: list[Report] = []
+    memory = snapshot.memory
+    for view, root in _roots(snapshot, kinds):
+        try:
+            if isinstance(root, Unreadable):
+                reports += unreadable_reports(root)
+                actions += _release_unplanned(snapshot, root)
+                continue
+            draft = _plan_root(view, root)
+        except UnreadableError as error:
+            # Taking it for absent could replace or delete something that is there.
+            reports.append(Report(root=root.ref, code="DependsOnUnreadable", message=f"not planned: {error}"))
+            actions += _release_unplanned(snapshot, root)
+        except UnavailableError as error:
+            message = f"not planned: {error}"
+            reports.append(Report(root=root.ref, level="warning", code="KindUnavailable", message=message))
+        else:
+            memory = memory.updated(root.meta.uid, draft.finish())
+            actions += draft.actions
+            waits += draft.waits
+            reports += draft.reports
+    for bad in snapshot.objects.unreadable() if snapshot.focus is None and kinds is None else ():
+        reports += () if bad.ref.kind in operator_of(snapshot).by_root else unreadable_reports(bad)
+    return Plan(actions=tuple(actions), waits=tuple(waits), reports=tuple(reports), memory=memory)
+
+
+def questions(snapshot: Snapshot) -> tuple[Question, ...]:
+    controllers = operator_of(snapshot).by_root
+    found: list[Question] = []
+    for view, root in _roots(snapshot, [key for key, controller in controllers.items() if controller.remote]):
+        controller = controllers[root.ref.kind]
+        if isinstance(root, Resource) and controller.remote and not declined(snapshot, root):
+            with suppress(UnreadableError, UnavailableError):  # the plan reports it
+                found += tuple(controller.remote.questions(view, root))
+    return tuple(found)
+
+
+def declined(snapshot: Snapshot, root: Resource) -> Problem | None:
+    declines = operator_of(snapshot).by_root[root.kind].declines
+    return declines(root, snapshot.settings) if declines else None
+
+
+def _roots(
+    snapshot: Snapshot, kinds: Collection[str] | None
+) -> Iterator[tuple[Snapshot, Resource | Unreadable]]:
+    """Each root, with the snapshot as its controller may see it."""
+    store, controllers = snapshot.objects, operator_of(snapshot).by_root
+    chosen = store.root_objects() if snapshot.focus is None else map(store.peek, snapshot.focus)
+    views: dict[str, Snapshot] = {}
+    for root in chosen:
+        if isinstance(root, Resource | Unreadable):
+            kind = root.kind if isinstance(root, Resource) else root.ref.kind
+            if kind in controllers and (kinds is None or kind in kinds):
+                if kind not in views:
+                    views[kind] = attrs.evolve(snapshot, objects=store.seen_by(kind))
+                yield views[kind], root
+
+
+def _plan_root(snapshot: Snapshot, root: Resource) -> Draft[Resource]:
+    draft = Draft(snapshot, root)
+    if problem := declined(snapshot, root):
+        draft.report_problem(problem, "Unsupported", event=False)
+        if root.terminating and problem.level != "info":
+            draft.release_finalizer("the resource is being deleted")
+        return draft
+    for slip in root.misspellings:
+        draft.report_problem(slip, "MisspeltField", event=False)
+    draft.controller.plan(draft)
+    return draft
+
+
+def unreadable_reports(bad: Unreadable) -> list[Report]:
+    return [attrs.evolve(Report.of(bad.ref, p), level="invalid", code="Unreadable") for p in bad.problems]
+
+
+def _release_unplanned(snapshot: Snapshot, root: Resource | Unreadable) -> list[Action]:
+    """What we cannot read must not keep a resource from being deleted."""
+    ref, meta = root.ref, root.meta
+    ours = operator_of(snapshot).by_root[ref.kind].finalizer
+    if meta is None or meta.deletion_timestamp is None or ours not in meta.finalizers or not ref.name:
+        return []
+    patch = Document.of({"metadata": {"finalizers": [name for name in meta.finalizers if name != ours]}})
+    reason = "remove the finalizer: the resource is being deleted"
+    version = meta.resource_version
+    return [Patch(root=ref, target=ref, uid=meta.uid, resource_version=version, patch=patch, reason=reason)]

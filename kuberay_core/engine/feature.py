@@ -1,0 +1,19 @@
+"""A feature as a value: what is added to a controller's roots when their specs ask for it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+
+from .._codec.kinds import Kind
+from ..model import Settings
+from .controller import Reads, always, as_kinds, as_reads
+
+
+@attrs.frozen(kw_only=True)
+class Feature:
+    name: str
+    of: Kind[Any]  # the kind of root that it belongs to
+    owns: tuple[Kind[Any], ...] = attrs.field(default=(), converter=as_kinds)
+    reads: tuple[Reads, ...] = attrs.field(default=(), converter=as_reads)
+    enabled: Callable[[Settings], bool] = always  # one that is off watches nothing

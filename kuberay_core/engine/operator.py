@@ -1,0 +1,143 @@
+"""An operator as a value. Its kinds, watches and wake-ups all follow from its controllers and features."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from .._codec.kinds import Kind
+from .._codec.spelling import suggestion
+from ..model import InputError, PlaceLabels, Settings
+from .controller import Controller, Reads
+from .feature import Feature
+
+
+def _derived() -> Any:
+    return attrs.field(init=False, eq=False, repr=False)
+
+
+def _as_tuple(parts: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(parts)
+
+
+@attrs.frozen(cache_hash=True, repr=False)
+class Operator:
+    controllers: tuple[Controller[Any], ...] = attrs.field(converter=_as_tuple)
+    features: tuple[Feature, ...] = attrs.field(default=(), converter=_as_tuple)
+
+    # All by a kind's key, but `by_name`.
+    kinds: Mapping[str, Kind[Any]] = _derived()
+    by_name: Mapping[str, tuple[Kind[Any], ...]] = _derived()
+    by_root: Mapping[str, Controller[Any]] = _derived()
+    reads: Mapping[str, tuple[Reads, ...]] = _derived()  # of a root kind's controller and features
+    owns: Mapping[str, frozenset[str]] = _derived()
+    writes: Mapping[str, frozenset[str]] = _derived()
+    indexed: Mapping[str, tuple[str, ...]] = _derived()  # the labels by which its objects are found
+    places: tuple[PlaceLabels, ...] = _derived()
+    _keys: Mapping[str, Mapping[object, str]] = _derived()  # what each root kind's planner may look up
+
+    def __attrs_post_init__(self) -> None:
+        if not self.controllers or not all(isinstance(c, Controller) for c in self.controllers):
+            raise InputError("controllers: expected a list of Controller values")
+        by_root = {controller.kind.key: controller for controller in self.controllers}
+        if len(by_root) < len(self.controllers):
+            raise InputError("controllers: two of them plan one kind; keep one, or make the other a Feature")
+        for feature in self.features:
+            if feature.of.key not in by_root:
+                raise InputError(f"feature {feature.name}: no controller plans {feature.of.name}; add one")
+        parts: dict[str, list[Controller[Any] | Feature]] = {
+            key: [c, *(f for f in self.features if f.of.key == key)] for key, c in by_root.items()
+        }
+        declared = {key: [kind for part in parts[key] for kind in _kinds_of(part)] for key in by_root}
+        kinds = _merged(kind for some in declared.values() for kind in some)
+        reads = {key: tuple(entry for part in parts[key] for entry in part.reads) for key in by_root}
+        owns = {key: frozenset(kind.key for part in parts[key] for kind in part.owns) for key in by_root}
+        labelled = [entry for some in reads.values() for entry in some if entry.label]
+        derived = {
+            "kinds": kinds,
+            "by_name": {
+                kind.name: tuple(other for other in kinds.values() if other.name == kind.name)
+                for kind in kinds.values()
+            },
+            "by_root": by_root,
+            "reads": reads,
+            "owns": owns,
+            "writes": {key: owns[key] | {key, *(k.key for k in c.patches)} for key, c in by_root.items()},
+            "indexed": {
+                key: tuple(sorted({r.label for r in labelled if r.kind.key == key})) for key in kinds
+            },
+            "places": tuple(dict.fromkeys(c.places for c in self.controllers if c.places)),
+            "_keys": {"": _keys(kinds.values()), **{key: _keys(some) for key, some in declared.items()}},
+        }
+        for name, value in derived.items():
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        return f"<Operator of {', '.join(controller.kind.name for controller in self.controllers)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Operator, (self.controllers, self.features)
+
+    def extended(self, *parts: Controller[Any] | Feature) -> "Operator":
+        """This operator with more controllers or features."""
+        features = [part for part in parts if isinstance(part, Feature)]
+        controllers = [part for part in parts if not isinstance(part, Feature)]
+        return Operator([*self.controllers, *controllers], [*self.features, *features])
+
+    def kind(self, name: str) -> Kind[Any]:
+        """By its key, or by its bare name if no other kind has that."""
+        found = (self.kinds[name],) if name in self.kinds else self.by_name.get(name, ())
+        if len(found) == 1:
+            return found[0]
+        words = {**{kind.plural: key for key, kind in self.kinds.items()}, **{key: key for key in self.kinds}}
+        meant = suggestion(str(name), list(words))
+        hint = f"did you mean {words[meant]}?" if meant else f"use one of {', '.join(self.kinds)}"
+        raise InputError(f"{name} is not a kind of this operator; {hint}")
+
+    def key_of(self, kind: type | Kind[Any], reader: str = "") -> str:
+        """Raises unless the kind is declared, and if `reader` is a root kind, by its controller."""
+        known = self._keys[reader]
+        key = known.get(kind if isinstance(kind, type) else kind.key)
+        if key is None:
+            name = kind.__name__ if isinstance(kind, type) else kind.name
+            who = f"the controller of {self.kinds[reader].name}" if reader else "the operator"
+            raise InputError(f"{who} does not watch {name}; add its Kind to a controller's `reads` or `owns`")
+        return key
+
+    def watched(self, settings: Settings, *, features: bool = True) -> list[Kind[Any]]:
+        """The kinds that the controllers and features which are switched on need."""
+        parts: list[Controller[Any] | Feature] = [c for c in self.controllers if c.enabled(settings)]
+        roots = {part.kind.key for part in parts if isinstance(part, Controller)}
+        parts += [f for f in self.features if features and f.of.key in roots and f.enabled(settings)]
+        needed = {kind.key for part in parts for kind in _kinds_of(part)}
+        return [kind for key, kind in self.kinds.items() if key in needed]
+
+
+def _kinds_of(part: Controller[Any] | Feature) -> Iterator[Kind[Any]]:
+    yield from part.owns
+    yield from (entry.kind for entry in part.reads)
+    if isinstance(part, Controller):
+        yield from (*part.patches, part.kind)
+
+
+def _merged(kinds: Iterable[Kind[Any]]) -> dict[str, Kind[Any]]:
+    """One kind for each key. A kind has one watch, so selectors that differ give way to none."""
+    found: dict[str, Kind[Any]] = {}
+    by_identity: dict[tuple[str, str], str] = {}
+    for kind in kinds:
+        first = found.setdefault(kind.key, kind)
+        other_key = by_identity.setdefault((kind.group, kind.name), kind.key) != kind.key
+        if other_key or (first is not kind and first.selecting("") != kind.selecting("")):
+            raise InputError(f"two different kinds are both {kind.key}; declare it once, and share that Kind")
+        if first.selector != kind.selector:
+            found[kind.key] = kind.selecting("")
+    return found
+
+
+def _keys(kinds: Iterable[Kind[Any]]) -> dict[object, str]:
+    """A kind is named by its key, or by its class if no other kind has that class."""
+    by_class: dict[type, set[str]] = {}
+    for kind in kinds:
+        by_class.setdefault(kind.type, set()).add(kind.key)
+    found: dict[object, str] = {key: key for keys in by_class.values() for key in keys}
+    return found | {cls: min(keys) for cls, keys in by_class.items() if len(keys) == 1}

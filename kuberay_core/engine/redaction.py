@@ -1,0 +1,100 @@
+"""A server, a webhook or Ray may quote a secret in words that then go into a status, an Event or a log."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from .._codec.objects import written
+from ..model import Resource
+from ..model._memo import cached_on
+
+if TYPE_CHECKING:
+    from .controller import Controller
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_DISTINCTIVE = 8  # characters; a shorter secret is hidden only where it stands as a whole word
+_HIDDEN = "<hidden>"
+_HARMLESS = re.compile(r"(?i)\s*(true|false|[-+]?\d{0,3})\s*")
+_ESCAPE = re.compile(
+    r"\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})"
+    r"|\\(?:u([0-9a-f]{4})|x([0-9a-f]{2})|(?-i:U)(000[0-9a-f]{5})|(.))",
+    re.IGNORECASE | re.DOTALL,
+)
+_CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
+_MOST_ESCAPINGS = 4  # a value in JSON, quoted by Go, in a webhook's JSON, quoted by the server
+
+
+def secrets_in(value: Any) -> Iterator[str]:
+    """What is secret in an object's JSON, whatever its kind."""
+    if isinstance(value, list):
+        for item in value:
+            yield from secrets_in(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key == "env" and isinstance(item, list):
+                yield from (str(entry.get("value", "")) for entry in item if isinstance(entry, dict))
+            elif key == LAST_APPLIED:
+                yield str(item)
+            elif key == "stringData" or (key == "data" and value.get("kind") == "Secret"):
+                yield from map(str, item.values() if isinstance(item, dict) else ())
+            else:
+                yield from secrets_in(item)
+
+
+@cached_on
+def secrets_of(root: Resource, controller: "Controller[Any]") -> frozenset[str]:
+    return frozenset([*secrets_in(written(root)), *(controller.secrets(root) if controller.secrets else ())])
+
+
+def without_secrets(message: str, secrets: Iterable[str], doubtful: Iterable[str] = ()) -> str:
+    """Finds a secret however often it has been escaped, by undoing one round of escapes at a time.
+
+    A short value that is `doubtful` may be one of our own, such as a port, and is hidden only in quotes.
+    """
+    wanted = {
+        (secret.strip(), sure)
+        for some, sure in ((secrets, True), (doubtful, False))
+        for secret in some
+        if not _HARMLESS.fullmatch(secret)
+    }
+    spans: list[tuple[int, int]] = []
+    text, origins = message, list(range(len(message) + 1))
+    for _ in range(_MOST_ESCAPINGS + 1 if wanted else 0):
+        spans += [(origins[start], origins[end]) for one in wanted for start, end in _spans(text, *one)]
+        if "\\" not in text:
+            break
+        text, origins = _unescaped(text, origins)
+    parts, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            parts += [message[position:start], _HIDDEN]
+        position = max(position, end)
+    return "".join(parts) + message[position:]
+
+
+def _spans(text: str, secret: str, sure: bool) -> Iterator[tuple[int, int]]:
+    start = text.find(secret)
+    while start >= 0:
+        end = start + len(secret)
+        before, after = text[start - 1 : start], text[end : end + 1]
+        whole = not (before.isalnum() or after.isalnum()) if sure else before == after == '"'
+        if whole or len(secret) >= _DISTINCTIVE:
+            yield start, end
+        start = text.find(secret, end)
+
+
+def _unescaped(text: str, origins: list[int]) -> tuple[str, list[int]]:
+    """The text less one round of escapes, and where in the first text each character began."""
+    parts, kept, position = [], [], 0
+    for escape in _ESCAPE.finditer(text):
+        parts += [text[position : escape.start()], _character(escape)]
+        kept += origins[position : escape.start() + 1]
+        position = escape.end()
+    return "".join(parts) + text[position:], kept + origins[position:]
+
+
+def _character(escape: re.Match[str]) -> str:
+    high, low, *numbers, other = escape.groups()
+    if high:
+        return chr(0x10000 + ((int(high, 16) & 0x3FF) << 10 | int(low, 16) & 0x3FF))
+    return chr(int(next(filter(None, numbers)), 16)) if other is None else _CONTROLS.get(other, other)

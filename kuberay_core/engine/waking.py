@@ -1,0 +1,84 @@
+"""Which roots a change concerns: the object itself, its owners, and every root that reads it."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import attrs
+from rpds import HashTrieMap, HashTrieSet
+
+from ..model import Pod, Ref, Store, Unreadable
+from ..model._store import ANY, BY_NAME, BY_OWNER, Lookup, Stored
+
+if TYPE_CHECKING:
+    from .operator import Operator
+
+_NOBODY: "HashTrieSet[Ref]" = HashTrieSet()
+
+
+@attrs.frozen(repr=False)
+class Readers:
+    """For each lookup, the roots that make it."""
+
+    _roots: "HashTrieMap[Lookup, HashTrieSet[Ref]]"
+
+    @classmethod
+    def of(cls, roots: Iterable[Stored], operator: "Operator") -> "Readers":
+        found: dict[Lookup, set[Ref]] = {}
+        for root in roots:
+            for lookup in _interests(root, operator):
+                found.setdefault(lookup, set()).add(root.ref)
+        return cls(HashTrieMap({lookup: HashTrieSet(refs) for lookup, refs in found.items()}))
+
+    def changed(self, ref: Ref, old: Stored | None, new: Stored | None, operator: "Operator") -> "Readers":
+        before, after = (set(_interests(root, operator)) if root else set() for root in (old, new))
+        roots = self._roots
+        for lookup in before - after:
+            rest = roots[lookup].remove(ref)
+            roots = roots.insert(lookup, rest) if rest else roots.remove(lookup)
+        for lookup in after - before:
+            roots = roots.insert(lookup, roots.get(lookup, _NOBODY).insert(ref))
+        return Readers(roots)
+
+    def of_lookup(self, lookup: Lookup) -> Iterable[Ref]:
+        return self._roots.get(lookup, ())
+
+
+def following(store: Store) -> Store:
+    """The same objects, keeping track of their readers from now on. Only who follows events pays for that."""
+    if store.readers is not None or store.operator is None:
+        return store
+    return attrs.evolve(store, readers=Readers.of(store.root_objects(), store.operator))
+
+
+def concerned(obj: Stored, store: Store) -> set[Ref]:
+    """`store` keeps track of its readers."""
+    operator, readers = store.operator, store.readers
+    assert operator is not None
+    assert readers is not None
+    kind, namespace, name = ref = obj.ref
+    lookups = [(kind, namespace, BY_NAME, name), (kind, namespace, ANY, ""), (kind, "", ANY, "")]
+    meta = obj if isinstance(obj, Pod) else obj.meta
+    labels = meta.labels if meta else {}
+    lookups += [(kind, namespace, key, labels[key]) for key in operator.indexed[kind] if key in labels]
+    found = {root for lookup in lookups for root in readers.of_lookup(lookup)}
+    if isinstance(obj, Unreadable) and (obj.unknown or not (name and namespace)):
+        found.update(root for root in store.roots() if namespace in ("", root.namespace))
+    owners: list[Ref] = []
+    while meta and (owner := next(iter(readers.of_lookup(("", "", BY_OWNER, meta.owner_uid))), None)):
+        if owner in owners:  # owner references can form a cycle
+            break
+        owners.append(owner)
+        meta = getattr(store.peek(owner), "meta", None)
+    return found.union(owners, [ref] if kind in operator.by_root else ())
+
+
+def _interests(root: Stored, operator: "Operator") -> Iterator[Lookup]:
+    if isinstance(root, Pod) or root.meta is None:
+        return
+    yield "", "", BY_OWNER, root.meta.uid
+    for reads in () if isinstance(root, Unreadable) else operator.reads[root.kind]:
+        where = root.meta.namespace if reads.kind.namespaced and not reads.everywhere else ""
+        if reads.names is None:
+            yield reads.kind.key, where, ANY, ""
+        else:
+            yield from ((reads.kind.key, where, reads.label or BY_NAME, n) for n in reads.names(root) if n)

@@ -1,0 +1,196 @@
+"""The RayCluster resource."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+import attrs
+
+from .._frozen import Document, FrozenMap
+from .._meta import Condition, Resource
+from .._numbers import INT32_MAX, Int32
+from .._quantity import ZERO, Quantity
+from .._template import Container, EnvVar, PodTemplate, Resources, ServiceTemplate, VolumeMount
+from .._whole import Whole
+from .keys import FT_ENABLED
+
+
+@attrs.frozen(kw_only=True)
+class Group:
+    """What the head group and worker groups share."""
+
+    template: PodTemplate
+    ray_start_params: FrozenMap[str, str] = attrs.field(default=FrozenMap(), repr=False)
+    resources: FrozenMap[str, str] = FrozenMap()
+    labels: FrozenMap[str, str] = FrozenMap()
+
+    @property
+    def ray_container(self) -> Container:
+        """The first container, or a blank one: a job or service also reads live clusters, valid or not."""
+        containers = self.template.spec.containers
+        return containers[0] if containers else Container(name="")
+
+
+@attrs.frozen(kw_only=True)
+class IngressOptions:
+    host: str = ""
+    path: str = "/"
+    path_type: str = "Prefix"
+    tls: Document | None = None
+
+
+@attrs.frozen(kw_only=True)
+class HeadGroup(Group):
+    service_type: str = ""
+    head_service: ServiceTemplate | None = None
+    enable_ingress: bool = False
+    ingress_options: IngressOptions = IngressOptions()
+
+
+@attrs.frozen(kw_only=True)
+class ScaleStrategy:
+    workers_to_delete: tuple[str, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class WorkerGroup(Group):
+    group_name: str
+    replicas: Int32 = 0
+    min_replicas: Int32 = 0
+    max_replicas: Int32 = INT32_MAX
+    num_of_hosts: Int32 = 1
+    suspend: bool = False
+    priority: Int32 = 0
+    idle_timeout_seconds: Int32 | None = None
+    scale_strategy: ScaleStrategy = ScaleStrategy()
+
+    @property
+    def hosts(self) -> int:
+        """Pods in each replica."""
+        return max(self.num_of_hosts, 1)
+
+    @property
+    def clamped_replicas(self) -> int:
+        """`replicas` within its bounds: the one clamp, shared by the cluster planner and pod sets."""
+        if self.replicas < self.min_replicas:
+            return self.min_replicas
+        return min(self.replicas, self.max_replicas)
+
+    @property
+    def target(self) -> int:
+        """Replicas that should be running."""
+        return 0 if self.suspend else self.clamped_replicas
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class AutoscalerOptions(Whole):
+    version: str = ""
+    idle_timeout_seconds: Int32 = 0
+    env: tuple[EnvVar, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
+    resources: Resources | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Credential:
+    value: str = attrs.field(default="", repr=False)
+    value_from: Document | None = None
+
+
+@attrs.frozen(kw_only=True)
+class FaultToleranceOptions:
+    backend: str = "redis"
+    redis_address: str = attrs.field(default="", repr=False)  # a URL may hold a password
+    redis_username: Credential | None = None
+    redis_password: Credential | None = None
+    external_storage_namespace: str = ""
+    storage: Document | None = None
+
+
+@attrs.frozen(kw_only=True)
+class AuthOptions:
+    mode: str = ""
+    secret_name: str = ""
+    enable_k8s_token_auth: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class UpgradeStrategy:
+    type: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class CollectorOptions:
+    image: str = ""
+    resources: Resources | None = None
+
+
+@attrs.frozen(kw_only=True)
+class HistoryServerOptions:
+    collector_options: CollectorOptions | None = None
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class ClusterSpec(Whole):
+    head_group_spec: HeadGroup
+    worker_group_specs: tuple[WorkerGroup, ...] = ()
+    ray_version: str = ""
+    suspend: bool = False
+    managed_by: str | None = None
+    upgrade_strategy: UpgradeStrategy = UpgradeStrategy()
+    enable_in_tree_autoscaling: bool = False
+    autoscaler_options: AutoscalerOptions = AutoscalerOptions()
+    gcs_fault_tolerance_options: FaultToleranceOptions | None = None
+    auth_options: AuthOptions | None = None
+    head_service_annotations: FrozenMap[str, str] = attrs.field(default=FrozenMap(), repr=False)
+    history_server_options: HistoryServerOptions | None = None
+    network_policy: Document | None = None
+    tls_options: Document | None = None
+
+    @property
+    def token_auth(self) -> AuthOptions | None:
+        """The auth options, if they turn token authentication on."""
+        return self.auth_options if self.auth_options and self.auth_options.mode == "token" else None
+
+    def fault_tolerant(self, annotations: Mapping[str, str]) -> bool:
+        """Whether GCS fault tolerance is on, given the annotations of the object that holds this spec."""
+        by_annotation = annotations.get(FT_ENABLED, "").lower() == "true"
+        return by_annotation or self.gcs_fault_tolerance_options is not None
+
+
+@attrs.frozen(kw_only=True)
+class HeadInfo:
+    pod_name: str = ""
+    pod_ip: str = attrs.field(default="", metadata={"json": "podIP"})
+    service_name: str = ""
+    service_ip: str = attrs.field(default="", metadata={"json": "serviceIP"})
+
+
+@attrs.frozen(kw_only=True)
+class ClusterStatus:
+    state: str = ""
+    reason: str = ""
+    available_worker_replicas: Int32 = 0
+    ready_worker_replicas: Int32 = 0
+    desired_worker_replicas: Int32 = 0
+    min_worker_replicas: Int32 = 0
+    max_worker_replicas: Int32 = 0
+    desired_cpu: Quantity = attrs.field(default=ZERO, metadata={"json": "desiredCPU"})
+    desired_memory: Quantity = ZERO
+    desired_gpu: Quantity = attrs.field(default=ZERO, metadata={"json": "desiredGPU"})
+    desired_tpu: Quantity = attrs.field(default=ZERO, metadata={"json": "desiredTPU"})
+    endpoints: FrozenMap[str, str] = FrozenMap()
+    head: HeadInfo = HeadInfo()
+    conditions: tuple[Condition, ...] = ()
+    state_transition_times: FrozenMap[str, datetime] = FrozenMap()
+    observed_generation: Int32 = 0
+    last_update_time: datetime | None = None
+
+
+@attrs.frozen(kw_only=True)
+class RayCluster(Resource):
+    spec: ClusterSpec
+    status: ClusterStatus = ClusterStatus()
+
+    @property
+    def fault_tolerant(self) -> bool:
+        return self.spec.fault_tolerant(self.meta.annotations)

@@ -1,0 +1,64 @@
+"""Which pods are a cluster's own, sorted once for every rule that needs them."""
+
+from operator import attrgetter
+
+from ...model import Pod, RayCluster, Store
+from ...model._meta import Resource
+from ...model.ray import keys
+
+by_name = attrgetter("name")
+
+
+def _rightful_owners(cluster: Resource) -> tuple[str, str]:
+    """A cluster finds its objects by label or name, and leaves out those that another owner controls."""
+    return cluster.meta.uid, ""
+
+
+def may_use(cluster: Resource, obj: Pod | Resource) -> bool:
+    return obj.owner_uid in _rightful_owners(cluster)
+
+
+class Census:
+    """`workers` is in no order, since it is usually only counted. The other lists are by name."""
+
+    __slots__ = ("heads", "terminating", "workers")
+
+    def __init__(self, objects: Store, cluster: RayCluster) -> None:
+        self.heads: list[Pod] = []  # live
+        self.workers: dict[str, list[Pod]] = {}  # live, by group
+        self.terminating: list[Pod] = []
+        owners = _rightful_owners(cluster)
+        for pod in objects.pods(cluster.meta.namespace, cluster.meta.name):
+            if pod.node_type not in ("worker", "head") or pod.owner_uid not in owners:
+                continue
+            if pod.deletion_timestamp is not None:
+                self.terminating.append(pod)
+            elif pod.node_type == "head":
+                self.heads.append(pod)
+            elif pod.group in self.workers:
+                self.workers[pod.group].append(pod)
+            else:
+                self.workers[pod.group] = [pod]
+        self.heads.sort(key=by_name)
+        self.terminating.sort(key=by_name)
+
+    @property
+    def all_heads(self) -> list[Pod]:
+        return self.heads + [pod for pod in self.terminating if pod.node_type == "head"]
+
+    @property
+    def unfinished_heads(self) -> list[Pod]:
+        """The heads that are live, or terminating and perhaps still running."""
+        return [pod for pod in self.all_heads if not (pod.terminating and pod.finished)]
+
+    @property
+    def live(self) -> list[Pod]:
+        return self.heads + sorted((pod for pods in self.workers.values() for pod in pods), key=by_name)
+
+    @property
+    def empty(self) -> bool:
+        return not (self.heads or self.workers or self.terminating)
+
+
+def group_of(pod: Pod) -> str:
+    return keys.HEAD_GROUP if pod.node_type == "head" else pod.group

@@ -1,0 +1,102 @@
+"""The head pod. Two running heads would split the cluster, so every doubt ends in waiting."""
+
+from ...engine.draft import Draft
+from ...engine.names import generated
+from ...engine.wording import listed
+from ...model import CreatePod, Pod, RayCluster, Ref
+from ...model._meta import holds
+from ...model.ray import keys
+from .. import names
+from .census import Census
+from .pod_actions import CREATE_HEAD, HEAD_POD, delete_pods, manifest, why_unhealthy
+
+
+def runs_once(cluster: RayCluster) -> bool:
+    """Whether a second head would run a RayJob's entrypoint again."""
+    return cluster.meta.annotations.get(keys.NO_HEAD_RESTART) == "true"
+
+
+def provisioned(cluster: RayCluster) -> bool:
+    return holds(cluster.status.conditions, "RayClusterProvisioned")
+
+
+def submitter_started(pod: Pod) -> bool:
+    return pod.submitter is not None and pod.submitter.started
+
+
+def mark_submitter(draft: Draft[RayCluster], census: Census) -> None:
+    """Record which pod ran the submitter, since the pod may go and take the evidence with it.
+
+    Memory holds the fact until the annotation shows. Marking here, not in the job planner, means
+    that the planner which creates heads never acts without knowing.
+    """
+    cluster = draft.root
+    if runs_once(cluster) and keys.SUBMITTER_POD not in cluster.meta.annotations:
+        seen = next((pod.uid for pod in census.all_heads if submitter_started(pod)), "")
+        if uid := draft.notes.get(keys.SUBMITTER_POD) or seen:
+            draft.notes[keys.SUBMITTER_POD] = uid
+            reason = "the submitter has started, so no other head may follow this one"
+            draft.annotate(cluster, {keys.SUBMITTER_POD: uid}, reason, "mark")
+    else:
+        draft.notes.pop(keys.SUBMITTER_POD, None)
+
+
+def head_is_spent(draft: Draft[RayCluster], census: Census) -> bool:
+    """Whether the cluster has lost a head that must not be replaced."""
+    cluster = draft.root
+    if census.heads or not runs_once(cluster):
+        return False
+    return (
+        provisioned(cluster)
+        or keys.SUBMITTER_POD in draft.notes
+        or keys.SUBMITTER_POD in cluster.meta.annotations
+    )
+
+
+def plan_head(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...] | None) -> None:
+    """`needs` are the steps that a new head depends on, or None if none may be created."""
+    match census.heads:
+        case []:
+            if needs is not None:
+                _create(draft, census, needs)
+        case [head]:
+            # Until the RayJob has read it, a dead head that ran the submitter is the only evidence.
+            evidence = runs_once(draft.root) and not provisioned(draft.root) and submitter_started(head)
+            if head.unhealthy and not evidence:
+                delete_pods(draft, [head], why_unhealthy(head), HEAD_POD)
+        case heads:
+            found = listed([head.name for head in heads])
+            draft.report(
+                "warning", "MultipleHeadPods", f"there are {len(heads)} heads ({found}); delete all but one"
+            )
+
+
+def _create(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...]) -> None:
+    cluster = draft.root
+    fixed = names.fixed_head_name(cluster, draft.settings)
+    if old_heads := census.unfinished_heads:
+        reason = "the old head may still be running, and a second head would split the cluster"
+        draft.wait(old_heads[0].ref, "delete", reason, keys.HEAD_GROUP)
+        return
+
+    def taken(name: str) -> bool:
+        return draft.objects.peek(Ref("Pod", draft.namespace, name)) is not None
+
+    name = fixed or generated(names.head_pod_stem(cluster.name) + "-", f"{cluster.uid}/{draft.now}", taken)
+    if taken(name):
+        draft.wait(
+            Ref("Pod", draft.namespace, name), "delete", "the new head needs its name", keys.HEAD_GROUP
+        )
+    elif not draft.hold_back(CREATE_HEAD):
+        draft.do(
+            CreatePod(
+                root=draft.ref,
+                name=name,
+                group=keys.HEAD_GROUP,
+                manifest=manifest(draft, cluster.spec.head_group_spec),
+                reason="the cluster has no head",
+                step=CREATE_HEAD,
+                noun=HEAD_POD,
+                needs=needs,
+            )
+        )

@@ -1,0 +1,50 @@
+"""Creating and deleting pods, for the head and worker rules alike."""
+
+from collections.abc import Iterable
+
+from ...engine.draft import Draft
+from ...model import DeletionCause, Document, Pod, RayCluster
+from ...model.ray.cluster import Group
+from ..pods.builder import group_pod
+from .census import group_of
+from .spec_hash import spec_hash, stamp
+
+CREATE_HEAD = "create the head"
+CREATE_WORKERS = "create workers of"
+HEAD_POD, WORKER_POD, ANY_POD = "HeadPod", "WorkerPod", "Pod"  # what Events call a pod
+
+# The reason of the ReplicaFailure condition, by the Event of the failure.
+FAILURE_REASONS = {
+    "FailedToCreateHeadPod": "FailedCreateHeadPod",
+    "FailedToCreateWorkerPod": "FailedCreateWorkerPod",
+    "FailedToDeleteHeadPod": "FailedDeleteHeadPod",
+    "FailedToDeleteWorkerPod": "FailedDeleteWorkerPod",
+    "FailedToDeletePod": "FailedDeleteAllPods",
+}
+
+
+def manifest(draft: Draft[RayCluster], group: Group) -> Document:
+    return Document.of(group_pod(draft.root, group, draft.settings, stamp(spec_hash(draft.root.spec))))
+
+
+def blocked_groups(draft: Draft[RayCluster]) -> set[str]:
+    """The groups whose pods the cache may not show truly."""
+    return {
+        unmet.group for unmet in draft.unmet.values() if unmet.target.kind == "Pod" and unmet.verb != "update"
+    }
+
+
+def delete_pods(
+    draft: Draft[RayCluster],
+    pods: Iterable[Pod],
+    reason: str,
+    noun: str = WORKER_POD,
+    cause: DeletionCause = DeletionCause.OTHER,
+) -> bool:
+    """Delete live pods, each on its own. Returns whether any of them is a first attempt."""
+    steps = [draft.delete_pod(pod, reason, cause, noun=noun, group=group_of(pod)) for pod in pods]
+    return any(draft.last_failure(step) is None for step in steps)
+
+
+def why_unhealthy(pod: Pod) -> str:
+    return f"pod {pod.name} has {pod.phase.lower()}" if pod.finished else f"Ray has exited in pod {pod.name}"

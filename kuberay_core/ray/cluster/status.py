@@ -1,0 +1,170 @@
+"""A cluster's status. It counts live pods only, so a stuck pod does not keep a cluster from being ready."""
+
+import re
+from datetime import timedelta
+from typing import Any
+
+import attrs
+
+from ...engine.conditions import Conditions
+from ...engine.draft import Draft
+from ...model import ClusterSpec, FrozenMap, Pod, Quantity, RayCluster, Service
+from ...model._memo import cached_on
+from ...model._numbers import INT32_MAX
+from ...model._quantity import ZERO
+from ...model.ray.cluster import Group, HeadInfo
+from ..manifests import is_gpu
+from .census import Census
+from .head import runs_once
+from .pod_actions import FAILURE_REASONS
+from .suspension import SUSPENDED, SUSPENDING, Phase
+
+_PROVISIONED = "RayClusterProvisioned"
+_CONDITION_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]{0,200}[A-Za-z0-9_])?")  # what the CRD accepts
+
+
+@attrs.frozen(kw_only=True)
+class Progress:
+    """What the pass found out that the pods alone do not say."""
+
+    valid: bool
+    phase: Phase
+    next_phase: Phase
+    recreating: bool
+
+
+def plan_status(
+    draft: Draft[RayCluster], census: Census, services: list[Service], progress: Progress
+) -> None:
+    cluster, stored = draft.root, draft.root.status
+    running, ready, all_up = _tally(census)
+    differences = [
+        len(census.workers.get(g.group_name, ())) - g.target * g.hosts
+        for g in cluster.spec.worker_group_specs
+    ]
+    all_up = all_up and progress.valid and len(census.heads) == 1 and min(differences, default=0) >= 0
+    head = next(iter(census.heads or census.all_heads), None)
+
+    conditions = Conditions(stored.conditions, draft.now)
+    _set_replica_failure(conditions, draft)
+    _set_head_ready(conditions, head)
+    _set_lifecycle(conditions, progress, all_up=all_up, lifted=progress.recreating and runs_once(cluster))
+
+    fields = {
+        "available_worker_replicas": running,
+        "ready_worker_replicas": ready,
+        "conditions": conditions.frozen(),
+        **_addresses(head, services[0] if services else None),
+    }
+    if progress.valid:
+        fields |= _desired(cluster.spec)
+        fields["observed_generation"] = cluster.meta.generation
+    if cluster.spec.suspend and census.empty:
+        fields["state"] = "suspended"
+    elif all_up and running == fields["desired_worker_replicas"]:
+        fields |= {"state": "ready", "reason": ""}
+    changes: dict[str, Any] = {
+        name: value for name, value in fields.items() if value != getattr(stored, name)
+    }
+    if changes:
+        _write(draft, changes)
+
+
+def _write(draft: Draft[RayCluster], changes: dict[str, Any]) -> None:
+    stored, now = draft.root.status, draft.now.replace(microsecond=0)
+    if "state" in changes:
+        changes["state_transition_times"] = FrozenMap(
+            {**stored.state_transition_times, changes["state"]: now}
+        )
+    status = attrs.evolve(stored, last_update_time=now, **changes)
+    reason = f"{status.ready_worker_replicas} of {status.desired_worker_replicas} workers are ready"
+    draft.write_status(status, f"state {status.state}, {reason}" if status.state else reason)
+    draft.poll(timedelta(seconds=2), "the status has changed")
+
+
+def _tally(census: Census) -> tuple[int, int, bool]:
+    """Running workers, ready workers, and whether no live pod is known to be unready."""
+    running = ready = 0
+    all_up = all(head.phase == "Running" and head.readiness in ("True", "") for head in census.heads)
+    for pods in census.workers.values():
+        readiness = [pod.readiness for pod in pods if pod.phase == "Running"]
+        running += len(readiness)
+        ready += (confirmed := readiness.count("True"))
+        all_up = all_up and (confirmed == len(pods) or confirmed + readiness.count("") == len(pods))
+    return running, ready, all_up
+
+
+@cached_on
+def _desired(spec: ClusterSpec) -> FrozenMap[str, Any]:
+    groups = [group for group in spec.worker_group_specs if not group.suspend]
+    pods: list[tuple[Group, int]] = [(spec.head_group_spec, 1), *((g, g.target * g.hosts) for g in groups)]
+    totals: dict[str, Quantity] = {}
+    for group, count in pods:
+        for container in group.template.spec.containers:
+            for name, amount in sorted(container.resources.effective.items()):
+                key = "gpu" if is_gpu(name) else name
+                totals[key] = totals.get(key, ZERO) + amount * count
+    return FrozenMap(
+        desired_worker_replicas=min(sum(count for _, count in pods[1:]), INT32_MAX),
+        min_worker_replicas=min(sum(group.min_replicas * group.hosts for group in groups), INT32_MAX),
+        max_worker_replicas=min(sum(group.max_replicas * group.hosts for group in groups), INT32_MAX),
+        desired_cpu=totals.get("cpu", ZERO),
+        desired_memory=totals.get("memory", ZERO),
+        desired_gpu=totals.get("gpu", ZERO),
+        desired_tpu=totals.get("google.com/tpu", ZERO),
+    )
+
+
+def _addresses(head: Pod | None, service: Service | None) -> dict[str, Any]:
+    pod_name, pod_ip = (head.name, head.ip) if head else ("", "")
+    if service is None:
+        return {"head": HeadInfo(pod_name=pod_name, pod_ip=pod_ip), "endpoints": FrozenMap()}
+    service_ip = pod_ip if service.spec.cluster_ip == "None" else service.spec.cluster_ip
+    ports = {port.name: port.node_port or port.target_port for port in service.spec.ports}
+    return {
+        "head": HeadInfo(pod_name=pod_name, pod_ip=pod_ip, service_name=service.name, service_ip=service_ip),
+        "endpoints": FrozenMap({name: str(number) for name, number in ports.items() if name and number}),
+    }
+
+
+def _set_replica_failure(conditions: Conditions, draft: Draft[RayCluster]) -> None:
+    for failed in draft.failures():
+        if failed.code in FAILURE_REASONS:
+            # Not reworded: each refusal names a new pod, and would otherwise cost a write.
+            conditions.set("ReplicaFailure", True, FAILURE_REASONS[failed.code], failed.message)
+            return
+    conditions.remove("ReplicaFailure")
+
+
+def _set_head_ready(conditions: Conditions, head: Pod | None) -> None:
+    if head is None:
+        conditions.set("HeadPodReady", False, "HeadPodNotFound", "There is no head pod")
+    elif head.readiness == "True":
+        conditions.set("HeadPodReady", True, "HeadPodRunningAndReady")
+    else:
+        trouble = head.trouble
+        reason, message = (trouble.unready_reason, trouble.unready_message) if trouble else ("", "")
+        if trouble and trouble.container and reason == "ContainersNotReady":
+            culprit = trouble.container
+            reason, message = culprit.reason or reason, f"{message}; {culprit.name}: {culprit.message}"
+        status = "Unknown" if head.readiness == "Unknown" else "False"
+        conditions.set(
+            "HeadPodReady",
+            status,
+            reason if _CONDITION_REASON.fullmatch(reason) else "Unknown",
+            message,
+            reword=True,
+        )
+
+
+def _set_lifecycle(conditions: Conditions, progress: Progress, *, all_up: bool, lifted: bool) -> None:
+    drained = progress.phase == "Suspending" and progress.next_phase != "Suspending"
+    if drained or lifted or not (progress.phase == "Suspended" or conditions.holds(_PROVISIONED)):
+        if all_up and not (drained or lifted):
+            conditions.set(_PROVISIONED, True, "AllPodRunningAndReadyFirstTime", "Every pod has been ready")
+        else:
+            conditions.set(
+                _PROVISIONED, False, "RayClusterPodsProvisioning", "Not every pod has been ready yet"
+            )
+    conditions.set(SUSPENDED, progress.next_phase == "Suspended", SUSPENDED)
+    conditions.set(SUSPENDING, progress.next_phase == "Suspending", SUSPENDING)

@@ -1,0 +1,42 @@
+"""Where a cluster's dashboard is, and the requests that go to it."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from ..engine.remote import Remote
+from ..model import CallRay, Question, RayCluster, Ref, Resource, Secret, Service, Snapshot
+from ..model._requests import Request, UnsendableError, json_request
+from . import names, replies
+
+R = TypeVar("R", bound=Resource)
+
+
+def remote(questions: Callable[[Snapshot, R], Iterable[Question]]) -> Remote[R]:
+    return Remote(questions, _request, replies.read_answer, replies.read_result)
+
+
+def dashboard_address(snapshot: Snapshot, cluster: RayCluster) -> str:
+    """`host:port`, or empty while the cluster has no head Service with a port named dashboard."""
+    service = snapshot.objects.get(Service, cluster.meta.namespace, names.head_service(cluster))
+    for port in service.spec.ports if service else ():
+        if port.name == "dashboard":
+            return f"{names.head_host(cluster, snapshot.settings)}:{port.port}"
+    return ""
+
+
+def _request(snapshot: Snapshot, call: Question | CallRay) -> Request:
+    headers = _authorization(snapshot, call.root.namespace, call.token_secret) if call.token_secret else {}
+    if isinstance(call, Question):
+        return Request(method="GET", url=call.url, headers=headers)
+    method = "PUT" if call.operation == "deploy-serve" else "POST"
+    return json_request(method, call.url, call.body and call.body.thaw(), headers)
+
+
+def _authorization(snapshot: Snapshot, namespace: str, name: str) -> dict[str, str]:
+    secret = snapshot.objects.peek(Ref("Secret", namespace, name))
+    token = (
+        secret.auth_token.strip() if isinstance(secret, Secret) and secret.auth_token is not None else None
+    )
+    if token is None or not (token.isascii() and token.isprintable()):
+        raise UnsendableError(f"Secret {name} is missing or has no usable auth_token")
+    return {"x-ray-authorization": f"Bearer {token}"} if token else {}

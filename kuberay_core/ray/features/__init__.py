@@ -1,0 +1,1 @@
+"""What a cluster has only if its spec asks for it."""

@@ -1,0 +1,84 @@
+"""What has become of a RayJob's submitter: a Kubernetes Job, or a sidecar in the head pod."""
+
+from datetime import datetime
+from functools import partial
+
+import attrs
+
+from ..._codec.kubernetes import JOB
+from ...engine.draft import Draft
+from ...model import Job, Pod, RayCluster, RayJob, Ref, Store
+from ...model.ray import keys
+from ..cluster.census import Census
+from ..cluster.head import provisioned, submitter_started
+from .submitter_manifest import submitter_job
+
+NOUN = "RayJobSubmitter"
+
+
+@attrs.frozen(kw_only=True)
+class Ended:
+    failed: bool
+    at: datetime | None
+    account: str
+
+
+def own_job(draft: Draft[RayJob]) -> Job | None:
+    found = draft.objects.get(Job, draft.namespace, draft.root.name)
+    return found if found and found.owner_uid == draft.root.uid else None
+
+
+def job_is_missing(draft: Draft[RayJob]) -> bool:
+    return own_job(draft) is None and not draft.expects(
+        "create", Ref("Job", draft.namespace, draft.root.name)
+    )
+
+
+def ensure_job(draft: Draft[RayJob], job: RayJob, cluster: RayCluster) -> tuple[str, ...] | None:
+    """Returns the steps that bring the submitter Job about, or None if its name is not free."""
+    build = partial(submitter_job, job, cluster, draft.settings)
+    kept = draft.keep(JOB, job.name, build, f"submit the job to cluster {cluster.name}", noun=NOUN)
+    if kept.found and kept.found.terminating:
+        draft.wait(kept.found.ref, "delete", "a new submitter needs its name")
+        return None
+    return None if kept.taken else kept.steps
+
+
+def job_ended(job: Job | None) -> Ended | None:
+    verdicts = (
+        [c for c in job.conditions if c.status == "True" and c.type in ("Complete", "Failed")] if job else []
+    )
+    if job is None or not verdicts:
+        return None
+    failure = next((condition for condition in verdicts if condition.type == "Failed"), None)
+    why = ": ".join(filter(None, (failure.reason, failure.message))) if failure else ""
+    outcome = f"failed ({why or 'no reason given'})" if failure else "completed"
+    return Ended(
+        failed=bool(failure),
+        at=verdicts[0].last_transition_time,
+        account=f"submitter Job {job.name} {outcome}",
+    )
+
+
+def sidecar_ended(head: Pod | None) -> Ended | None:
+    if head is None or head.submitter is None or head.submitter.state != "terminated":
+        return None
+    state = head.submitter
+    why = f" ({state.reason})" if state.reason else ""
+    account = f"container {state.name} in pod {head.name} exited with code {state.exit_code}{why}"
+    return Ended(failed=state.exit_code != 0, at=state.finished_at, account=account)
+
+
+def sidecar_head(objects: Store, cluster: RayCluster) -> Pod | None:
+    """The head whose sidecar counts: the one that the cluster is marked with, else one that started it."""
+    heads = Census(objects, cluster).all_heads
+    if marked := cluster.meta.annotations.get(keys.SUBMITTER_POD):
+        return next((head for head in heads if head.uid == marked), None)
+    return next(filter(submitter_started, heads), heads[0] if heads else None)
+
+
+def head_was_lost(cluster: RayCluster, head: Pod | None) -> bool:
+    """Whether the sidecar can no longer give a result, and no other may run."""
+    if head is None:
+        return provisioned(cluster) or keys.SUBMITTER_POD in cluster.meta.annotations
+    return (head.terminating or head.unhealthy) and submitter_started(head) and not sidecar_ended(head)

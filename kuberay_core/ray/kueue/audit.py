@@ -1,0 +1,81 @@
+"""Where Kueue would refuse a resource, or reserve less than the cluster planner really creates."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from ..._codec.strict import read
+from ...engine import syntax
+from ...model import ClusterSpec, PodTemplate, Problem, RayCluster, RayJob, RayService, Snapshot
+from ...model._quantity import ZERO
+from ...model.ray import keys
+from ..cluster.validation import spec_problem
+from ..job.cluster_manifest import job_cluster
+from ..pods.builder import group_pod
+from ..roots import Root
+from .values import PodSet, pod_requests
+
+_MAX_POD_SETS = 18
+
+
+def is_elastic(root: Root) -> bool:
+    return root.meta.annotations.get(keys.KUEUE_ELASTIC) == "true"
+
+
+def rejections(root: Root, spec: ClusterSpec, path: str, sets: Sequence[PodSet]) -> Iterator[Problem]:
+    if isinstance(root, RayJob) and not root.spec.shutdown_after_job_finishes:
+        yield Problem("spec.shutdownAfterJobFinishes", "Kueue needs this to be true")
+    if spec.enable_in_tree_autoscaling and not is_elastic(root):
+        yield Problem(
+            f"{path}.enableInTreeAutoscaling", f'Kueue needs the annotation {keys.KUEUE_ELASTIC}: "true"'
+        )
+    if len(sets) > _MAX_POD_SETS:
+        yield Problem(
+            f"{path}.workerGroupSpecs", f"makes {len(sets)} pod sets, and Kueue allows {_MAX_POD_SETS}"
+        )
+    counts = Counter(pod_set.name for pod_set in sets)
+    for position, group in enumerate(spec.worker_group_specs):
+        name = group.group_name.lower()
+        if counts[name] > 1 or not syntax.is_dns_label(name):
+            yield Problem(
+                f"{path}.workerGroupSpecs[{position}].groupName", "does not make a valid, unique pod set name"
+            )
+
+
+def shortfalls(snapshot: Snapshot, root: Root, spec: ClusterSpec, sets: Sequence[PodSet]) -> Iterator[str]:
+    if not isinstance(root, RayCluster):
+        yield from _uncounted_pods(snapshot, root, sets)
+    if spec_problem(spec, root.meta.annotations) is None:
+        yield from _uncounted_requests(snapshot, root, spec, sets)
+
+
+def _uncounted_pods(snapshot: Snapshot, root: RayJob | RayService, sets: Sequence[PodSet]) -> Iterator[str]:
+    counts = {pod_set.name: pod_set.count for pod_set in sets}
+    clusters = [cluster for cluster in snapshot.objects.owned(RayCluster, root) if not cluster.terminating]
+    if len(clusters) > 1:
+        yield f"Kueue counts one cluster, and {len(clusters)} exist: {', '.join(c.name for c in clusters)}"
+    for cluster in clusters:
+        for group in cluster.spec.worker_group_specs:
+            wanted, counted = group.target * group.hosts, counts.get(group.group_name.lower(), 0)
+            if counted < wanted:
+                yield f"Kueue counts {counted} pods of {group.group_name}; {cluster.name} wants {wanted}"
+
+
+def _uncounted_requests(
+    snapshot: Snapshot, root: Root, spec: ClusterSpec, sets: Sequence[PodSet]
+) -> Iterator[str]:
+    if isinstance(root, RayJob) and root.spec.submission_mode == "SidecarMode":
+        bare = attrs.evolve(root, spec=attrs.evolve(root.spec, runtime_env_yaml=""))  # it may not parse
+        spec = read(job_cluster(bare, spec, snapshot.settings)["spec"], ClusterSpec)
+    cluster = RayCluster(meta=root.meta, spec=spec)
+    for pod_set, group in zip(sets, (spec.head_group_spec, *spec.worker_group_specs), strict=False):
+        counted = pod_requests(pod_set.template.spec)
+        real = pod_requests(read(group_pod(cluster, group, snapshot.settings, {}), PodTemplate).spec)
+        short = [
+            f"{name} {counted.get(name, ZERO)} of {amount}"
+            for name, amount in real.items()
+            if counted.get(name, ZERO) < amount
+        ]
+        if short and pod_set.count:
+            yield f"for each pod of set {pod_set.name}, Kueue counts only {', '.join(short)}"

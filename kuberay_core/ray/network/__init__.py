@@ -1,0 +1,1 @@
+"""The Services of clusters, jobs and services."""

@@ -1,0 +1,90 @@
+"""The `ray start` command line. Its parameters are shell text by contract, so none is quoted."""
+
+import json
+from collections.abc import Mapping
+
+from ...model import InputError, Quantity
+from ...model._frozen import Json
+from ...model.ray.cluster import Group
+from ..manifests import is_gpu
+
+_TAKES_BOOLEAN_VALUE = ("log-color", "include-dashboard", "include-log-monitor")
+_ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", "google.com/tpu": "TPU"}
+
+
+def start_params(group: Group, defaults: Mapping[str, str], forced: Mapping[str, str]) -> dict[str, str]:
+    params = {
+        "metrics-export-port": "8080",
+        "dashboard-agent-listen-port": "52365",
+        **defaults,
+        **group.ray_start_params,
+        **_declared_resources(group.resources),
+        "block": "true",
+        **forced,
+    }
+    if group.labels:
+        params["labels"] = ",".join(f"{key}={value}" for key, value in sorted(group.labels.items()))
+    resources = group.ray_container.resources
+    if cpu := resources.limits.get("cpu") or resources.requests.get("cpu"):
+        params.setdefault("num-cpus", str(cpu.units))
+    if memory := resources.limits.get("memory"):
+        params.setdefault("memory", str(memory.units))
+    _add_accelerators(params, {name: limit for name, limit in sorted(resources.limits.items()) if limit})
+    return params
+
+
+def render(params: Mapping[str, str], *, head: bool) -> str:
+    flags = []
+    for key, value in sorted(params.items()):
+        if key in _TAKES_BOOLEAN_VALUE or value.lower() not in ("true", "false"):
+            flags.append(f" --{key}={value} ")
+        elif value.lower() == "true":
+            flags.append(f" --{key} ")
+    return ("ray start --head " if head else "ray start ") + "".join(flags)
+
+
+def _declared_resources(declared: Mapping[str, str]) -> dict[str, str]:
+    params: dict[str, str] = {}
+    custom: Json = {}
+    for name, text in sorted(declared.items()):  # of several GPU names, the first in order counts
+        try:
+            amount = Quantity.parse(text)
+        except InputError:
+            continue
+        lower = name.lower()
+        if param := "num-gpus" if is_gpu(lower) else {"cpu": "num-cpus", "memory": "memory"}.get(lower):
+            params.setdefault(param, str(amount.units))
+        else:
+            custom[name] = amount.nanos / 10**9
+    return {**params, "resources": _resources_param(custom)} if custom else params
+
+
+def _add_accelerators(params: dict[str, str], limits: Mapping[str, Quantity]) -> None:
+    custom = _parse_resources_param(params.get("resources", "{}"))
+    if custom is None:
+        return
+    if gpus := next((limit for name, limit in limits.items() if is_gpu(name)), None):
+        params.setdefault("num-gpus", str(gpus.units))
+    found = next((name for name in _ACCELERATORS if name in limits), None)
+    if found and custom.keys().isdisjoint(_ACCELERATORS.values()):
+        params["resources"] = _resources_param({**custom, _ACCELERATORS[found]: limits[found].nanos / 10**9})
+
+
+def _parse_resources_param(text: str) -> Json | None:
+    try:
+        parsed = json.loads(text.strip(" '\"`"), parse_int=float)
+    except (ValueError, RecursionError):
+        return None
+    if parsed is None:
+        return {}
+    if isinstance(parsed, dict) and all(value is None or type(value) is float for value in parsed.values()):
+        return {name: value or 0.0 for name, value in parsed.items()}
+    return None
+
+
+def _resources_param(amounts: Mapping[str, float]) -> str:
+    numbers = {name: int(amount) if amount.is_integer() else amount for name, amount in amounts.items()}
+    text = json.dumps(numbers, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    for character in "<>&'\u2028\u2029":  # an apostrophe would end the shell's quotes
+        text = text.replace(character, f"\\u{ord(character):04x}")
+    return f"'{text}'"

@@ -1,0 +1,96 @@
+"""What Ray's replies say. No reply, however malformed, raises."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from .._codec.fields import Fields, get_mapping, get_text
+from ..model import (
+    Answer,
+    CallRay,
+    FrozenMap,
+    InputError,
+    JobInfo,
+    NoReply,
+    NotFound,
+    ProxyHealthy,
+    Question,
+    ServeInfo,
+)
+from ..model._requests import Reply, Result
+from ..model.ray.service import ApplicationStatus, DeploymentStatus
+
+_JOB_STATES = ("PENDING", "RUNNING", "STOPPED", "SUCCEEDED", "FAILED")
+_LONGEST_MESSAGE = 32_000  # characters; a status has to fit in the API server's store
+
+
+def read_answer(question: Question, reply: Reply) -> Answer:
+    """What a reply from Ray says. Its text is never kept for an error, since Ray quotes the request in it."""
+    if reply is None:
+        return NoReply()
+    code, body = reply[:2]
+    if question.topic == "proxy":
+        return ProxyHealthy() if code == 200 else NoReply(f"status {code}")
+    # Ray says "no such job" in words. A proxy's own 404 is a JSON Status or a page of HTML.
+    if question.topic == "job" and code == 404 and isinstance(body, str) and "does not exist" in body:
+        return NotFound()
+    if not 200 <= code < 300:
+        return NoReply(f"status {code}")
+    try:
+        fields = get_mapping({"body": body if body is not None else ""}, "body", "")
+        return _job(fields) if question.topic == "job" else _serve(fields)
+    except InputError:
+        return NoReply("a reply of the wrong shape")
+
+
+def _job(fields: Fields) -> JobInfo:
+    status = get_text(fields, "status", "")
+    if status not in _JOB_STATES:
+        raise InputError("not a job status")
+    return JobInfo(
+        status=status,
+        message=_message(fields),
+        start_time=_time(fields, "start_time"),
+        end_time=_time(fields, "end_time"),
+    )
+
+
+def _message(fields: Fields) -> str:
+    return get_text(fields, "message", "")[:_LONGEST_MESSAGE]
+
+
+def _time(fields: Fields, key: str) -> datetime | None:
+    millis = fields.get(key) or 0
+    if not isinstance(millis, int | float) or not 0 <= millis < 10**14:
+        raise InputError("not a time")
+    return datetime.fromtimestamp(millis // 1000, UTC) if millis else None
+
+
+def _members(fields: Fields, key: str) -> list[tuple[str, Fields]]:
+    members = get_mapping(fields, key, "")
+    return [(str(name), get_mapping(members, name, "")) for name in members]
+
+
+def _serve(fields: Fields) -> ServeInfo:
+    applications = {}
+    for name, app in _members(fields, "applications"):
+        deployments = FrozenMap(
+            (part, DeploymentStatus(status=get_text(found, "status", ""), message=_message(found)))
+            for part, found in _members(app, "deployments")
+        )
+        applications[name or "default"] = ApplicationStatus(
+            status=get_text(app, "status", ""), message=_message(app), serve_deployment_statuses=deployments
+        )
+    return ServeInfo(applications=FrozenMap(applications))
+
+
+def read_result(call: CallRay, reply: Reply) -> Result:
+    if reply is None:
+        return Result(action=call, state="unknown", message="no reply")
+    code, body = reply[:2]
+    if not 200 <= code < 300:
+        return Result(
+            action=call, state="refused", message=f"Ray answered with status {code}", status_code=code
+        )
+    if call.operation == "submit-job" and not isinstance(body, Mapping):
+        return Result(action=call, state="unknown", message="a reply of the wrong shape")
+    return Result(action=call, state="done")

@@ -1,0 +1,55 @@
+"""What RayClusters, RayJobs and RayServices have in common as roots."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from .._codec.objects import written
+from .._codec.yaml_text import embedded_mapping
+from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Settings
+from ..model.ray import keys
+from .cluster.validation import unsupported_feature
+from .service.validation import INCREMENTAL
+
+Root = RayCluster | RayJob | RayService
+
+
+def cluster_spec(root: Root) -> tuple[str, ClusterSpec | None]:
+    """The cluster spec that a root holds, with its path."""
+    if isinstance(root, RayCluster):
+        return "spec", root.spec
+    if isinstance(root, RayJob):
+        return "spec.rayClusterSpec", root.spec.ray_cluster_spec
+    return "spec.rayClusterConfig", root.spec.ray_cluster_config
+
+
+def declines(root: Root, _: Settings) -> Problem | None:
+    if root.spec.managed_by not in (None, keys.OPERATOR):
+        message = f"is {root.spec.managed_by}, so it is left alone"
+        return Problem("spec.managedBy", message, code="ManagedElsewhere", level="info")
+    if isinstance(root, RayService) and root.spec.upgrade_strategy.type == INCREMENTAL:
+        return Problem("spec.upgradeStrategy.type", f"{INCREMENTAL} is not supported", level="unsupported")
+    path, spec = cluster_spec(root)
+    problem = spec and unsupported_feature(spec)
+    return Problem(f"{path}.{problem.path}", problem.message, level="unsupported") if problem else None
+
+
+def secrets(root: Root) -> Iterator[str]:
+    """An inline Redis password, and the `env_vars` of a runtime environment or a Serve config."""
+    return _secrets(written(root))
+
+
+def _secrets(value: Any, key: str = "") -> Iterator[str]:
+    if key in ("runtimeEnvYAML", "serveConfigV2") and isinstance(value, str):
+        with suppress(InputError):  # then it is never sent
+            yield from _secrets((parsed := embedded_mapping(value)) and parsed.thaw())
+    elif key == "redisAddress" and isinstance(value, str):
+        yield value.rpartition("@")[0].rpartition("//")[2].partition(":")[2]
+    elif key == "redis-password" and not str(value).startswith("$"):
+        yield str(value).strip("'\"")
+    elif isinstance(value, list):
+        yield from (secret for item in value for secret in _secrets(item))
+    elif isinstance(value, dict):
+        if key in ("env_vars", "redisPassword"):
+            yield from (str(item) for item in value.values() if not isinstance(item, dict))
+        yield from (secret for name, item in value.items() for secret in _secrets(item, name))

@@ -1,0 +1,60 @@
+"""Deleting clusters that no longer serve.
+
+The deadline is an annotation on the old cluster, so it is set once and survives a restart.
+"""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from ..._codec.strict import moment
+from ...engine.draft import Draft
+from ...engine.wording import duration
+from ...model import InputError, RayCluster, RayService, Service
+from ...model.ray import keys
+from ..network.stable_services import selected_cluster
+from .sides import stable_names
+
+
+def _deadline(cluster: RayCluster) -> datetime | None:
+    try:
+        return moment(cluster.meta.annotations.get(keys.DELETE_AFTER))
+    except InputError:
+        return None
+
+
+def retire_clusters(draft: Draft[RayService], wanted: Collection[str] = ()) -> None:
+    """`wanted` are the clusters that this pass is about to name in the status."""
+    service = draft.root
+    # Traffic follows a selector, whoever owns the Service that bears the name.
+    fronts = [draft.objects.get(Service, draft.namespace, name) for name in stable_names(service)]
+    in_use = {
+        *wanted,
+        service.status.active_service_status.ray_cluster_name,
+        service.status.pending_service_status.ray_cluster_name,
+        *map(selected_cluster, [*fronts, *draft.objects.owned(Service, service)]),
+    }
+    for cluster in draft.objects.owned(RayCluster, service):
+        if cluster.name not in in_use and not cluster.terminating:
+            _retire(draft, cluster)
+        elif cluster.name in in_use and keys.DELETE_AFTER in cluster.meta.annotations:
+            draft.annotate(cluster, {keys.DELETE_AFTER: None}, "it is in use again", "reprieve")
+
+
+def _retire(draft: Draft[RayService], cluster: RayCluster) -> None:
+    deadline = _deadline(cluster)
+    if deadline is None:
+        delay = timedelta(seconds=draft.root.spec.ray_cluster_deletion_delay_seconds)
+        if delay < timedelta(0):  # an invalid delay sets no deadline, not even the default
+            return
+        deadline = draft.now + delay
+        reason = f"cluster {cluster.name} no longer serves, and will be deleted in {duration(delay)}"
+        step = draft.annotate(cluster, {keys.DELETE_AFTER: deadline.isoformat()}, reason, "retire")
+        draft.announce("ScheduledRayClusterDeletion", reason, needs=(step,))
+        if draft.hold_back(step):  # no deadline is stored, so there is none to wake for
+            return
+    elif draft.now >= deadline:
+        draft.delete(cluster, "it no longer serves, and its deletion delay has passed")
+        return
+    draft.wait(
+        cluster.ref, "deadline", "it no longer serves, and is deleted when its delay ends", until=deadline
+    )

@@ -1,0 +1,130 @@
+"""A RayService's status."""
+
+from attrs import evolve
+
+from ...engine.conditions import Conditions
+from ...engine.draft import Draft
+from ...engine.wording import counted, duration
+from ...model import RayCluster, RayService, RayServiceStatus
+from ...model._dependents import EndpointSlice
+from ...model.ray import keys
+from ...model.ray.service import SideStatus
+from .. import names
+from .serve import Reading
+from .validation import initializing_timeout
+
+READY = "Ready"
+UPGRADING = "UpgradeInProgress"
+TIMED_OUT = "InitializingTimeout"
+
+
+def working_conditions(draft: Draft[RayService]) -> Conditions:
+    return Conditions(draft.root.status.conditions, draft.now, draft.root.meta.generation)
+
+
+def side_status(
+    name: str, cluster: RayCluster | None, reading: Reading | None, stored: SideStatus
+) -> SideStatus:
+    if cluster is None or reading is None:
+        return SideStatus(ray_cluster_name=name)
+    unchanged = not reading.asked and stored.ray_cluster_name == name
+    applications = stored.application_statuses if unchanged else reading.applications
+    return SideStatus(
+        ray_cluster_name=name, ray_cluster_status=cluster.status, application_statuses=applications
+    )
+
+
+def plan_status(
+    draft: Draft[RayService],
+    active: SideStatus,
+    pending: SideStatus,
+    *,
+    may_time_out: bool,
+    needs: tuple[str, ...],
+) -> None:
+    conditions = working_conditions(draft)
+    slices = draft.objects.labelled(
+        EndpointSlice, draft.namespace, keys.SLICE_OF, names.serve_service(draft.root)
+    )
+    endpoints = len({uid for found in slices for uid in found.ready_uids})
+    # Once an invalid spec is mended, Ready must stop blaming it.
+    unjudged = conditions.reason(READY) in ("", "ValidationFailed")
+    if endpoints:
+        conditions.set(READY, True, "NonZeroServeEndpoints", "The serve Service has endpoints")
+    elif conditions.holds(READY) or (unjudged and conditions.reason(UPGRADING) not in ("", "Initializing")):
+        conditions.set(READY, False, "ZeroServeEndpoints", "The serve Service has no endpoints")
+    elif unjudged:
+        conditions.remove(READY)
+        conditions.set(READY, False, "Initializing", "The first cluster has yet to serve")
+    elif may_time_out and _timed_out(draft, conditions):
+        active, pending = evolve(active, ray_cluster_name=""), evolve(pending, ray_cluster_name="")
+    else:
+        conditions.set(READY, False, conditions.reason(READY))
+
+    if active.ray_cluster_name and pending.ray_cluster_name:
+        conditions.set(UPGRADING, True, "BothActivePendingClustersExist", "A new cluster is being prepared")
+    elif active.ray_cluster_name:
+        conditions.set(UPGRADING, False, "NoPendingCluster", "Only the active cluster exists")
+    elif conditions.reason(UPGRADING) in ("", "Initializing", TIMED_OUT):
+        conditions.set(
+            UPGRADING, False, conditions.reason(UPGRADING) or "Initializing", "No cluster is active yet"
+        )
+    else:
+        conditions.set(UPGRADING, "Unknown", "NoActiveCluster", "No cluster is active")
+    status = RayServiceStatus(
+        num_serve_endpoints=endpoints, active_service_status=active, pending_service_status=pending
+    )
+    sides = f"active {active.ray_cluster_name or 'none'}, pending {pending.ray_cluster_name or 'none'}"
+    store(draft, status, conditions, f"{sides}, {counted(endpoints, 'endpoint')}", needs)
+
+
+def _timed_out(draft: Draft[RayService], conditions: Conditions) -> bool:
+    ready, timeout = conditions.get(READY), initializing_timeout(draft.root)
+    if (
+        timeout is None
+        or ready is None
+        or ready.reason != "Initializing"
+        or ready.last_transition_time is None
+    ):
+        return False
+    since = ready.last_transition_time
+    if draft.now < since + timeout:
+        draft.wait(
+            draft.ref,
+            "deadline",
+            "the initializing timeout gives up on it",
+            since=since,
+            until=since + timeout,
+        )
+        return False
+    conditions.set(READY, False, TIMED_OUT, f"Not ready after {duration(timeout)}")
+    return True
+
+
+def store(
+    draft: Draft[RayService],
+    status: RayServiceStatus,
+    conditions: Conditions,
+    reason: str,
+    needs: tuple[str, ...] = (),
+) -> None:
+    """Write the status with these conditions, if it says anything new."""
+    stored = draft.root.status
+    status = evolve(
+        status, conditions=conditions.frozen(), service_status="Running" if conditions.holds(READY) else ""
+    )
+    if _significant(status) != _significant(stored):
+        now = draft.now.replace(microsecond=0)
+        status = evolve(status, observed_generation=draft.root.meta.generation, last_update_time=now)
+        draft.write_status(status, reason, needs)
+
+
+def _significant(status: RayServiceStatus) -> tuple[object, ...]:
+    """The copies of the clusters' statuses are refreshed by other writes, and cause none."""
+    sides = status.active_service_status, status.pending_service_status
+    return (
+        status.service_status,
+        status.num_serve_endpoints,
+        status.conditions,
+        [(side.ray_cluster_name, side.application_statuses) for side in sides],
+    )

@@ -1,0 +1,51 @@
+"""Which RayServices can be run."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from ..._codec.durations import read_duration
+from ...engine import syntax
+from ...model import InputError, Problem, RayService
+from ..cluster.validation import spec_problem
+
+INCREMENTAL = "NewClusterWithIncrementalUpgrade"
+_TIMEOUT = "ray.io/initializing-timeout"
+
+
+def initializing_timeout(service: RayService) -> timedelta | None:
+    """From the annotation: seconds, or a duration such as `1h30m`. None unless it is positive."""
+    try:
+        return read_duration(service.meta.annotations.get(_TIMEOUT, "")) or None
+    except InputError:
+        return None
+
+
+def service_problem(service: RayService) -> tuple[str, Problem] | None:
+    """The first broken rule, with the reason of its event."""
+    for problem in syntax.name_problems(service.name, 47):
+        return "InvalidRayServiceMetadata", problem
+    if service.meta.annotations.get(_TIMEOUT) and initializing_timeout(service) is None:
+        path = f"metadata.annotations.{_TIMEOUT}"
+        return "InvalidRayServiceMetadata", Problem(path, "must be a positive duration, such as 600 or 10m")
+    for problem in _spec(service):
+        return "InvalidRayServiceSpec", problem.under("spec")
+    return None
+
+
+def _spec(service: RayService) -> Iterator[Problem]:
+    spec, goal = service.spec, service.spec.ray_cluster_config
+    if goal.auth_options and goal.auth_options.enable_k8s_token_auth:
+        yield Problem("rayClusterConfig.authOptions.enableK8sTokenAuth", "cannot be used by a RayService")
+    if problem := spec_problem(goal, service.meta.annotations):
+        yield problem.under("rayClusterConfig")
+    if goal.head_group_spec.head_service and goal.head_group_spec.head_service.metadata.name:
+        yield Problem(
+            "rayClusterConfig.headGroupSpec.headService.metadata.name",
+            "must not be set: two clusters would share it",
+        )
+    if goal.upgrade_strategy.type is not None:
+        yield Problem("rayClusterConfig.upgradeStrategy.type", "cannot be set on the cluster of a RayService")
+    if spec.upgrade_strategy.type not in (None, "NewCluster", "None"):
+        yield Problem("upgradeStrategy.type", "must be NewCluster or None")
+    if (delay := spec.ray_cluster_deletion_delay_seconds) < 0:
+        yield Problem("rayClusterDeletionDelaySeconds", f"is {delay}, and must not be negative")

@@ -1,1 +1,0 @@
-"""Tests of the model, the codec and the planners."""

@@ -1,0 +1,147 @@
+"""Kueue's pod sets, and which gated pods an admitted count lets through."""
+
+from collections import Counter
+from typing import Any
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kuberay_core import Create, CreatePod, Workload, pod_sets, pods_to_ungate
+from kuberay_core.model import Pod
+from tests import builders as b
+from tests.builders import Json
+from tests.ray.cluster.strategies import groups
+from tests.support import first_root, of_type, planned
+
+ELASTIC = "kueue.x-k8s.io/elastic-job"
+
+
+def workload(*objects: Json) -> Workload:
+    (found,) = pod_sets(first_root(list(objects)))
+    return found
+
+
+def counts(*objects: Json) -> dict[str, int]:
+    return {pod_set.name: pod_set.count for pod_set in workload(*objects).pod_sets}
+
+
+def totals(root: Json, position: int) -> dict[str, str]:
+    return {name: str(total) for name, total in workload(root).pod_sets[position].requests.items()}
+
+
+@given(groups("g"), groups("GPU"), st.booleans(), st.sampled_from(["RayCluster", "RayJob", "RayService"]))
+def test_pod_sets_cover_every_pod_that_the_cluster_planner_creates(
+    first: Json, second: Json, suspend: bool, kind: str
+) -> None:
+    """A pod that is not counted would stay gated for good. An owner is followed to its cluster."""
+    spec = b.cluster_spec(first, second | {"suspend": suspend})
+    cluster = root = b.ray_cluster(**spec)
+    if kind != "RayCluster":
+        job, service = (
+            b.ray_job("Initializing", rayClusterSpec=spec),
+            b.ray_service("", "s-a", rayClusterConfig=spec),
+        )
+        root = job if kind == "RayJob" else service
+        (create,) = of_type(planned([root]), Create)
+        cluster = create.manifest.thaw()
+    created = Counter(
+        a.group.lower().replace("headgroup", "head") for a in of_type(planned([cluster]), CreatePod)
+    )
+    assert created["head"] == 1
+    assert created <= Counter(counts(root))
+    assert created["g"] == counts(root)["g"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "count"),
+    [
+        ({"replicas": 1, "minReplicas": 3, "numOfHosts": 2}, 6),
+        ({"replicas": 9, "maxReplicas": 4}, 4),
+        ({"replicas": None}, 0),
+        ({"replicas": 3, "numOfHosts": 0}, 3),
+        ({"replicas": 3, "suspend": True}, 3),
+    ],
+)
+def test_a_count_is_the_clamped_replicas_times_the_hosts(fields: Json, count: int) -> None:
+    """Kueue counts a suspended group in full."""
+    assert counts(b.ray_cluster(b.group() | fields)) == {"head": 1, "g": count}
+
+
+def test_the_submitter_is_a_set_or_a_part_of_the_head() -> None:
+    """It depends on the submission mode."""
+    assert list(counts(b.ray_job())) == ["head", "g", "submitter"]
+    assert list(counts(b.ray_job(submissionMode="HTTPMode"))) == ["head", "g"]
+    assert totals(b.ray_job(submissionMode="SidecarMode"), 0) == {"cpu": "1500m", "memory": "2248Mi"}
+
+
+@pytest.mark.parametrize(("sidecar_first", "cpu"), [(True, "7"), (False, "6")])
+def test_an_init_container_counts_with_the_sidecars_before_it(sidecar_first: bool, cpu: str) -> None:
+    """A pod reserves the higher of its steady state and each init container's peak."""
+    plain = {"name": "plain", "resources": {"requests": {"cpu": 3}}}
+    sidecar = {"name": "sidecar", "restartPolicy": "Always", "resources": {"requests": {"cpu": "500m"}}}
+    group = b.group(replicas=2)
+    group["template"]["spec"]["initContainers"] = [sidecar, plain] if sidecar_first else [plain, sidecar]
+    assert totals(b.ray_cluster(group), 1) == {"cpu": cpu, "memory": "4Gi"}
+
+
+def test_requests_that_kueue_would_miss_are_reported() -> None:
+    """With fault tolerance and only limits, Kueue's floor takes the place of the head's real request."""
+    cluster = b.ray_cluster(gcsFaultToleranceOptions={"redisAddress": "redis:6379"})
+    assert totals(cluster, 0) == {"cpu": "200m", "memory": "256Mi"}
+    (report,) = workload(cluster).reports
+    assert (report.code, "cpu 200m of 1" in report.message) == ("UnderCounted", True)
+    assert workload(b.ray_cluster(b.group())).reports == ()
+
+
+@pytest.mark.parametrize(("elastic", "count", "short"), [("true", 5, False), ("false", 2, True)])
+def test_an_elastic_job_is_counted_from_its_live_cluster(elastic: str, count: int, short: bool) -> None:
+    """For any other job, what the autoscaler has added is reported as uncounted."""
+    spec = b.cluster_spec(b.group(), enableInTreeAutoscaling=True)
+    job = b.ray_job("Running", meta={"annotations": {ELASTIC: elastic}}, rayClusterSpec=spec)
+    cluster = b.job_cluster(job)
+    cluster["spec"]["workerGroupSpecs"] = [b.group(replicas=5)]
+    assert counts(job, cluster)["g"] == count
+    assert ("UnderCounted" in [report.code for report in workload(job, cluster).reports]) == short
+
+
+@pytest.mark.parametrize(
+    ("root", "code"),
+    [
+        (b.ray_job(clusterSelector={"ray.io/cluster": "c"}, rayClusterSpec=None), "SkippedByKueue"),
+        (b.ray_job(clusterSelector={"ray.io/cluster": "c"}), "RejectedByKueue"),
+        (b.job_cluster(b.ray_job()), "SkippedByKueue"),
+        (
+            b.ray_service(meta={"deletionTimestamp": b.at(0), "annotations": {"ray.io/ft-enabled": "true"}}),
+            "SkippedByKueue",
+        ),
+        (b.ray_cluster(b.group() | {"replicas": "two"}), "Unreadable"),
+    ],
+)
+def test_a_root_without_pod_sets_says_why(root: Json, code: str) -> None:
+    """An empty answer alone would read as needing no quota."""
+    found = workload(root)
+    assert (found.pod_sets, [report.code for report in found.reports]) == ((), [code])
+
+
+def pod(name: str, *, gated: bool = False, **fields: Any) -> Pod:
+    return Pod(name=name, namespace="ml", uid=name, pod_set="g", gates=(ELASTIC,) if gated else (), **fields)
+
+
+def test_pods_are_ungated_by_name_while_there_is_room() -> None:
+    """Names compare as text, and a finished pod takes no room."""
+    pods = [
+        pod("up"),
+        pod("dead", phase="Failed"),
+        *(pod(name, gated=True) for name in ("p-7", "p-11", "p-3")),
+    ]
+    (decision,) = pods_to_ungate(pods, {"g": 3})
+    assert (decision.ungate, decision.still_gated, decision.room_held_by) == (("p-11", "p-3"), ("p-7",), ())
+    assert pods_to_ungate(pods, {})[0].ungate == ()
+    assert pods_to_ungate(pods, {"g": 3}, workload="another") == ()
+
+
+def test_a_terminating_pod_that_holds_the_room_is_named() -> None:
+    """Its replacement stays gated until it has gone."""
+    (decision,) = pods_to_ungate([pod("old", deletion_timestamp=b.NOW), pod("new", gated=True)], {"g": 1})
+    assert (decision.ungate, decision.still_gated, decision.room_held_by) == ((), ("new",), ("old",))

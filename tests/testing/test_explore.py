@@ -1,0 +1,64 @@
+from datetime import timedelta
+
+import pytest
+from attrs import evolve
+
+from kuberay_core.sim import World, events
+from kuberay_core.testing import INVARIANTS, SMALL_WORLDS, explore
+from kuberay_core.testing._canonical import Canon
+from tests.testing import broken
+
+CLUSTER, JOB, SERVICE = SMALL_WORLDS
+SETTLED = [invariant for invariant in INVARIANTS if invariant.when == "settled"]
+
+
+@pytest.mark.parametrize("world", SMALL_WORLDS, ids=lambda world: world.name)
+def test_our_planners_have_no_wedge_in_a_small_world(world):
+    found = explore(world)
+    assert found.exhausted
+    assert found.counterexample is None
+    assert found.transitions > found.states > 500
+
+
+@pytest.mark.parametrize(
+    ("world", "planner", "invariant", "words"),
+    [
+        (CLUSTER, broken.no_delete_timeout, "stuck-pod-never-freezes-scaling", "gets a finalizer"),
+        (JOB, broken.sidecar_ignored_while_initializing, "every-wait-ends", "submitter fails"),
+        (
+            evolve(CLUSTER, warm=False, faults=(), lagging=()),
+            broken.create_delete_loop,
+            "settled-world-is-silent",
+            "create Pod",
+        ),
+    ],
+    ids=["stuck pod", "sidecar", "create-delete loop"],
+)
+def test_a_wedge_is_found(world, planner, invariant, words):
+    found = explore(world, planner, invariants=SETTLED)
+    assert found.exhausted
+    assert found.counterexample.invariant == invariant
+    assert words in found.counterexample.story
+
+
+def test_a_race_is_found_with_the_steps_that_lead_to_it():
+    story = explore(CLUSTER, broken.no_expectations).counterexample.story
+    assert 2 <= story.count("\n  ") <= 12
+    assert "The controller" in story
+
+
+def test_stopping_at_the_bound_is_said_and_is_no_wedge():
+    found = explore(evolve(CLUSTER, most_states=50))
+    assert (found.exhausted, found.counterexample) == (False, None)
+
+
+def test_states_that_differ_by_names_and_time_are_one():
+    def settled(seed, start):
+        world = World.start([obj.thaw() for obj in CLUSTER.objects], seed=seed, now=start)
+        return world.advance(start + timedelta(minutes=2))
+
+    key, start = Canon(timedelta(seconds=60)).key, World.start().now
+    one, other = settled(1, start), settled(2, start + timedelta(days=3))
+    assert one.list("Pod") != other.list("Pod")
+    assert key(one) == key(other)
+    assert key(one) != key(other.apply(events.PinPod()))
