@@ -8,8 +8,10 @@ from ...engine.wording import duration
 from ...model import RayCluster
 from ...model.ray import keys
 from ..features.redis_cleanup import plan_deletion, wants_cleanup
+from ..network.cluster_services import head_services, plan_services
+from ..network.ingress import plan_ingress
 from .census import Census, by_name, group_of
-from .dependents import Needs, head_services, plan_dependents
+from .dependents import Needs, plan_dependents
 from .head import head_is_spent, mark_submitter, plan_head
 from .pod_actions import blocked_groups, delete_pods
 from .recreate import plan_recreate
@@ -37,7 +39,9 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
             draft.report("warning", "InvalidRayClusterSpec", advisory.message, advisory.path)
         if wants_cleanup(draft):
             draft.hold_finalizer("so that Redis is cleared when the cluster is deleted")
-        needs = plan_dependents(draft, services)
+        needs = plan_dependents(draft)
+        plan_ingress(draft)
+        plan_services(draft, services)
 
     mark_submitter(draft, census)
     phase = next_phase = stored_phase(cluster)

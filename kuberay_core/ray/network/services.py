@@ -1,4 +1,4 @@
-"""Services and the Ingress."""
+"""The manifests of Services."""
 
 from ...model import ClusterSpec, RayCluster, RayService, Settings
 from ...model._frozen import Json
@@ -6,10 +6,9 @@ from ...model._meta import Resource
 from ...model._template import ServiceTemplate
 from ...model.ray import keys
 from .. import names
-from ..manifests import APP_NAME, OPERATOR_LABELS, filled, inherited_annotations, origin_labels, owned
+from ..manifests import APP_NAME, OPERATOR_LABELS, filled, origin_labels, owned
 
 _DEFAULT_PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "serve": 8000}
-_INGRESS_CLASS = "kubernetes.io/ingress.class"
 _NO_TEMPLATE = ServiceTemplate()
 
 
@@ -115,19 +114,3 @@ def headless_service(cluster: RayCluster) -> Json:
         "selector": {keys.CLUSTER: cluster.name, keys.NODE_TYPE: "worker"},
     }
     return _service(f"{cluster.name}-headless", cluster, None, {keys.HEADLESS_FOR: cluster.name}, spec)
-
-
-def ingress(cluster: RayCluster) -> Json:
-    options = cluster.spec.head_group_spec.ingress_options
-    annotations = inherited_annotations(cluster)
-    port = {"number": head_ports(cluster.spec).get("dashboard", 8265)}
-    backend = {"service": {"name": names.head_service(cluster), "port": port}}
-    path = {"path": options.path, "pathType": options.path_type, "backend": backend}
-    spec = {
-        "ingressClassName": annotations.pop(_INGRESS_CLASS, None),
-        "rules": [filled({"host": options.host, "http": {"paths": [path]}})],
-        "tls": options.tls and options.tls.thaw(),
-    }
-    identifier = names.label_sized(f"{cluster.name}-head")
-    labels = {keys.CLUSTER: cluster.name, keys.IDENTIFIER: identifier, **OPERATOR_LABELS}
-    return {**owned(names.ingress(cluster), cluster, labels, annotations), "spec": filled(spec)}
