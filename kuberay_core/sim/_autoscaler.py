@@ -7,8 +7,8 @@ from ..model._numbers import INT32_MAX
 from ..model.ray import keys
 from . import _server
 from ._state import Task
-from ._trees import Tree, dig, finished, label, name_of, ref_of, terminating
 from ._turn import Turn
+from .trees import Tree, dig, finished, label, name_of, ref_of, terminating
 
 _ACTOR = "autoscaler"
 

@@ -24,9 +24,9 @@ from ..wire import Outcome, Reply, Request, apply_event, exchanges
 from . import _ray, _server
 from ._kinds import KINDS
 from ._state import Effect, Task
-from ._trees import Tree, label
 from ._turn import Turn
 from .events import CrashController, CutDashboard, LagCache, LoseReply, RefuseRequests
+from .trees import Tree, label
 
 ACTOR = "controller"
 _VERBS = {

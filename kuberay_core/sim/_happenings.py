@@ -11,7 +11,8 @@ from ..model import InputError, Ref
 from ..model.ray import keys
 from . import _autoscaler, _controller, _kubelet, _ray, _server, _submitters, events
 from ._state import Task
-from ._trees import (
+from ._turn import Turn
+from .trees import (
     CLUSTER_SPEC_FIELD,
     EMPTY,
     Tree,
@@ -27,7 +28,6 @@ from ._trees import (
     terminating,
     uid_of,
 )
-from ._turn import Turn
 
 ACTOR = "scenario"
 _ROOT_KINDS = ("RayService", "RayJob", "RayCluster")

@@ -5,8 +5,8 @@ from ..model.ray import keys
 from . import _server
 from ._kinds import KINDS
 from ._state import Task
-from ._trees import EMPTY, Tree, condition, dig, finished, ref_of, terminating, uid_of
 from ._turn import Turn
+from .trees import EMPTY, Tree, condition, dig, finished, ref_of, terminating, uid_of
 
 _ACTOR = "kubernetes"
 _BACKGROUND = {"propagationPolicy": "Background"}

@@ -7,9 +7,9 @@ from ..model._frozen import timestamp
 from ..model.ray import keys
 from . import _server
 from ._state import Task
-from ._trees import Tree, container_state, finished, label, phase, ref_of, terminating, uid_of
 from ._turn import Turn
 from .events import StallPods
+from .trees import Tree, container_state, finished, label, phase, ref_of, terminating, uid_of
 
 _RUNNING: dict[str, Any] = {"running": {}}
 

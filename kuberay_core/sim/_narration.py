@@ -10,7 +10,7 @@ from ..engine.wording import duration, listed
 from ..model import Ref
 from ..model.ray import keys
 from ._state import Effect
-from ._trees import Tree, condition, container_state, dig, label, phase, terminating
+from .trees import Tree, condition, container_state, dig, label, phase, terminating
 
 _UNTOLD_KINDS = ("EndpointSlice", "ResourceQuota")
 _STATE_AGAIN = re.compile(r"^(state \w+, |[A-Z]\w+: )")

@@ -7,7 +7,7 @@ from rpds import HashTrieMap
 
 from ..model import Ref
 from ..model.ray import keys
-from ._trees import EMPTY, Tree
+from .trees import EMPTY, Tree
 
 _Key = tuple[str, ...]
 _NONE: "HashTrieMap[Ref, None]" = HashTrieMap()
@@ -49,6 +49,9 @@ class Objects:
 
     def _all(self, refs: Iterable[Ref]) -> list[Tree]:
         return [self.by_ref[ref] for ref in sorted(refs)]
+
+    def get(self, ref: Ref) -> Tree | None:
+        return self.by_ref.get(ref)
 
     def has(self, kind: str) -> bool:
         return (kind,) in self._index

@@ -11,9 +11,9 @@ from ..model.ray import keys
 from ..wire import Reply
 from ._kubelet import runs_ray
 from ._state import Attempt, Effect, Head, RayRun, Task
-from ._trees import Tree, dig, freeze, label, ref_of, uid_of
 from ._turn import Turn
 from .events import FailSubmitter, StallPods
+from .trees import Tree, dig, freeze, label, ref_of, uid_of
 
 _NEW = Head()
 _FAIR_CHANCE = timedelta(seconds=5)

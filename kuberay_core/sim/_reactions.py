@@ -6,8 +6,8 @@ from ..model import Ref
 from ..model.ray import keys
 from . import _autoscaler, _controller, _happenings, _housekeeping, _kubelet, _ray, _scheduler, _submitters
 from ._state import Attempt, Effect, Task
-from ._trees import Tree, dig, finished, label, phase, ref_of, terminating, uid_of
 from ._turn import Turn
+from .trees import Tree, dig, finished, label, phase, ref_of, terminating, uid_of
 
 JOBS: dict[str, Callable[[Turn, Task], None]] = {
     "reconcile": _controller.reconcile,

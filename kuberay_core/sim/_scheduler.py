@@ -6,8 +6,8 @@ from ..model.ray import keys
 from ..ray.defaults import load
 from ..ray.kueue.gates import pods_to_ungate
 from ._state import Task
-from ._trees import Tree, dig, finished, label, name_of, owner_of, ref_of, terminating, uid_of
 from ._turn import Turn
+from .trees import Tree, dig, finished, label, name_of, owner_of, ref_of, terminating, uid_of
 
 _GATE = FrozenMap(name=keys.KUEUE_ELASTIC)
 

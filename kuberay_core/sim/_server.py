@@ -15,8 +15,8 @@ from ..model import FrozenMap, Ref, Unreadable
 from ..model._frozen import timestamp
 from ._kinds import KINDS, ROOT_KINDS
 from ._state import Effect
-from ._trees import EMPTY, Tree, dig, finished, freeze, merged, terminating
 from ._turn import Turn
+from .trees import EMPTY, Tree, dig, finished, freeze, merged, terminating
 
 Answer = tuple[int, Any]
 Verb = Literal["create", "update", "status", "delete"]

@@ -10,8 +10,8 @@ from rpds import HashTrieMap
 from ..model import FrozenMap, Planner, Ref, Snapshot
 from ..ray.kueue.values import Workload
 from ._objects import Objects
-from ._trees import Tree
 from .events import Event
+from .trees import Tree
 
 PodSets: TypeAlias = Callable[[Snapshot], tuple[Workload, ...]]
 Scheduler: TypeAlias = Literal["default", "gang", "external"]

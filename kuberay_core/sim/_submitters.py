@@ -7,9 +7,9 @@ from ..model._frozen import timestamp
 from ..model.ray import keys
 from . import _kubelet, _ray
 from ._state import Task
-from ._trees import Tree, container_state, dig, label, terminating
 from ._turn import Turn
 from .events import FailSubmitter
+from .trees import Tree, container_state, dig, label, terminating
 
 
 def _variable(pod_spec: Tree, name: str) -> str:

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from ..model import FrozenMap, Ref
 from ._state import NOWHERE, Effect, State, Task
-from ._trees import Tree, merged, ref_of
 from .events import Event
+from .trees import Tree, merged, ref_of
 
 E = TypeVar("E", bound=Event)
 _INSTANT = timedelta(microseconds=1)

@@ -15,11 +15,12 @@ from ..ray.kueue.values import Workload
 from ..wire import Reply, Request
 from . import _controller, _happenings, _ray, _reactions, _server
 from ._kinds import BY_NAME
+from ._objects import Objects
 from ._scheduler import schedulable
 from ._state import Effect, Environment, PodSets, Rules, State, Task
-from ._trees import EMPTY, Tree
 from ._turn import Turn
 from .events import Event
+from .trees import EMPTY, Tree
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -121,6 +122,20 @@ class World:
     def list(self, kind: str) -> tuple[Tree, ...]:
         """Every object of a kind, by namespace and name."""
         return tuple(self._state.objects.of_kind(kind))
+
+    @property
+    def objects(self) -> Objects:
+        return self._state.objects
+
+    @property
+    def undelivered(self) -> tuple[Effect, ...]:
+        """The changes that have yet to reach the controller's cache."""
+        return tuple(change for _, change in self._state.undelivered)
+
+    @property
+    def undisturbed(self) -> bool:
+        """Whether it began from manifests alone, and no edit or fault has happened."""
+        return self._state.pristine
 
     @property
     def unscheduled(self) -> tuple[Tree, ...]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .._codec.memory import memory_to_json
 from ..model._frozen import Document
 from ..sim import World
-from ..sim._trees import Tree
+from ..sim.trees import Tree
 
 NOW_ISH = timedelta(microseconds=500)  # a task due within this is ready to run; a later one is a timer
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00)")

@@ -9,9 +9,9 @@ from ..model._frozen import Json, timestamp
 from ..model.ray import keys
 from ..ray.defaults import load
 from ..sim import Scenario
-from ..sim._trees import cluster_spec
 from ..sim._world import START
 from ..sim.events import Event
+from ..sim.ray import cluster_spec
 from . import _histories, _manifests
 
 __all__ = ["fault_sequences", "pods", "ray_clusters", "ray_jobs", "ray_services", "scenarios", "snapshots"]

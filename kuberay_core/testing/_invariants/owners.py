@@ -4,10 +4,9 @@ from datetime import datetime, timedelta
 
 from ...model import Ref
 from ...model.ray import keys
-from ...sim import World
-from ...sim._housekeeping import served_cluster
-from ...sim._state import Attempt, Head
-from ...sim._trees import Tree, condition, dig, label, name_of, ref_of, terminating, uid_of
+from ...sim import World, ray
+from ...sim.ray import Head, served_cluster
+from ...sim.trees import Tree, condition, dig, label, name_of, ref_of, terminating, uid_of
 from . import truth
 from .values import Step, Verdicts
 
@@ -23,8 +22,8 @@ def state(job: Tree | None) -> str:
 
 
 def serving_heads(world: World, namespace: str, cluster: str) -> list[Head]:
-    known = (world._state.heads.get(uid_of(head)) for head in world._state.objects.heads(namespace, cluster))
-    return [head for head in known if head and head.serve_status == "RUNNING"]
+    known = (ray.memory_of(world, head) for head in ray.heads(world.objects, namespace, cluster))
+    return [head for head in known if head.serve_status == "RUNNING"]
 
 
 def _elapsed(world: World, job: Tree, field: str) -> timedelta:
@@ -62,7 +61,7 @@ def _job_lets_go(world: World, job: Tree, obj: Tree) -> bool:
 def one_run_for_each_attempt(step: Step) -> Verdicts:
     for effect in step.effects:
         if effect.verb == "run" and (job := effect.after):
-            attempt = step.after._state.attempts[uid_of(job)]
+            attempt = ray.attempt_of(step.after, job)
             twice = attempt.runs > 1 and attempt.knowable
             yield (
                 f"the entrypoint of RayJob {name_of(job)} runs a second time in one attempt"
@@ -82,12 +81,12 @@ def job_verdicts_are_true(step: Step) -> Verdicts:
 def _untruth(world: World, job: Tree) -> str | None:
     spec, status = job["spec"], job["status"]
     if state(job) == "Complete":
-        ended_well = world._state.attempts.get(uid_of(job), Attempt()).outcome in ("SUCCEEDED", "STOPPED")
+        ended_well = ray.attempt_of(world, job).outcome in ("SUCCEEDED", "STOPPED")
         return None if ended_well else "is called Complete, but its entrypoint has not succeeded"
     if deadline := _DEADLINES.get(status.get("reason")):
         if _elapsed(world, job, "startTime").total_seconds() < spec.get(deadline, 2**31):
             return f"is failed for {deadline}, which has not passed"
-    elif world._state.pristine:
+    elif world.undisturbed:
         return "is failed, though nothing has gone wrong"
     retries_left = status.get("failed", 0) <= spec.get("backoffLimit", 0)
     if state(job) == "Retrying":
@@ -139,7 +138,7 @@ def _too_early(step: Step, cluster: Ref, delay: int) -> str | None:
         if served_cluster(service) == cluster.name and ref_of(service).namespace == cluster.namespace:
             return f"cluster {cluster.name} is deleted while Service {name_of(service)} selects it"
     switches = [e.at for e in step.done("update", "Service") if served_cluster(e.before) == cluster.name]
-    since = max(switches, default=step.before._state.deselected.get(cluster))
+    since = max(switches, default=ray.deselected_at(step.before, cluster))
     if since and (waited := (step.after.now - since).total_seconds()) < delay:
         return f"cluster {cluster.name} is deleted {waited:.0f}s after it stopped serving, not {delay}s"
     return None

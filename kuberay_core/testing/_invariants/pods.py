@@ -1,7 +1,7 @@
 """What a controller may do to pods, judged at each write."""
 
 from ...model.ray import keys
-from ...sim._trees import Tree, condition, finished, label, name_of, owner_of, terminating, uid_of
+from ...sim.trees import Tree, condition, finished, label, name_of, owner_of, terminating, uid_of
 from . import truth
 from .values import Step, Verdicts
 
@@ -80,7 +80,7 @@ def no_second_delete(step: Step) -> Verdicts:
         if effect.verb == "delete" and effect.actor == "controller" and effect.target.kind == "Pod":
             beginnings = [
                 change
-                for _, change in step.before._state.undelivered
+                for change in step.before.undelivered
                 if change.target == effect.target and change.before and not terminating(change.before)
                 if change.verb == "delete"
             ]

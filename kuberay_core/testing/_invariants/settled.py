@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from ..._codec.yaml_text import embedded_mapping
 from ...model.ray import keys
-from ...sim import World
-from ...sim._housekeeping import served_cluster
-from ...sim._trees import (
+from ...sim import World, ray
+from ...sim.ray import cluster_spec, served_cluster
+from ...sim.trees import (
     Tree,
-    cluster_spec,
     condition,
     container_state,
     dig,
@@ -191,7 +190,7 @@ def _cluster_claims(world: World, cluster: Tree) -> Iterator[tuple[str, object, 
 
 def _service_claims(world: World, service: Tree) -> Iterator[tuple[str, object, object]]:
     selected = _selected(world, service)
-    pods = world._state.objects.pods(ref_of(service).namespace, selected) if selected else []
+    pods = ray.pods(world.objects, ref_of(service).namespace, selected) if selected else []
     serving = sum(
         condition(p, "Ready") and label(p, keys.SERVE) == "true" and not terminating(p) for p in pods
     )
@@ -207,8 +206,8 @@ def _service_claims(world: World, service: Tree) -> Iterator[tuple[str, object, 
 def pod_sets_cover_pods(step: Step) -> Verdicts:
     world = step.after
     for cluster in world.list("RayCluster"):
-        root = world._state.objects.owner(cluster, owner_of(cluster)) or cluster
-        workloads = world._pod_sets(root)
+        root = world.objects.owner(cluster, owner_of(cluster)) or cluster
+        workloads = ray.pod_sets_of(world, root)
         counts = {pod_set.name: pod_set.count for workload in workloads for pod_set in workload.pod_sets}
         live = [pod for pod in _pods(world, cluster) if not terminating(pod)]
         yield "the head has no pod set" if counts.get("head", 0) < 1 else None

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from ...model import Ref
 from ...model.ray import keys
-from ...sim import World
-from ...sim._trees import (
+from ...sim import World, ray
+from ...sim.trees import (
     EMPTY,
     Tree,
     container_state,
@@ -22,8 +22,8 @@ from ...sim._trees import (
 
 def versions(world: World, ref: Ref, uid: str) -> list[Tree]:
     """The object as it is, and as it has been in any state that the controller's cache may still hold."""
-    past = [change.before for _, change in world._state.undelivered if change.target == ref]
-    return [obj for obj in (*past, world._state.objects.by_ref.get(ref)) if obj and uid_of(obj) == uid]
+    past = [change.before for change in world.undelivered if change.target == ref]
+    return [obj for obj in (*past, world.objects.get(ref)) if obj and uid_of(obj) == uid]
 
 
 def owner_versions(world: World, obj: Tree) -> list[Tree]:
@@ -33,7 +33,7 @@ def owner_versions(world: World, obj: Tree) -> list[Tree]:
 
 
 def owned(world: World, owner_uid: str, kind: str) -> list[Tree]:
-    return [obj for obj in world._state.objects.owned_by(owner_uid) if obj["kind"] == kind]
+    return [obj for obj in world.objects.owned_by(owner_uid) if obj["kind"] == kind]
 
 
 def siblings(world: World, pod: Tree) -> list[Tree]:
@@ -44,7 +44,7 @@ def siblings(world: World, pod: Tree) -> list[Tree]:
 
 def lately_seen_pods(world: World, owner_uid: str) -> list[Tree]:
     """Every version of a cluster's pods that is stored, or that the cache may still hold."""
-    past = (change.before for _, change in world._state.undelivered if change.target.kind == "Pod")
+    past = (change.before for change in world.undelivered if change.target.kind == "Pod")
     return [*owned(world, owner_uid, "Pod"), *(p for p in past if p and owner_of(p).get("uid") == owner_uid)]
 
 
@@ -115,7 +115,7 @@ def outdated(pod: Tree, cluster: Tree) -> bool:
 
 def head_is_stuck(world: World, cluster: Tree) -> bool:
     """In a settled world a terminating head is a stuck one. Until it has finished, it may be running."""
-    heads = world._state.objects.heads(*ref_of(cluster)[1:])
+    heads = ray.heads(world.objects, *ref_of(cluster)[1:])
     return any(
         terminating(h) and not finished(h) and owner_of(h).get("uid") == uid_of(cluster) for h in heads
     )
