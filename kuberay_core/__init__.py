@@ -2,7 +2,7 @@
 
 from ._codec.kinds import Kind
 from ._codec.memory import memory_from_json, memory_to_json
-from .engine.controller import Controller, Reads
+from .engine.controller import Controller, Owns, Permission, Reads
 from .engine.draft import Draft
 from .engine.feature import Feature
 from .engine.operator import Operator
@@ -51,7 +51,9 @@ __all__ = [
     "MarkFailed",
     "Memory",
     "Operator",
+    "Owns",
     "Patch",
+    "Permission",
     "Plan",
     "Planner",
     "PodSet",

@@ -34,7 +34,8 @@ PURE_MODULES = """
     statistics string struct textwrap types typing unicodedata weakref yaml zlib
     sys.intern urllib.parse uuid.NAMESPACE_URL uuid.UUID uuid.uuid5
 """
-GRANTED = {"wire": ["secrets.token_bytes"], "sim": ["random.Random"]}
+# The time-zone database is constant data, although it is read from files.
+GRANTED = {"ray": ["cronsim", "zoneinfo"], "wire": ["secrets.token_bytes"], "sim": ["random.Random"]}
 CLOCKS = (
     "datetime.datetime.now",
     "datetime.datetime.utcnow",

@@ -18,8 +18,40 @@ R = TypeVar("R", bound=Resource)
 def as_kinds(kinds: Iterable[Kind[Any]]) -> tuple[Kind[Any], ...]:
     found = tuple(kinds) if isinstance(kinds, Iterable) else (None,)
     if not all(isinstance(kind, Kind) for kind in found):
-        raise InputError("owns: expected a list of Kind values, as in owns=[POD]")
+        raise InputError("expected a list of Kind values, as in [POD]")
     return found
+
+
+def _words(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(words)
+
+
+@attrs.frozen
+class Owns:
+    """A kind whose objects a root controls. Fewer `verbs` make for less RBAC, and the others then raise."""
+
+    kind: Kind[Any] = attrs.field(validator=attrs.validators.instance_of(Kind))
+    verbs: tuple[str, ...] = attrs.field(default=("create", "patch", "delete"), converter=_words)
+
+
+def as_owns(owns: Iterable[Owns | Kind[Any]]) -> tuple[Owns, ...]:
+    found = tuple(owns) if isinstance(owns, Iterable) else (None,)
+    if not all(isinstance(entry, Owns | Kind) for entry in found):
+        raise InputError("owns: expected a list of Kind values, as in owns=[POD]")
+    return tuple(entry if isinstance(entry, Owns) else Owns(entry) for entry in found)
+
+
+@attrs.frozen
+class Permission:
+    """RBAC that does not follow from a declaration, such as what a Role that we create grants."""
+
+    group: str
+    resource: str
+    verbs: tuple[str, ...] = attrs.field(converter=_words)
+
+
+def as_permissions(permissions: Iterable[Permission]) -> tuple[Permission, ...]:
+    return tuple(permissions)
 
 
 @attrs.frozen
@@ -50,10 +82,12 @@ class Controller(Generic[R]):
 
     kind: Kind[R] = attrs.field(validator=attrs.validators.instance_of(Kind))
     plan: "Callable[[Draft[R]], None]"
-    owns: tuple[Kind[Any], ...] = attrs.field(default=(), converter=as_kinds, kw_only=True)
+    owns: tuple[Owns, ...] = attrs.field(default=(), converter=as_owns, kw_only=True)
     reads: tuple[Reads, ...] = attrs.field(default=(), converter=as_reads, kw_only=True)
     # Kinds whose objects it changes although they are not its own.
     patches: tuple[Kind[Any], ...] = attrs.field(default=(), converter=as_kinds, kw_only=True)
+    deletes_roots: bool = attrs.field(default=False, kw_only=True)
+    permissions: tuple[Permission, ...] = attrs.field(default=(), converter=as_permissions, kw_only=True)
     finalizer: str = attrs.field(default="", kw_only=True)
     # Set if it keeps indexed replicas.
     places: PlaceLabels | None = attrs.field(default=None, kw_only=True)

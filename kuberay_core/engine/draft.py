@@ -101,10 +101,10 @@ class Draft(Ledger, Generic[R]):
         self.actions.append(action)
         return True
 
-    def _allow(self, kind: str, verb: str, allowed: Mapping[str, frozenset[str]], field: str) -> None:
-        if kind not in allowed[self.root.kind]:
-            who = f"the controller of {self.controller.kind.name}"
-            raise InputError(f"{who} may not {verb} a {kind}; add its Kind to the controller's `{field}`")
+    def _allow(self, verb: str, kind: str) -> None:
+        if (verb, kind) not in self.operator.writes[self.root.kind]:
+            fix = "set its `deletes_roots`" if kind == self.root.kind else "add that Kind to its `owns`"
+            raise InputError(f"the controller of {self.controller.kind.name} may not {verb} a {kind}; {fix}")
 
     # Owned objects
 
@@ -132,7 +132,7 @@ class Draft(Ledger, Generic[R]):
         Only what the root controls is changed. An object that nobody controls is used as it is if
         `borrow` is set. Any other is reported as holding the name.
         """
-        self._allow(kind.key, "keep", self.operator.owns, "owns")
+        self._allow("create", kind.key)
         found = self.objects.get(kind, self.namespace if kind.namespaced else "", name)
         if found is None:
             return Kept(steps=(self._create(kind, name, wanted, reason, merge, needs, noun, token_key),))
@@ -207,7 +207,7 @@ class Draft(Ledger, Generic[R]):
         noun: str = "",
     ) -> str:
         """Returns the step, as `delete` does. Only a patch with a `noun` gets an Event when it succeeds."""
-        self._allow(obj.kind, "patch", self.operator.writes, "patches")
+        self._allow("patch", obj.kind)
         step = f"{purpose} {obj.kind} {obj.name}"
         if obj.ref not in self.unmet:
             self.do(
@@ -231,8 +231,8 @@ class Draft(Ledger, Generic[R]):
         return self.patch(obj, {"metadata": {"annotations": values}}, reason, purpose, needs)
 
     def delete(self, obj: Resource, reason: str, needs: tuple[str, ...] = (), noun: str = "") -> str:
+        self._allow("delete", obj.kind)
         if obj.ref != self.ref:
-            self._allow(obj.kind, "delete", self.operator.owns, "owns")
             noun = noun or self.operator.kinds[obj.kind].name
         step = f"delete {obj.kind} {obj.name}"
         if not obj.terminating and not self.expects("delete", obj.ref):
@@ -253,7 +253,7 @@ class Draft(Ledger, Generic[R]):
         self, pod: Pod, reason: str, cause: DeletionCause, *, noun: str = "Pod", group: str | None = None
     ) -> str:
         """Each pod is deleted once in a pass, and backs off alone."""
-        self._allow(pod.kind, "delete", self.operator.owns, "owns")
+        self._allow("delete", pod.kind)
         step = delete_pod_step(pod)
         if pod.name not in self._doomed and not (pod.terminating or self.expects("delete", pod.ref)):
             self._doomed.add(pod.name)

@@ -7,13 +7,14 @@ import attrs
 
 from .._codec.kinds import Kind
 from ..model import Settings
-from .controller import Reads, always, as_kinds, as_reads
+from .controller import Owns, Permission, Reads, always, as_owns, as_permissions, as_reads
 
 
 @attrs.frozen(kw_only=True)
 class Feature:
     name: str
     of: Kind[Any]  # the kind of root that it belongs to
-    owns: tuple[Kind[Any], ...] = attrs.field(default=(), converter=as_kinds)
+    owns: tuple[Owns, ...] = attrs.field(default=(), converter=as_owns)
+    permissions: tuple[Permission, ...] = attrs.field(default=(), converter=as_permissions)
     reads: tuple[Reads, ...] = attrs.field(default=(), converter=as_reads)
     enabled: Callable[[Settings], bool] = always  # one that is off watches nothing

@@ -8,8 +8,10 @@ import attrs
 from .._codec.kinds import Kind
 from .._codec.spelling import suggestion
 from ..model import InputError, PlaceLabels, Settings
+from ..model._frozen import Json
 from .controller import Controller, Reads
 from .feature import Feature
+from .permissions import rules_for
 
 
 def _derived() -> Any:
@@ -30,8 +32,7 @@ class Operator:
     by_name: Mapping[str, tuple[Kind[Any], ...]] = _derived()
     by_root: Mapping[str, Controller[Any]] = _derived()
     reads: Mapping[str, tuple[Reads, ...]] = _derived()  # of a root kind's controller and features
-    owns: Mapping[str, frozenset[str]] = _derived()
-    writes: Mapping[str, frozenset[str]] = _derived()
+    writes: Mapping[str, frozenset[tuple[str, str]]] = _derived()  # the verbs and kinds of a root's planner
     indexed: Mapping[str, tuple[str, ...]] = _derived()  # the labels by which its objects are found
     places: tuple[PlaceLabels, ...] = _derived()
     _keys: Mapping[str, Mapping[object, str]] = _derived()  # what each root kind's planner may look up
@@ -51,7 +52,6 @@ class Operator:
         declared = {key: [kind for part in parts[key] for kind in _kinds_of(part)] for key in by_root}
         kinds = _merged(kind for some in declared.values() for kind in some)
         reads = {key: tuple(entry for part in parts[key] for entry in part.reads) for key in by_root}
-        owns = {key: frozenset(kind.key for part in parts[key] for kind in part.owns) for key in by_root}
         labelled = [entry for some in reads.values() for entry in some if entry.label]
         derived = {
             "kinds": kinds,
@@ -61,8 +61,7 @@ class Operator:
             },
             "by_root": by_root,
             "reads": reads,
-            "owns": owns,
-            "writes": {key: owns[key] | {key, *(k.key for k in c.patches)} for key, c in by_root.items()},
+            "writes": {key: frozenset(w for part in parts[key] for w in _writes(part)) for key in by_root},
             "indexed": {
                 key: tuple(sorted({r.label for r in labelled if r.kind.key == key})) for key in kinds
             },
@@ -106,16 +105,30 @@ class Operator:
 
     def watched(self, settings: Settings, *, features: bool = True) -> list[Kind[Any]]:
         """The kinds that the controllers and features which are switched on need."""
-        parts: list[Controller[Any] | Feature] = [c for c in self.controllers if c.enabled(settings)]
-        roots = {part.kind.key for part in parts if isinstance(part, Controller)}
-        parts += [f for f in self.features if features and f.of.key in roots and f.enabled(settings)]
+        parts = [part for part in self._enabled(settings) if features or isinstance(part, Controller)]
         needed = {kind.key for part in parts for kind in _kinds_of(part)}
         return [kind for key, kind in self.kinds.items() if key in needed]
 
+    def rules(self, settings: Settings | None = None) -> list[Json]:
+        """The least RBAC that it needs under these settings, as the `rules` of a Role or ClusterRole."""
+        return rules_for(self._enabled(settings or Settings()))
+
+    def _enabled(self, settings: Settings) -> list[Controller[Any] | Feature]:
+        controllers = {c.kind.key: c for c in self.controllers if c.enabled(settings)}
+        features = [f for f in self.features if f.of.key in controllers and f.enabled(settings)]
+        return [*controllers.values(), *features]
+
+
+def _writes(part: Controller[Any] | Feature) -> Iterator[tuple[str, str]]:
+    yield from ((verb, owns.kind.key) for owns in part.owns for verb in owns.verbs)
+    if isinstance(part, Controller):
+        yield from (("patch", kind.key) for kind in (part.kind, *part.patches))
+        yield from [("delete", part.kind.key)] * part.deletes_roots
+
 
 def _kinds_of(part: Controller[Any] | Feature) -> Iterator[Kind[Any]]:
-    yield from part.owns
-    yield from (entry.kind for entry in part.reads)
+    yield from (owns.kind for owns in part.owns)
+    yield from (reads.kind for reads in part.reads)
     if isinstance(part, Controller):
         yield from (*part.patches, part.kind)
 

@@ -28,6 +28,7 @@ from ._store import Store, UnreadableError
 from ._template import PodTemplate
 from .ray.answers import JobInfo, ProxyHealthy, ServeInfo
 from .ray.cluster import ClusterSpec, ClusterStatus, RayCluster, WorkerGroup
+from .ray.cron import RayCronJob
 from .ray.job import JobSpec, JobStatus, RayJob
 from .ray.service import ApplicationStatus, RayService, RayServiceSpec, RayServiceStatus
 
@@ -72,6 +73,7 @@ __all__ = [
     "Quantity",
     "Question",
     "RayCluster",
+    "RayCronJob",
     "RayJob",
     "RayService",
     "RayServiceSpec",

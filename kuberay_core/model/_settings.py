@@ -6,6 +6,7 @@ from datetime import timedelta
 import attrs
 
 from ._frozen import Document, FrozenMap, as_document, as_documents
+from .ray.gates import every_gate
 
 
 def _frozen(values: Mapping[str, str]) -> FrozenMap[str, str]:
@@ -15,6 +16,8 @@ def _frozen(values: Mapping[str, str]) -> FrozenMap[str, str]:
 @attrs.frozen(kw_only=True, cache_hash=True)
 class Settings:
     """The defaults are KubeRay's. docs/api.md maps each field to KubeRay's setting."""
+
+    feature_gates: FrozenMap[str, bool] = attrs.field(default=every_gate({}), converter=every_gate)
 
     idle_requeue: timedelta | None = timedelta(seconds=300)
     job_poll: timedelta = timedelta(seconds=3)

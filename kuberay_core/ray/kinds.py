@@ -2,9 +2,8 @@
 
 from .._codec import kubernetes
 from .._codec.kinds import Kind
-from ..model import RayCluster, RayJob, RayService
+from ..model import RayCluster, RayCronJob, RayJob, RayService
 from ..model.ray import keys
-from ..model.ray.job import RayCronJob
 
 _API = "ray.io/v1"
 

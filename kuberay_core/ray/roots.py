@@ -6,7 +6,7 @@ from typing import Any
 
 from .._codec.objects import written
 from .._codec.yaml_text import embedded_mapping
-from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Settings
+from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Resource, Settings
 from ..model.ray import keys
 from .cluster.validation import unsupported_feature
 from .service.validation import INCREMENTAL
@@ -34,7 +34,12 @@ def declines(root: Root, _: Settings) -> Problem | None:
     return Problem(f"{path}.{problem.path}", problem.message, level="unsupported") if problem else None
 
 
-def secrets(root: Root) -> Iterator[str]:
+def gate_is_off(path: str, gate: str) -> Problem:
+    message, remedy = f"needs the feature gate {gate}, which is off", f"set --feature-gates={gate}=true"
+    return Problem(path, message, code="FeatureGateOff", level="unsupported", remedy=remedy)
+
+
+def secrets(root: Resource) -> Iterator[str]:
     """An inline Redis password, and the `env_vars` of a runtime environment or a Serve config."""
     return _secrets(written(root))
 

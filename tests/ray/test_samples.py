@@ -34,7 +34,9 @@ def test_every_sample_gives_a_plan_or_names_what_is_not_supported(shared: Path) 
             assert complaints(result) == [], path.name
             if reports := [report for report in result.reports if report.level == "unsupported"]:
                 assert not result.actions
-                assert all(report.path and "not supported" in report.message for report in reports)
+                assert all(
+                    report.path and report.code in ("Unsupported", "FeatureGateOff") for report in reports
+                )
                 unsupported.add(root.kind)
                 continue
             assert of_type(result, WriteStatus), path.name

@@ -93,8 +93,3 @@ class JobStatus:
 class RayJob(Resource):
     spec: JobSpec
     status: JobStatus = JobStatus()
-
-
-@attrs.frozen(kw_only=True)
-class RayCronJob(Resource):
-    """Loaded only so that the plan can say that it is not supported."""

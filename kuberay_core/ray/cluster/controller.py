@@ -2,7 +2,7 @@
 
 from ..._codec.kubernetes import INGRESS, JOB, ROLE, ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT
 from ..._codec.pods import RAY_PLACE
-from ...engine.controller import Controller, Reads
+from ...engine.controller import Controller, Owns, Permission, Reads
 from ...model import RayCluster
 from ...model.ray import keys
 from .. import names, roots
@@ -29,7 +29,20 @@ def _services(cluster: RayCluster) -> list[str]:
 CLUSTERS = Controller(
     RAY_CLUSTER,
     plan_cluster,
-    owns=(RAY_POD, SERVICE, SECRET, SERVICE_ACCOUNT, ROLE, ROLE_BINDING, JOB, INGRESS),
+    owns=(
+        RAY_POD,
+        SERVICE,
+        *(Owns(kind, ["create"]) for kind in (SECRET, SERVICE_ACCOUNT)),
+        *(Owns(kind, ["create", "patch"]) for kind in (ROLE, ROLE_BINDING)),
+        Owns(JOB, ["create"]),
+        INGRESS,
+    ),
+    # Kubernetes lets an account grant only what it holds, and the autoscaler's Role has these.
+    permissions=(
+        Permission("", "pods", ["get"]),
+        Permission("", "pods/resize", ["patch"]),
+        Permission("ray.io", "rayclusters", ["get", "delete"]),
+    ),
     # Objects with no owner count too, and so does whatever holds a name that the cluster needs.
     reads=(
         Reads(RAY_POD, _own_name, label=keys.CLUSTER),

@@ -1,7 +1,7 @@
 """The RayJob controller as a value."""
 
 from ..._codec.kubernetes import JOB, SECRET, SERVICE
-from ...engine.controller import Controller, Reads
+from ...engine.controller import Controller, Owns, Reads
 from ...model import RayJob
 from ...model.ray import keys
 from .. import dashboard, names, roots
@@ -25,7 +25,8 @@ def _services(job: RayJob) -> list[str]:
 JOBS = Controller(
     RAY_JOB,
     plan_job,
-    owns=(RAY_CLUSTER, JOB, SERVICE),
+    owns=(RAY_CLUSTER, Owns(JOB, ["create", "delete"]), SERVICE),
+    deletes_roots=True,
     reads=(
         Reads(RAY_CLUSTER, _cluster),
         *(Reads(kind, _cluster, label=keys.CLUSTER) for kind in (RAY_POD, SERVICE, SECRET)),
