@@ -13,4 +13,18 @@ from ._codec.kubernetes import (
 )
 from .ray.kinds import RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
 
-__all__ = ["ENDPOINT_SLICE", "INGRESS", "JOB", "POD", "RAY_CLUSTER", "RAY_CRON_JOB", "RAY_JOB", "RAY_SERVICE", "ROLE", "ROLE_BINDING", "SECRET", "SERVICE", "SERVICE_ACCOUNT"]
+__all__ = [
+    "ENDPOINT_SLICE",
+    "INGRESS",
+    "JOB",
+    "POD",
+    "RAY_CLUSTER",
+    "RAY_CRON_JOB",
+    "RAY_JOB",
+    "RAY_SERVICE",
+    "ROLE",
+    "ROLE_BINDING",
+    "SECRET",
+    "SERVICE",
+    "SERVICE_ACCOUNT",
+]

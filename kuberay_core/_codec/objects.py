@@ -21,7 +21,7 @@ from .limits import MAX_DEPTH, TOO_DEEP
 from .metadata import read_meta, salvaged
 from .pods import read_pod
 from .spelling import envelope_misspellings, misspellings
-from .strict import ShapeError, document, is_model, read, write
+from .strict import ShapeError, document, is_model, read, stand_ins, write
 
 # By content: most events leave a spec as it was, and the clusters of a fleet have few specs between them.
 _SPECS: WeakValueDictionary[tuple[type, str], Any] = WeakValueDictionary()
@@ -51,12 +51,13 @@ def written(obj: Resource) -> Json:
 
 
 @cache
-def _layout(cls: type) -> list[tuple[str, str, Any, bool]]:
-    """Each field's name, key, type, and whether it may be left out."""
-    fields = attrs.fields_dict(cls)
+def _layout(cls: type) -> list[tuple[str, str, Any, bool, Any]]:
+    """Each field's name, key and type, whether its own default will do, and else what to read for null."""
+    fields, absent = attrs.fields_dict(cls), stand_ins(cls)
     return [
-        (name, key, fields[name].type, fields[name].default is not attrs.NOTHING)
+        (name, key, field.type, field.default is not attrs.NOTHING and key not in absent, absent.get(key))
         for name, key in own_fields(cls).items()
+        for field in [fields[name]]
     ]
 
 
@@ -66,15 +67,18 @@ def _read_fields(obj: Fields, meta: Meta, kind: Kind[Any]) -> Resource:
         return Object(meta=meta, kind=kind.key, document=document(rest))
     values: dict[str, Any] = {}
     slips: tuple[Problem, ...] = ()
-    for name, key, cls, optional in _layout(cast(Any, kind.type)):
-        if obj.get(key) is None and optional:
+    for name, key, cls, optional, absent in _layout(cast(Any, kind.type)):
+        given = absent if obj.get(key) is None else obj[key]
+        if given is None and optional:
             continue
         if key != "spec" or not is_model(cls):
-            values[name] = read(obj.get(key), cls, key)
+            values[name] = read(given, cls, key)
             continue
         outer = tuple(envelope_misspellings(obj))
         try:
-            values[name], slips = _read_spec(read(get_mapping(obj, key, ""), Document, key).text, cls)
+            values[name], slips = _read_spec(
+                read(get_mapping({key: given}, key, ""), Document, key).text, cls
+            )
         except ShapeError as error:
             raise ShapeError(*error.problems, *outer) from None
         slips = outer + slips

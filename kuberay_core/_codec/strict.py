@@ -167,6 +167,20 @@ def _present(value: object) -> Mapping[Any, Any]:
     return {k: v for k, v in value.items() if v is not None} if None in value.values() else value
 
 
+def stand_ins(cls: Any) -> Json:
+    """JSON to read in place of each default that could be changed, such as an empty list."""
+    found = {}
+    for name, key in json_names(cls).items():
+        default: Any = attrs.fields_dict(cls)[name].default
+        if hasattr(default, "factory") and not default.takes_self:
+            default = default.factory()
+        try:
+            hash(default)
+        except TypeError:
+            found[key] = write(default)
+    return found
+
+
 def _class_hook(cls: type, converter: cattrs.Converter) -> Hook:
     renames: dict[str, Any] = {name: override(rename=key) for name, key in json_names(cls).items()}
     if issubclass(cls, Whole):
@@ -174,6 +188,8 @@ def _class_hook(cls: type, converter: cattrs.Converter) -> Hook:
     fields: Hook = make_dict_structure_fn(attrs.resolve_types(cls), converter, **renames)
     if issubclass(cls, Whole):
         return lambda value, _: fields({**_present(value), _SOURCE: value}, cls)
+    if absent := stand_ins(cls):
+        return lambda value, _: fields({**absent, **_present(value)}, cls)
 
     def hook(value: Any, _: object) -> object:
         plain = type(value) is dict and None not in value.values()  # as nearly all are, so it costs no call
