@@ -19,7 +19,7 @@ from cattrs.cols import list_structure_factory, mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from ..model._errors import InputError, Problem
-from ..model._frozen import Document, FrozenList, FrozenMap, timestamp
+from ..model._frozen import Document, FrozenList, FrozenMap, Json, timestamp
 from ..model._numbers import Float32, Int32
 from ..model._quantity import Quantity
 from ..model._whole import Source, Whole, json_names
