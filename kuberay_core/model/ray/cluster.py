@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from enum import StrEnum
 
 import attrs
 
@@ -118,6 +119,19 @@ class UpgradeStrategy:
     type: str | None = None
 
 
+class IdlePolicy(StrEnum):
+    SUSPEND = "Suspend"
+    DELETE = "Delete"
+
+
+@attrs.frozen(kw_only=True)
+class IdleTerminationOptions:
+    """Ray's autoscaler reads these, and ends a cluster that has been idle for this long."""
+
+    timeout_seconds: Int32 | None = None
+    policy: str = IdlePolicy.SUSPEND
+
+
 @attrs.frozen(kw_only=True)
 class CollectorOptions:
     image: str = ""
@@ -135,6 +149,8 @@ class ClusterSpec(Whole):
     worker_group_specs: tuple[WorkerGroup, ...] = ()
     ray_version: str = ""
     suspend: bool = False
+    idle_suspend: bool = False  # set by Ray's autoscaler
+    idle_termination_options: IdleTerminationOptions | None = None
     managed_by: str | None = None
     upgrade_strategy: UpgradeStrategy = UpgradeStrategy()
     enable_in_tree_autoscaling: bool = False
@@ -145,6 +161,16 @@ class ClusterSpec(Whole):
     history_server_options: HistoryServerOptions | None = None
     network_policy: Document | None = None
     tls_options: Document | None = None
+
+    @property
+    def suspended(self) -> bool:
+        """Whether anyone asks for the cluster to be suspended."""
+        return self.suspend or self.idle_suspend
+
+    @property
+    def deletes_itself_when_idle(self) -> bool:
+        options = self.idle_termination_options
+        return options is not None and options.policy == IdlePolicy.DELETE
 
     @property
     def token_auth(self) -> AuthOptions | None:

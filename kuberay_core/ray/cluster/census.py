@@ -19,20 +19,23 @@ def may_use(cluster: Resource, obj: Pod | Resource) -> bool:
 
 
 class Census:
-    """`workers` is in no order, since it is usually only counted. The other lists are by name."""
+    """The lists of a group are in no order, since they are usually only counted. The others are by name."""
 
-    __slots__ = ("heads", "terminating", "workers")
+    __slots__ = ("heads", "leaving", "terminating", "workers")
 
     def __init__(self, objects: Store, cluster: RayCluster) -> None:
         self.heads: list[Pod] = []  # live
         self.workers: dict[str, list[Pod]] = {}  # live, by group
         self.terminating: list[Pod] = []
+        self.leaving: dict[str, list[Pod]] = {}  # terminating workers, by group
         owners = _rightful_owners(cluster)
         for pod in objects.pods(cluster.meta.namespace, cluster.meta.name):
             if pod.node_type not in ("worker", "head") or pod.owner_uid not in owners:
                 continue
             if pod.deletion_timestamp is not None:
                 self.terminating.append(pod)
+                if pod.node_type == "worker":
+                    self.leaving.setdefault(pod.group, []).append(pod)
             elif pod.node_type == "head":
                 self.heads.append(pod)
             elif pod.group in self.workers:

@@ -3,7 +3,7 @@
 from ...engine.draft import Draft
 from ...engine.names import generated
 from ...engine.wording import listed
-from ...model import CreatePod, Pod, RayCluster, Ref
+from ...model import CreatePod, Document, Pod, RayCluster, Ref
 from ...model._meta import holds
 from ...model.ray import keys
 from .. import names
@@ -93,7 +93,7 @@ def _create(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...]) ->
                 root=draft.ref,
                 name=name,
                 group=keys.HEAD_GROUP,
-                manifest=manifest(draft, cluster.spec.head_group_spec),
+                manifest=Document.of(manifest(draft, cluster.spec.head_group_spec)),
                 reason="the cluster has no head",
                 step=CREATE_HEAD,
                 noun=HEAD_POD,

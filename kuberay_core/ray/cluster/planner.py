@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from ...engine.draft import Draft
-from ...engine.termination import is_stuck
+from ...engine.replicas.leaving import name_terminating
 from ...engine.wording import duration
 from ...model import RayCluster
 from ...model.ray import keys
@@ -18,13 +18,14 @@ from .recreate import plan_recreate
 from .status import Progress, plan_status
 from .suspension import plan_suspension, stored_phase
 from .validation import advisories, cluster_problem
-from .workers import keep_failures, plan_group
+from .workers import plan_workers
 
 
 def plan_cluster(draft: Draft[RayCluster]) -> None:
     cluster = draft.root
     census = Census(draft.objects, cluster)
-    _name_terminating_pods(draft, census)
+    for pod in census.terminating:
+        name_terminating(draft, [pod], group_of(pod))
     if cluster.meta.deletion_timestamp is not None:
         plan_deletion(draft, census, cluster.meta.deletion_timestamp)
         return
@@ -68,25 +69,4 @@ def _plan_pods(draft: Draft[RayCluster], census: Census, needs: Needs) -> None:
     blocked = blocked_groups(draft)
     if keys.HEAD_GROUP not in blocked:
         plan_head(draft, census, needs.head)
-    groups = {group.group_name: group for group in draft.root.spec.worker_group_specs}
-    for name, group in groups.items():
-        if name in blocked:
-            keep_failures(draft, census, group)
-        else:
-            plan_group(draft, census, group, needs.workers)
-    for name in sorted(census.workers.keys() - groups.keys()):
-        delete_pods(draft, sorted(census.workers[name], key=by_name), f"group {name} is not in the spec")
-
-
-def _name_terminating_pods(draft: Draft[RayCluster], census: Census) -> None:
-    for pod in census.terminating:
-        assert pod.deletion_timestamp is not None
-        past = draft.now - pod.deletion_timestamp
-        if is_stuck(pod, draft.now, draft.settings.stuck_threshold):
-            reason = f"it is stuck, {duration(past)} past its grace period"
-        elif past < timedelta(0):
-            reason = f"it is terminating, with {duration(past)} of its grace period left"
-        else:
-            reason = f"it is terminating, {duration(past)} past its grace period"
-        deleted = pod.deletion_timestamp - timedelta(seconds=pod.grace_seconds)
-        draft.wait(pod.ref, "termination", reason, group_of(pod), since=deleted)
+    plan_workers(draft, census, needs.workers)

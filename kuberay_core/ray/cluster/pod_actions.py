@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from ...engine.draft import Draft
 from ...model import DeletionCause, Document, Pod, RayCluster
+from ...model._frozen import Json
 from ...model.ray.cluster import Group
 from ..pods.builder import group_pod
 from .census import group_of
 from .spec_hash import spec_hash, stamp
 
 CREATE_HEAD = "create the head"
-CREATE_WORKERS = "create workers of"
 HEAD_POD, WORKER_POD, ANY_POD = "HeadPod", "WorkerPod", "Pod"  # what Events call a pod
 
 # The reason of the ReplicaFailure condition, by the Event of the failure.
@@ -23,8 +23,8 @@ FAILURE_REASONS = {
 }
 
 
-def manifest(draft: Draft[RayCluster], group: Group) -> Document:
-    return Document.of(group_pod(draft.root, group, draft.settings, stamp(spec_hash(draft.root.spec))))
+def manifest(draft: Draft[RayCluster], group: Group) -> Json:
+    return group_pod(draft.root, group, draft.settings, stamp(spec_hash(draft.root.spec)))
 
 
 def blocked_groups(draft: Draft[RayCluster]) -> set[str]:
@@ -47,4 +47,6 @@ def delete_pods(
 
 
 def why_unhealthy(pod: Pod) -> str:
-    return f"pod {pod.name} has {pod.phase.lower()}" if pod.finished else f"Ray has exited in pod {pod.name}"
+    if pod.phase in ("Failed", "Succeeded"):
+        return f"pod {pod.name} has {pod.phase.lower()}"
+    return f"Ray has exited in pod {pod.name}" if pod.ray_ended else ""
