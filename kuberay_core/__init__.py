@@ -7,6 +7,7 @@ from .engine.draft import Draft
 from .engine.feature import Feature
 from .engine.operator import Operator
 from .engine.remote import Remote
+from .engine.replicas import keep_replicas
 from .engine.termination import is_stuck, kai_status
 from .model import (
     Action,
@@ -71,6 +72,7 @@ __all__ = [
     "WriteStatus",
     "is_stuck",
     "kai_status",
+    "keep_replicas",
     "load",
     "memory_from_json",
     "memory_to_json",

@@ -38,9 +38,13 @@ def observe(
     if not dead.isdisjoint(before - ready):
         deaths = _Deaths(deaths.passes + 1, draft.now if deaths.passes + 1 >= FIRST_DELAYED else None)
     still = before if blocked else before & _indices(unready)
-    _note_starting(draft, group, (still | _indices(p for p in unready if p.phase == "Pending")) - ready - dead)
+    _note_starting(
+        draft, group, (still | _indices(p for p in unready if p.phase == "Pending")) - ready - dead
+    )
     latest = deaths.latest.isoformat() if deaths.latest else ""
-    note(draft, DEATHS + group, f"{draft.root.meta.generation} {deaths.passes} {latest}" * bool(deaths.passes))
+    note(
+        draft, DEATHS + group, f"{draft.root.meta.generation} {deaths.passes} {latest}" * bool(deaths.passes)
+    )
     if deaths.latest:
         message = f"{_whose(group)} keep dying before they are ready, and are replaced ever more slowly"
         draft.report("warning", "PodsKeepDying", message)

@@ -7,7 +7,7 @@ A group deletes or creates in one pass, never both, and a replica that is leavin
 its index to its replacement. That keeps indices dense.
 """
 
-from collections.abc import Callable, Collection, Iterable, Set
+from collections.abc import Callable, Collection, Iterable
 from heapq import nsmallest
 from itertools import chain
 from typing import Any, NamedTuple
@@ -19,6 +19,8 @@ from ..draft import Draft, delete_pod_step
 from . import creation, deaths, leaving
 from .group import Doomed, Group, Sorted, Wording, by_name, scale_down_order, sort_out
 from .pass_state import pass_state
+
+_PLAIN = Wording()
 
 
 class ReplicaCount(NamedTuple):
@@ -44,7 +46,7 @@ def keep_replicas(
     why_dead: Callable[[Pod], str] = why_finished,
     remove_surplus: bool = True,
     needs: tuple[str, ...] | None = (),
-    wording: Wording = Wording(),
+    wording: Wording = _PLAIN,
 ) -> ReplicaCount:
     """Create and delete pods until `group` has `wanted` replicas, each of `hosts` pods.
 

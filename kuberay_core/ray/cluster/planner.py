@@ -4,16 +4,15 @@ from datetime import timedelta
 
 from ...engine.draft import Draft
 from ...engine.replicas.leaving import name_terminating
-from ...engine.wording import duration
 from ...model import RayCluster
 from ...model.ray import keys
 from ..features.redis_cleanup import plan_deletion, wants_cleanup
 from ..network.cluster_services import head_services, plan_services
 from ..network.ingress import plan_ingress
-from .census import Census, by_name, group_of
+from .census import Census, group_of
 from .dependents import Needs, plan_dependents
 from .head import head_is_spent, mark_submitter, plan_head
-from .pod_actions import blocked_groups, delete_pods
+from .pod_actions import blocked_groups
 from .recreate import plan_recreate
 from .status import Progress, plan_status
 from .suspension import plan_suspension, stored_phase

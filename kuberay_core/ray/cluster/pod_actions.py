@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ...engine.draft import Draft
-from ...model import DeletionCause, Document, Pod, RayCluster
+from ...model import DeletionCause, Pod, RayCluster
 from ...model._frozen import Json
 from ...model.ray.cluster import Group
 from ..pods.builder import group_pod

@@ -56,7 +56,9 @@ def _keep(
     )
     if have > wanted and not ours_to_choose:
         tally = f"group {name} has {counted(have, 'worker' if group.hosts == 1 else 'replica')}"
-        message = f"{tally}, wants {wanted}{wording.remark}; the autoscaler chooses which go, in workersToDelete"
+        message = (
+            f"{tally}, wants {wanted}{wording.remark}; the autoscaler chooses which go, in workersToDelete"
+        )
         draft.report("info", "SurplusWorkers", message)
 
 
