@@ -319,9 +319,15 @@ class Draft(Ledger, Generic[R]):
 
     # Explanations
 
-    def hide_secrets(self, message: str) -> str:
-        """For another program's words, before they go into a status or a report."""
-        return without_secrets(message, secrets_of(self.root, self.controller)) if message else ""
+    def hide_secrets(self, message: str, *others: Resource) -> str:
+        """For another program's words, before they go into a status or a report, and before any cut.
+
+        `others` are roots whose secrets it may know as well, such as the cluster that it runs on.
+        """
+        if not message:
+            return ""
+        found = [secrets_of(r, self.operator.by_root[r.kind], self.settings) for r in (self.root, *others)]
+        return without_secrets(message, frozenset().union(*found))
 
     def report(self, level: Level, code: str, message: str, path: str = "", *, event: bool = True) -> None:
         self.report_problem(Problem(path, message, code=code, level=level), event=event)

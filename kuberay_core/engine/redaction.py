@@ -1,11 +1,11 @@
 """A server, a webhook or Ray may quote a secret in words that then go into a status, an Event or a log."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from .._codec.objects import written
-from ..model import Resource
+from ..model import Resource, Settings
 from ..model._memo import cached_on
 
 if TYPE_CHECKING:
@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _DISTINCTIVE = 8  # characters; a shorter secret is hidden only where it stands as a whole word
 _HIDDEN = "<hidden>"
-_HARMLESS = re.compile(r"(?i)\s*(true|false|[-+]?\d{0,3})\s*")
+_HARMLESS = re.compile(r"(?i)true|false|[-+]?(\.?\d){0,3}")
 _ESCAPE = re.compile(
-    r"\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})"
-    r"|\\(?:u([0-9a-f]{4})|x([0-9a-f]{2})|(?-i:U)(000[0-9a-f]{5})|(.))",
-    re.IGNORECASE | re.DOTALL,
+    r"\\u((?i:d[89ab][0-9a-f]{2}))\\u((?i:d[c-f][0-9a-f]{2}))"
+    r"|\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|U(000[0-9a-fA-F]{5})|(.))",
+    re.DOTALL,
 )
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _MOST_ESCAPINGS = 4  # a value in JSON, quoted by Go, in a webhook's JSON, quoted by the server
+_FEW = 200  # secrets, up to which a search for each is quicker than one walk along the text
+_LONGEST_INDEXED = 256  # characters
 
 
 def secrets_in(value: Any) -> Iterator[str]:
@@ -42,8 +44,12 @@ def secrets_in(value: Any) -> Iterator[str]:
 
 
 @cached_on
-def secrets_of(root: Resource, controller: "Controller[Any]") -> frozenset[str]:
-    return frozenset([*secrets_in(written(root)), *(controller.secrets(root) if controller.secrets else ())])
+def secrets_of(root: Resource, controller: "Controller[Any]", settings: Settings) -> frozenset[str]:
+    """Those of a root, and those that the settings add to its pods."""
+    sidecars = [sidecar.thaw() for sidecar in (*settings.head_sidecars, *settings.worker_sidecars)]
+    defaults = {"env": [entry.thaw() for entry in settings.default_container_envs]}
+    own = controller.secrets(root) if controller.secrets else ()
+    return frozenset([*secrets_in([written(root), sidecars, defaults]), *own])
 
 
 def without_secrets(message: str, secrets: Iterable[str], doubtful: Iterable[str] = ()) -> str:
@@ -52,15 +58,20 @@ def without_secrets(message: str, secrets: Iterable[str], doubtful: Iterable[str
     A short value that is `doubtful` may be one of our own, such as a port, and is hidden only in quotes.
     """
     wanted = {
-        (secret.strip(), sure)
-        for some, sure in ((secrets, True), (doubtful, False))
-        for secret in some
+        secret: sure
+        for some, sure in ((doubtful, False), (secrets, True))
+        for secret in map(str.strip, some)
         if not _HARMLESS.fullmatch(secret)
     }
     spans: list[tuple[int, int]] = []
     text, origins = message, list(range(len(message) + 1))
     for _ in range(_MOST_ESCAPINGS + 1 if wanted else 0):
-        spans += [(origins[start], origins[end]) for one in wanted for start, end in _spans(text, *one)]
+        spans += [
+            (origins[start], origins[start + len(secret)])
+            for start, secret in _occurrences(text, wanted)
+            if len(secret) >= _DISTINCTIVE
+            or _stands_alone(text, start, len(secret), quoted=not wanted[secret])
+        ]
         if "\\" not in text:
             break
         text, origins = _unescaped(text, origins)
@@ -72,15 +83,27 @@ def without_secrets(message: str, secrets: Iterable[str], doubtful: Iterable[str
     return "".join(parts) + message[position:]
 
 
-def _spans(text: str, secret: str, sure: bool) -> Iterator[tuple[int, int]]:
-    start = text.find(secret)
-    while start >= 0:
-        end = start + len(secret)
-        before, after = text[start - 1 : start], text[end : end + 1]
-        whole = not (before.isalnum() or after.isalnum()) if sure else before == after == '"'
-        if whole or len(secret) >= _DISTINCTIVE:
-            yield start, end
-        start = text.find(secret, end)
+def _occurrences(text: str, secrets: Collection[str]) -> Iterator[tuple[int, str]]:
+    """Many secrets are indexed by how they begin, so that their number does not multiply the text's length."""
+    lengths: dict[str, set[int]] = {}
+    for secret in secrets:
+        if len(secrets) > _FEW and len(secret) <= _LONGEST_INDEXED:
+            lengths.setdefault(secret[:_DISTINCTIVE], set()).add(len(secret))
+            continue
+        start = text.find(secret)
+        while start >= 0:
+            yield start, secret
+            start = text.find(secret, start + (len(secret) if len(secret) >= _DISTINCTIVE else 1))
+    for width in set(map(len, lengths)):
+        for start in range(len(text)):
+            for length in lengths.get(text[start : start + width], ()):
+                if (candidate := text[start : start + length]) in secrets:
+                    yield start, candidate
+
+
+def _stands_alone(text: str, start: int, length: int, *, quoted: bool) -> bool:
+    before, after = text[start - 1 : start], text[start + length : start + length + 1]
+    return before == after == '"' if quoted else not (before.isalnum() or after.isalnum())
 
 
 def _unescaped(text: str, origins: list[int]) -> tuple[str, list[int]]:

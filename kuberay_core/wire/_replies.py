@@ -45,7 +45,9 @@ def read_result(snapshot: Snapshot, action: Action, reply: Reply, sent: object) 
     if not result.message or reply is None:
         return result
     root, controller = snapshot.objects.peek(action.root), operator.by_root.get(action.root.kind)
-    secrets = secrets_of(root, controller) if controller and isinstance(root, Resource) else ()
+    secrets = (
+        secrets_of(root, controller, snapshot.settings) if controller and isinstance(root, Resource) else ()
+    )
     message = without_secrets(result.message[:_LONGEST_SEARCHED], secrets, secrets_in(sent))
     return attrs.evolve(result, message=message[:_LONGEST_MESSAGE])
 
