@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
+from urllib.parse import quote
 
 from ..engine.remote import Remote
 from ..model import CallRay, Question, RayCluster, Ref, Resource, Secret, Service, Snapshot
@@ -22,6 +23,29 @@ def dashboard_address(snapshot: Snapshot, cluster: RayCluster) -> str:
         if port.name == "dashboard":
             return f"{names.head_host(cluster, snapshot.settings)}:{port.port}"
     return ""
+
+
+def fits_a_path(name: str) -> bool:
+    """No quoting protects a dot segment: clients and proxies decode it, and then resolve it."""
+    return {".", ".."}.isdisjoint(name.split("/"))
+
+
+def jobs_url(address: str) -> str:
+    return f"http://{address}/api/jobs/"
+
+
+def job_url(address: str, job_id: str) -> str:
+    """Empty if no URL names this job."""
+    named = address and job_id and fits_a_path(job_id)
+    return jobs_url(address) + quote(job_id, safe="", errors="replace") if named else ""
+
+
+def can_send(snapshot: Snapshot, call: CallRay) -> bool:
+    try:
+        _request(snapshot, call)
+    except UnsendableError:
+        return False
+    return True
 
 
 def _request(snapshot: Snapshot, call: Question | CallRay) -> Request:

@@ -1,7 +1,9 @@
 """What Ray's replies say. No reply, however malformed, raises."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from http import HTTPStatus
 
 from .._codec.fields import Fields, get_mapping, get_text
 from ..model import (
@@ -18,9 +20,10 @@ from ..model import (
 )
 from ..model._requests import Reply, Result
 from ..model.ray.service import ApplicationStatus, DeploymentStatus
+from ..model.ray.job_words import RayStatus
 
-_JOB_STATES = ("PENDING", "RUNNING", "STOPPED", "SUCCEEDED", "FAILED")
-_LONGEST_MESSAGE = 32_000  # characters; a status has to fit in the API server's store
+_LONGEST_MESSAGE = 1_000_000  # characters; a planner hides secrets in a message, and only then cuts it to size
+_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?:  .*\n)*")
 
 
 def read_answer(question: Question, reply: Reply) -> Answer:
@@ -30,8 +33,7 @@ def read_answer(question: Question, reply: Reply) -> Answer:
     code, body = reply[:2]
     if question.topic == "proxy":
         return ProxyHealthy() if code == 200 else NoReply(f"status {code}")
-    # Ray says "no such job" in words. A proxy's own 404 is a JSON Status or a page of HTML.
-    if question.topic == "job" and code == 404 and isinstance(body, str) and "does not exist" in body:
+    if question.topic == "job" and _no_such_job(code, body):
         return NotFound()
     if not 200 <= code < 300:
         return NoReply(f"status {code}")
@@ -42,9 +44,14 @@ def read_answer(question: Question, reply: Reply) -> Answer:
         return NoReply("a reply of the wrong shape")
 
 
+def _no_such_job(code: int, body: object) -> bool:
+    """Ray says so in words. A proxy's own 404 is a JSON Status or a page of HTML."""
+    return code == HTTPStatus.NOT_FOUND and isinstance(body, str) and "does not exist" in body
+
+
 def _job(fields: Fields) -> JobInfo:
     status = get_text(fields, "status", "")
-    if status not in _JOB_STATES:
+    if status not in tuple(RayStatus):
         raise InputError("not a job status")
     return JobInfo(
         status=status,
@@ -87,10 +94,15 @@ def read_result(call: CallRay, reply: Reply) -> Result:
     if reply is None:
         return Result(action=call, state="unknown", message="no reply")
     code, body = reply[:2]
+    if call.operation == "stop-job" and _no_such_job(code, body):
+        return Result(action=call, state="done")
     if not 200 <= code < 300:
-        return Result(
-            action=call, state="refused", message=f"Ray answered with status {code}", status_code=code
-        )
-    if call.operation == "submit-job" and not isinstance(body, Mapping):
+        message, words = f"Ray answered with status {code}", body if isinstance(body, str) else ""
+        if call.operation == "submit-job" and "use a different submission_id" in words:
+            code, message = HTTPStatus.CONFLICT.value, "Ray already has a job of this ID"  # Ray calls it a 500
+        elif call.operation == "submit-job" and code == HTTPStatus.BAD_REQUEST and words:
+            message += f": {_FRAMES.sub('', words[:_LONGEST_MESSAGE]).strip()}"  # `wire` hides the secrets
+        return Result(action=call, state="refused", message=message, status_code=code)
+    if call.operation in ("submit-job", "stop-job") and not isinstance(body, Mapping):
         return Result(action=call, state="unknown", message="a reply of the wrong shape")
     return Result(action=call, state="done")

@@ -1,37 +1,29 @@
-"""The deadlines that end a RayJob's attempt."""
+"""What the user can interrupt an attempt with: `suspend`, and two deadlines."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from ...engine.draft import Draft
-from ...model import RayJob
+from ...model import JobStatus, RayJob
+from ...model.ray.job_words import TERMINAL, Cause, State
 from . import outcome
-from .polling import latest_status
 
 
-def due(draft: Draft[RayJob], base: datetime | None, limit: timedelta, consequence: str) -> bool:
-    """Whether the time has come. If it has not, the plan waits for it."""
-    if base is None:
-        return False
-    if draft.now < base + limit:
-        draft.wait(draft.ref, "deadline", consequence, since=base, until=base + limit)
-    return draft.now >= base + limit
-
-
-def interrupted(draft: Draft[RayJob], *, running: bool) -> bool:
-    """Act on `suspend` or on a deadline of the user's, if one applies."""
-    spec, status = draft.root.spec, latest_status(draft.snapshot, draft.root)
+def interrupted(draft: Draft[RayJob], status: JobStatus, *, unasked: bool = False) -> bool:
+    """`status` holds what Ray has said in this pass. `unasked` means that Ray may have the job unknown to us."""
+    spec = draft.root.spec
     if spec.suspend:
-        if status.job_status in outcome.TERMINAL:  # a resume would run finished work again
+        if status.job_status in TERMINAL:  # a resume would run finished work again
             outcome.finish(draft, status)
         else:
-            outcome.enter(draft, status, "Suspending", "spec.suspend is true")
+            outcome.enter(draft, status, State.SUSPENDING, "spec.suspend is true")
         return True
-    before_running = None if running else spec.pre_running_deadline_seconds
+    before_running = None if status.job_status or unasked else spec.pre_running_deadline_seconds
     for field, seconds, cause in (
-        ("activeDeadlineSeconds", spec.active_deadline_seconds, "DeadlineExceeded"),
-        ("preRunningDeadlineSeconds", before_running, "PreRunningDeadlineExceeded"),
+        ("activeDeadlineSeconds", spec.active_deadline_seconds, Cause.DEADLINE),
+        ("preRunningDeadlineSeconds", before_running, Cause.PRE_RUNNING_DEADLINE),
     ):
-        if seconds and due(draft, status.start_time, timedelta(seconds=seconds), f"{field} fails the job"):
+        since = status.start_time
+        if seconds and since and draft.due(since, timedelta(seconds=seconds), f"{field} fails the job"):
             outcome.finish_or_fail(draft, status, cause, f"{field} ({seconds}) has passed")
             return True
     return False

@@ -1,49 +1,73 @@
 """What a RayJob needs to ask Ray."""
 
-from urllib.parse import quote
+from attrs import evolve
 
-from ...model import Answer, JobStatus, NoReply, Question, RayCluster, RayJob, Snapshot
+from ...model import Answer, Job, JobInfo, JobStatus, NoReply, Question, RayCluster, RayJob, Snapshot
+from ...model.ray import keys
+from ...model.ray.job import RayJobTimes
+from ...model.ray.job_words import Mode, State
 from .. import names
-from ..dashboard import dashboard_address
-from .outcome import with_answer
-from .submitter import sidecar_ended, sidecar_head
+from ..cluster.head import submitter_started
+from ..dashboard import dashboard_address, job_url
+from .attempt import id_may_be_taken, named_cluster
+from .submitter import sidecar_head, sidecar_may_submit
+from .outcome import End
 
 
-def named_cluster(snapshot: Snapshot, job: RayJob) -> RayCluster | None:
-    return snapshot.objects.get(RayCluster, job.meta.namespace, job.status.ray_cluster_name)
-
-
-def jobs_url(address: str, job_id: str = "") -> str:
-    return f"http://{address}/api/jobs/{quote(job_id, safe='', errors='replace')}"
+def address_of(snapshot: Snapshot, job: RayJob, cluster: RayCluster | None) -> str:
+    return job.status.dashboard_url or (dashboard_address(snapshot, cluster) if cluster else "")
 
 
 def job_question(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> Question | None:
-    """None if the dashboard has no address."""
-    address = job.status.dashboard_url or dashboard_address(snapshot, cluster)
-    if not address or not job.status.job_id:
-        return None
-    url = jobs_url(address, job.status.job_id)
-    return Question(root=job.ref, topic="job", url=url, token_secret=names.token_secret(cluster))
+    """None if the job has no address."""
+    url = job_url(address_of(snapshot, job, cluster), job.status.job_id)
+    token_secret = names.token_secret(cluster)
+    return Question(root=job.ref, topic="job", url=url, token_secret=token_secret) if url else None
 
 
 def job_answer(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> Answer | None:
     """None if Ray was not asked."""
     question = job_question(snapshot, job, cluster)
-    return snapshot.answers.get(question) if question else NoReply("the dashboard has no address")
+    return snapshot.answers.get(question) if question else NoReply("the job has no address")
 
 
-def latest_status(snapshot: Snapshot, job: RayJob) -> JobStatus:
-    """The stored status, with whatever Ray has said of the job in this pass."""
-    cluster = named_cluster(snapshot, job) if snapshot.answers else None
-    return with_answer(job.status, job_answer(snapshot, job, cluster) if cluster else None)
+def with_answer(status: JobStatus, answer: Answer | None) -> JobStatus:
+    if not isinstance(answer, JobInfo):
+        return status
+    known = status.ray_job_info
+    return evolve(
+        status,
+        job_status=str(answer.status),
+        message=answer.message,
+        reason="",
+        job_status_check_failure_start_time=None,
+        ray_job_info=RayJobTimes(
+            start_time=answer.start_time or known.start_time, end_time=answer.end_time or known.end_time
+        ),
+    )
+
+
+def must_check_id(snapshot: Snapshot, job: RayJob) -> bool:
+    """An ID that the job's own submitter may have used is its own."""
+    return id_may_be_taken(job) and not snapshot.objects.owned(Job, job)
+
+
+def wants_answer(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> bool:
+    match job.status.job_deployment_status:
+        case State.RUNNING:
+            return True
+        case State.INITIALIZING if job.spec.submission_mode == Mode.SIDECAR:
+            head = sidecar_head(snapshot.objects, cluster)
+            return head is not None and submitter_started(head)
+        case State.INITIALIZING:
+            return cluster.status.state == "ready" and must_check_id(snapshot, job)
+        case State.FAILED:
+            stopping = job.meta.annotations.get(keys.JOB_END) == End.STOPPING
+            return stopping and sidecar_may_submit(snapshot.objects, job, cluster)
+    return False
 
 
 def job_questions(snapshot: Snapshot, job: RayJob) -> list[Question]:
-    state, cluster = job.status.job_deployment_status, named_cluster(snapshot, job)
-    if cluster is None or job.terminating:
-        return []
-    early = state == "Initializing" and job.spec.submission_mode == "SidecarMode"
-    if state == "Running" or (early and sidecar_ended(sidecar_head(snapshot.objects, cluster))):
-        question = job_question(snapshot, job, cluster)
-        return [question] if question else []
-    return []
+    cluster = None if job.terminating else named_cluster(snapshot, job)
+    question = cluster and wants_answer(snapshot, job, cluster) and job_question(snapshot, job, cluster)
+    return [question] if question else []

@@ -1,148 +1,148 @@
 """A job that has been handed to Ray.
 
-Ray's word outranks the submitter's: a submitter can fail after its job succeeded, or exit 0 when it
-merely lost the log stream. So Ray is asked before any verdict.
+Ray's word outranks the submitter's: a submitter can fail while its job runs on, or exit 0 when it
+merely lost the log stream. So a submitter decides only the fate of a job that Ray does not vouch for.
 """
 
-from datetime import timedelta
 from functools import partial
+from http import HTTPStatus
 
 from attrs import evolve
 
 from ...engine.draft import Draft
 from ...engine.wording import duration
-from ...model import Answer, CallRay, InputError, JobInfo, JobStatus, NoReply, NotFound, RayCluster, RayJob
+from ...model import Answer, CallRay, JobInfo, JobStatus, NoReply, NotFound, RayCluster, RayJob
+from ...model.ray.job_words import ACTIVE, TERMINAL, Cause, Mode, RayStatus
 from .. import names
+from ..dashboard import jobs_url
 from ..network.services import stable_head_service
 from ..network.stable_services import point_service
-from . import outcome, submitter
-from .deadlines import due, interrupted
-from .polling import job_answer, jobs_url, latest_status, named_cluster
-from .submitter_manifest import submission
-
-_SUBMIT = "submit the job"
-_SUBMITTER_GRACE = timedelta(seconds=30)
+from . import attempt, outcome, submitter
+from .attempt import SUBMIT
+from .deadlines import interrupted
+from .polling import job_answer, with_answer
+from .submission import submission
 
 
-def plan_running(draft: Draft[RayJob]) -> None:
-    job, status, mode = draft.root, draft.root.status, draft.root.spec.submission_mode
-    if interrupted(draft, running=True):
+def plan_running(draft: Draft[RayJob], *, valid: bool) -> None:
+    """Under a spec that is not `valid`, the job is only followed to its end."""
+    job, mode = draft.root, draft.root.spec.submission_mode
+    draft.poll(draft.settings.job_poll, "poll the job")
+    cluster = attempt.named_cluster(draft.snapshot, job)
+    answer = job_answer(draft.snapshot, job, cluster) if cluster else None
+    if isinstance(answer, JobInfo) and attempt.id_may_be_taken(job) and not attempt.may_have_submitted(draft):
+        fail_for_taken_id(draft, job.status)
         return
-    grace = draft.settings.job_transition_grace
-    if status.job_status in outcome.TERMINAL and due(
-        draft, status.ray_job_info.end_time, grace, "the job finishes without its submitter"
-    ):
-        outcome.finish(draft, status, outcome.GRACE_EXCEEDED)
+    status = with_answer(job.status, answer)
+    if valid and interrupted(draft, status, unasked=cluster is not None and answer is None):
         return
-    cluster = named_cluster(draft.snapshot, job)
+    if _submitter_lingers(draft):
+        outcome.finish(draft, job.status, Cause.GRACE_EXCEEDED)
+        return
     if cluster is None:
-        outcome.finish_or_fail(
-            draft, status, "AppFailed", f"cluster {status.ray_cluster_name} has been deleted"
-        )
+        outcome.finish_or_fail(draft, status, Cause.APP_FAILED, f"cluster {status.ray_cluster_name} has been deleted")
         return
-    if not job.spec.cluster_selector:
+    if valid and not job.spec.cluster_selector:
         build = partial(stable_head_service, job, cluster, draft.settings)
         point_service(draft, names.stable_head_service(job), cluster, build)
 
-    ended = submitter.job_ended(submitter.own_job(draft)) if mode == "K8sJobMode" else None
-    if mode == "SidecarMode":
-        head = submitter.sidecar_head(draft.objects, cluster)
-        if head is None:
-            reason = f"the head pod of cluster {cluster.name} is gone"
-            outcome.finish_or_fail(draft, latest_status(draft.snapshot, job), "AppFailed", reason)
+    ended, has_submitter = None, False
+    if mode == Mode.K8S_JOB:
+        ended, has_submitter = submitter.job_ended(draft), not submitter.job_is_missing(draft)
+    elif mode == Mode.SIDECAR:
+        if (head := submitter.sidecar_head(draft.objects, cluster)) is None:
+            outcome.finish_or_fail(draft, status, Cause.APP_FAILED, f"the head pod of cluster {cluster.name} is gone")
             return
-        ended = submitter.sidecar_ended(head)
-    if ended:
-        plan_verdict(draft, cluster, ended)
-    else:
-        _follow(draft, cluster)
-
-
-def _poll(draft: Draft[RayJob], cluster: RayCluster) -> tuple[JobStatus, Answer | None]:
-    """The status with what Ray said, and the answer itself: None if Ray was not asked."""
-    answer = job_answer(draft.snapshot, draft.root, cluster)
-    status = evolve(outcome.with_answer(draft.root.status, answer), ray_cluster_status=cluster.status)
-    if answer is None:
-        draft.wait(cluster.ref, "ray", f"Ray was not asked about job {status.job_id}")
-    return status, answer
-
-
-def plan_verdict(draft: Draft[RayJob], cluster: RayCluster, ended: submitter.Ended) -> None:
-    """The submitter has ended, in `Running` or, for a sidecar, already in `Initializing`."""
-    status, answer = _poll(draft, cluster)
-    if status.job_status in outcome.TERMINAL:
+        ended, has_submitter = submitter.sidecar_ended(head), True
+    status = evolve(status, ray_cluster_status=cluster.status)
+    if status.job_status in TERMINAL and (ended or not has_submitter):
         outcome.finish(draft, status)
-    elif ended.failed:
-        outcome.fail(draft, status, "SubmissionFailed", ended.account)
-    elif isinstance(answer, NotFound):
-        outcome.fail(draft, status, "AppFailed", f"{ended.account}, but Ray does not know the job")
-    elif answer is None:
-        return
-    elif due(draft, ended.at, _SUBMITTER_GRACE, f"{ended.account}; the job fails unless Ray reports its end"):
-        reason = f"{ended.account}, and {duration(_SUBMITTER_GRACE)} later Ray has not reported the job's end"
-        outcome.fail(draft, evolve(status, job_status="FAILED"), outcome.GRACE_EXCEEDED, reason)
-    elif isinstance(answer, JobInfo) or status.job_deployment_status != "Running":
-        outcome.keep(draft, status, f"Ray reports {status.job_status or 'nothing'}")
     else:
-        _count_failure(draft, status, "no reply")
+        _follow(draft, cluster, status, answer, ended, valid=valid)
 
 
-def _follow(draft: Draft[RayJob], cluster: RayCluster) -> None:
-    mode = draft.root.spec.submission_mode
-    status, answer = _poll(draft, cluster)
-    job_missing = mode == "K8sJobMode" and submitter.job_is_missing(draft)
+def fail_for_taken_id(draft: Draft[RayJob], status: JobStatus) -> None:
+    reason = f"cluster {status.ray_cluster_name} already has a job with the ID {status.job_id}; choose another spec.jobId"
+    outcome.fail(draft, status, Cause.SUBMISSION_FAILED, reason, stop=False)
+
+
+def _submitter_lingers(draft: Draft[RayJob]) -> bool:
+    stored, grace = draft.root.status, draft.settings.job_transition_grace
+    end = stored.ray_job_info.end_time if stored.job_status in TERMINAL else None
+    return end is not None and draft.due(end, grace, "the job finishes without its submitter", foreign=True)
+
+
+def _follow(
+    draft: Draft[RayJob],
+    cluster: RayCluster,
+    status: JobStatus,
+    answer: Answer | None,
+    ended: submitter.Ended | None,
+    *,
+    valid: bool,
+) -> None:
+    active = status.job_status in ACTIVE
     match answer:
-        case None:
-            pass
-        case JobInfo() if answer.status in outcome.TERMINAL and (
-            job_missing or mode in ("HTTPMode", "InteractiveMode")
-        ):
-            outcome.finish(draft, status)
         case JobInfo():
             outcome.keep(draft, status, f"Ray reports {status.job_status}")
+        case _ if ended and ended.failed and (isinstance(answer, NotFound) or not active):
+            outcome.fail(draft, status, Cause.SUBMISSION_FAILED, ended.account)
+        case None:
+            draft.wait(cluster.ref, "ray", f"Ray was not asked about job {status.job_id}")
+        case NotFound() if ended:
+            outcome.fail(draft, status, Cause.APP_FAILED, f"{ended.account}, but Ray does not know the job")
         case NotFound() if status.job_status:  # submitting again would run the entrypoint twice
-            outcome.finish_or_fail(
-                draft, status, "AppFailed", "Ray has forgotten the job; its head was restarted"
-            )
-        case NotFound() if mode == "HTTPMode":
-            _submit(draft, cluster, status)
-        case NotFound():
-            if job_missing:
-                submitter.ensure_job(draft, draft.root, cluster)
-            draft.wait(cluster.ref, "ray", f"job {status.job_id} has yet to be submitted to Ray")
-            outcome.keep(
-                draft, evolve(status, job_status_check_failure_start_time=None), "Ray has yet to see the job"
-            )
+            outcome.finish_or_fail(draft, status, Cause.APP_FAILED, "Ray has forgotten the job; its head was restarted")
+        case NotFound() if valid:
+            _await_submission(draft, cluster, status)
+        case NoReply(why) if active and not ended and attempt.head_is_ready(draft.objects, cluster):
+            message = f"Ray does not answer about job {status.job_id} ({why}); its head is ready, so the job is left to run"
+            draft.report("warning", "RayNotAnswering", message)
+            outcome.keep(draft, _untimed(status), "nothing but Ray's silence speaks against the job")
+        case NoReply(why) if valid:
+            _count_failure(draft, status, why)
         case _:
-            _count_failure(
-                draft, status, answer.why if isinstance(answer, NoReply) else "not an answer about a job"
-            )
+            outcome.keep(draft, _untimed(status), "no timer runs without a valid spec and a silent Ray")
+
+
+def _untimed(status: JobStatus) -> JobStatus:
+    return evolve(status, job_status_check_failure_start_time=None)
+
+
+def _await_submission(draft: Draft[RayJob], cluster: RayCluster, status: JobStatus) -> None:
+    mode = draft.root.spec.submission_mode
+    if mode == Mode.HTTP:
+        _submit(draft, cluster, status)
+        return
+    if mode == Mode.K8S_JOB and submitter.job_is_missing(draft):
+        submitter.ensure_job(draft, draft.root, cluster)
+    draft.wait(cluster.ref, "ray", f"job {status.job_id} has yet to be submitted to Ray")
+    outcome.keep(draft, _untimed(status), "Ray has yet to see the job")
 
 
 def _submit(draft: Draft[RayJob], cluster: RayCluster, status: JobStatus) -> None:
-    try:
-        body = submission(draft.root.spec, status.job_id)
-    except InputError as error:
-        draft.report("warning", "InvalidRayJobSpec", str(error))
-        _count_failure(draft, status, str(error))
-        return
-    draft.keep_failure(_SUBMIT)
-    refusal = draft.last_failure(_SUBMIT)
-    if refusal and _count_failure(draft, status, refusal.message):
-        return
+    draft.keep_failure(SUBMIT)
+    if refusal := draft.last_failure(SUBMIT):
+        if refusal.status_code == HTTPStatus.BAD_REQUEST and refusal.generation == draft.root.meta.generation:
+            reason = outcome.passed_on(draft, refusal.message)
+            outcome.fail(draft, status, Cause.SUBMISSION_FAILED, reason, stop=False)
+            return
+        if _count_failure(draft, status, refusal.message):
+            return
     call = CallRay(
         root=draft.ref,
         operation="submit-job",
         url=jobs_url(status.dashboard_url),
-        body=body,
+        body=submission(draft.root.spec, status.job_id),
         token_secret=names.token_secret(cluster),
         reason=f"Ray does not have job {status.job_id} yet",
-        step=_SUBMIT,
+        step=SUBMIT,
     )
     if draft.do(call):
+        attempt.note_submission(draft)
         # Stored at once, so that a head which forgets the job before the next poll does not get it again.
-        accepted = evolve(status, job_status="PENDING", job_status_check_failure_start_time=None)
-        outcome.keep(draft, accepted, "Ray has accepted the job", needs=(_SUBMIT,))
+        accepted = evolve(_untimed(status), job_status=RayStatus.PENDING.value)
+        outcome.keep(draft, accepted, "Ray has accepted the job", needs=(SUBMIT,))
 
 
 def _count_failure(draft: Draft[RayJob], status: JobStatus, why: str) -> bool:
@@ -152,8 +152,8 @@ def _count_failure(draft: Draft[RayJob], status: JobStatus, why: str) -> bool:
         started = evolve(status, job_status_check_failure_start_time=outcome.whole_second(draft))
         outcome.keep(draft, started, f"calls to the dashboard have begun to fail ({why})")
         return True
-    if due(draft, since, limit, f"calls to the dashboard are failing ({why}); the job fails if that lasts"):
+    if draft.due(since, limit, f"calls to the dashboard are failing ({why}); the job fails if that lasts"):
         reason = f"calls to the dashboard have failed for {duration(limit)} ({why})"
-        outcome.fail(draft, status, "JobStatusCheckTimeoutExceeded", reason)
+        outcome.finish_or_fail(draft, status, Cause.SILENCE, reason)
         return True
     return False

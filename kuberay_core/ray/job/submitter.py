@@ -9,6 +9,7 @@ from ..._codec.kubernetes import JOB
 from ...engine.draft import Draft
 from ...model import Job, Pod, RayCluster, RayJob, Ref, Store
 from ...model.ray import keys
+from ...model.ray.job_words import Mode
 from ..cluster.census import Census
 from ..cluster.head import provisioned, submitter_started
 from .submitter_manifest import submitter_job
@@ -44,14 +45,15 @@ def ensure_job(draft: Draft[RayJob], job: RayJob, cluster: RayCluster) -> tuple[
     return None if kept.taken else kept.steps
 
 
-def job_ended(job: Job | None) -> Ended | None:
+def job_ended(draft: Draft[RayJob]) -> Ended | None:
+    job = own_job(draft)
     verdicts = (
         [c for c in job.conditions if c.status == "True" and c.type in ("Complete", "Failed")] if job else []
     )
     if job is None or not verdicts:
         return None
     failure = next((condition for condition in verdicts if condition.type == "Failed"), None)
-    why = ": ".join(filter(None, (failure.reason, failure.message))) if failure else ""
+    why = ": ".join(filter(None, (failure.reason, draft.hide_secrets(failure.message)))) if failure else ""
     outcome = f"failed ({why or 'no reason given'})" if failure else "completed"
     return Ended(
         failed=bool(failure),
@@ -82,3 +84,11 @@ def head_was_lost(cluster: RayCluster, head: Pod | None) -> bool:
     if head is None:
         return provisioned(cluster) or keys.SUBMITTER_POD in cluster.meta.annotations
     return (head.terminating or head.unhealthy) and submitter_started(head) and not sidecar_ended(head)
+
+
+def sidecar_may_submit(objects: Store, job: RayJob, cluster: RayCluster) -> bool:
+    """A sidecar cannot be deleted, so one that still waits will submit its job even after a failure."""
+    if job.spec.submission_mode != Mode.SIDECAR or job.status.job_status or cluster.terminating:
+        return False
+    head = sidecar_head(objects, cluster)
+    return not (sidecar_ended(head) or head_was_lost(cluster, head))

@@ -9,12 +9,12 @@ from ...model import ClusterSpec, InputError, JobSpec, Problem, RayJob
 from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.job import DeletionStrategy
+from ...model.ray.job_words import POLICIES, Mode, Policy, State
+from ..dashboard import fits_a_path
 from ..cluster.validation import spec_problem
 from ..manifests import ray_at_least
 from ..network.services import head_ports
-
-MODES = ("K8sJobMode", "HTTPMode", "InteractiveMode", "SidecarMode")
-POLICIES = ("DeleteNone", "DeleteWorkers", "DeleteCluster", "DeleteSelf")  # weakest first
+from .submission import resource_amounts
 
 
 def job_problem(job: RayJob) -> tuple[str, Problem] | None:
@@ -23,7 +23,7 @@ def job_problem(job: RayJob) -> tuple[str, Problem] | None:
         return "InvalidRayJobMetadata", problem
     for problem in _spec(job.spec, job.meta.annotations):
         return "InvalidRayJobSpec", problem.under("spec")
-    if job.status.job_deployment_status == "Waiting" and job.spec.submission_mode != "InteractiveMode":
+    if job.status.job_deployment_status == State.WAITING and job.spec.submission_mode != Mode.INTERACTIVE:
         return "InvalidRayJobStatus", Problem(
             "spec.submissionMode", "must be InteractiveMode while the job is Waiting"
         )
@@ -69,16 +69,25 @@ def _runtime_env_problem(spec: JobSpec) -> Problem | None:
 
 def _submission(spec: JobSpec) -> Iterator[Problem]:
     mode, template = spec.submission_mode, spec.submitter_pod_template
-    if mode not in MODES:
-        yield Problem("submissionMode", f"must be one of {', '.join(MODES)}")
-    if mode == "InteractiveMode" and spec.backoff_limit > 0:
+    if mode not in tuple(Mode):
+        yield Problem("submissionMode", f"must be one of {', '.join(Mode)}")
+    if mode == Mode.INTERACTIVE and spec.backoff_limit > 0:
         yield Problem("backoffLimit", "must be 0 in InteractiveMode")
-    if mode == "SidecarMode" and (template or spec.submitter_config):
+    if mode == Mode.SIDECAR and (template or spec.submitter_config):
         yield Problem(
             "submitterPodTemplate" if template else "submitterConfig", "cannot be used in SidecarMode"
         )
-    if mode == "K8sJobMode" and template and not template.spec.containers:
-        yield Problem("submitterPodTemplate.spec.containers", "needs at least one container")
+    if mode == Mode.K8S_JOB and template:
+        if not template.spec.containers:
+            yield Problem("submitterPodTemplate.spec.containers", "needs at least one container")
+        if template.spec.restart_policy not in ("Never", "OnFailure"):
+            yield Problem("submitterPodTemplate.spec.restartPolicy", "must be Never or OnFailure, as in any Job")
+    if not fits_a_path(spec.job_id):
+        yield Problem("jobId", "cannot be . or .., or have one between slashes, since it goes into a URL")
+    try:
+        resource_amounts(spec.entrypoint_resources)
+    except InputError as error:
+        yield Problem("entrypointResources", str(error))
 
 
 def _selector(spec: JobSpec) -> Iterator[Problem]:
@@ -86,7 +95,7 @@ def _selector(spec: JobSpec) -> Iterator[Problem]:
         yield Problem("clusterSelector", f"needs the key {keys.CLUSTER}")
     conflicts = {
         "suspend": spec.suspend,
-        "SidecarMode": spec.submission_mode == "SidecarMode",
+        "SidecarMode": spec.submission_mode == Mode.SIDECAR,
         "a backoffLimit above 0": spec.backoff_limit > 0,
     }
     yield from (
@@ -102,7 +111,7 @@ def _cluster(spec: JobSpec, cluster: ClusterSpec, annotations: Mapping[str, str]
     if problem := spec_problem(cluster, annotations):
         yield problem
     pod = cluster.head_group_spec.template.spec
-    if spec.submission_mode == "SidecarMode":
+    if spec.submission_mode == Mode.SIDECAR:
         if pod.restart_policy not in ("", "Never"):
             yield Problem("headGroupSpec.template.spec.restartPolicy", "must be Never in SidecarMode")
         if any(container.name == keys.SUBMITTER for container in pod.containers):
@@ -121,7 +130,7 @@ def _cluster(spec: JobSpec, cluster: ClusterSpec, annotations: Mapping[str, str]
     ):
         yield Problem("headGroupSpec.template.spec.containers[0].ports", "needs a port named dashboard")
     too_old = ray_at_least(cluster.ray_version, 0, 0) and not ray_at_least(cluster.ray_version, 2, 6)
-    if spec.metadata and too_old and spec.submission_mode in ("K8sJobMode", "SidecarMode"):
+    if spec.metadata and too_old and spec.submission_mode in (Mode.K8S_JOB, Mode.SIDECAR):
         yield Problem("rayVersion", "must be 2.6.0 or later for a job with metadata")
 
 
@@ -137,7 +146,7 @@ def _deletion(spec: JobSpec, strategy: DeletionStrategy) -> Iterator[Problem]:
     for field, choice in legacy.items():
         if choice is None:
             yield Problem(field, "is required unless deletionRules is set")
-        elif choice.policy == "DeleteNone" and spec.shutdown_after_job_finishes:
+        elif choice.policy == Policy.NONE and spec.shutdown_after_job_finishes:
             yield Problem(f"{field}.policy", "DeleteNone cannot be combined with shutdownAfterJobFinishes")
         else:
             yield from _policy(spec, choice.policy, f"{field}.policy")
@@ -146,10 +155,10 @@ def _deletion(spec: JobSpec, strategy: DeletionStrategy) -> Iterator[Problem]:
 def _policy(spec: JobSpec, policy: str, path: str) -> Iterator[Problem]:
     if policy not in POLICIES:
         yield Problem(path, f"must be one of {', '.join(POLICIES)}")
-    if spec.cluster_selector and policy in ("DeleteCluster", "DeleteWorkers"):
+    if spec.cluster_selector and policy in (Policy.CLUSTER, Policy.WORKERS):
         yield Problem(path, f"{policy} cannot be combined with clusterSelector")
     if (
-        policy == "DeleteWorkers"
+        policy == Policy.WORKERS
         and spec.ray_cluster_spec
         and spec.ray_cluster_spec.enable_in_tree_autoscaling
     ):
