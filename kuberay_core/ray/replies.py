@@ -19,10 +19,12 @@ from ..model import (
     ServeInfo,
 )
 from ..model._requests import Reply, Result
-from ..model.ray.service import ApplicationStatus, DeploymentStatus
 from ..model.ray.job_words import RayStatus
+from ..model.ray.service import ApplicationStatus, DeploymentStatus
 
-_LONGEST_MESSAGE = 1_000_000  # characters; a planner hides secrets in a message, and only then cuts it to size
+_LONGEST_MESSAGE = (
+    1_000_000  # characters; a planner hides secrets in a message, and only then cuts it to size
+)
 _FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?:  .*\n)*")
 
 
@@ -99,7 +101,10 @@ def read_result(call: CallRay, reply: Reply) -> Result:
     if not 200 <= code < 300:
         message, words = f"Ray answered with status {code}", body if isinstance(body, str) else ""
         if call.operation == "submit-job" and "use a different submission_id" in words:
-            code, message = HTTPStatus.CONFLICT.value, "Ray already has a job of this ID"  # Ray calls it a 500
+            code, message = (
+                HTTPStatus.CONFLICT.value,
+                "Ray already has a job of this ID",
+            )  # Ray calls it a 500
         elif call.operation == "submit-job" and code == HTTPStatus.BAD_REQUEST and words:
             message += f": {_FRAMES.sub('', words[:_LONGEST_MESSAGE]).strip()}"  # `wire` hides the secrets
         return Result(action=call, state="refused", message=message, status_code=code)

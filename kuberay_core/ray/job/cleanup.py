@@ -39,7 +39,8 @@ def _matching(strategy: DeletionStrategy, job_status: str, state: str = "") -> l
     return [
         (rule.policy, rule.condition.ttl_seconds)
         for rule in strategy.deletion_rules
-        if rule.condition.job_status in ("", job_status) and rule.condition.job_deployment_status in ("", state)
+        if rule.condition.job_status in ("", job_status)
+        and rule.condition.job_deployment_status in ("", state)
     ]
 
 

@@ -40,7 +40,9 @@ def record_end(draft: Draft[RayJob], end: str) -> None:
 def passed_on(draft: Draft[RayJob], message: str) -> str:
     """Another program's words. They may quote the secrets of the job, or of a cluster that it selects."""
     if cluster := message and named_cluster(draft.snapshot, draft.root):
-        message = without_secrets(message, secrets_of(cluster, draft.controller) | secrets_of(draft.root, draft.controller))
+        message = without_secrets(
+            message, secrets_of(cluster, draft.controller) | secrets_of(draft.root, draft.controller)
+        )
     else:
         message = draft.hide_secrets(message)
     return message[:_LONGEST_MESSAGE]

@@ -10,8 +10,8 @@ from .. import names
 from ..cluster.head import submitter_started
 from ..dashboard import dashboard_address, job_url
 from .attempt import id_may_be_taken, named_cluster
-from .submitter import sidecar_head, sidecar_may_submit
 from .outcome import End
+from .submitter import sidecar_head, sidecar_may_submit
 
 
 def address_of(snapshot: Snapshot, job: RayJob, cluster: RayCluster | None) -> str:

@@ -40,7 +40,9 @@ def plan_running(draft: Draft[RayJob], *, valid: bool) -> None:
         outcome.finish(draft, job.status, Cause.GRACE_EXCEEDED)
         return
     if cluster is None:
-        outcome.finish_or_fail(draft, status, Cause.APP_FAILED, f"cluster {status.ray_cluster_name} has been deleted")
+        outcome.finish_or_fail(
+            draft, status, Cause.APP_FAILED, f"cluster {status.ray_cluster_name} has been deleted"
+        )
         return
     if valid and not job.spec.cluster_selector:
         build = partial(stable_head_service, job, cluster, draft.settings)
@@ -51,7 +53,9 @@ def plan_running(draft: Draft[RayJob], *, valid: bool) -> None:
         ended, has_submitter = submitter.job_ended(draft), not submitter.job_is_missing(draft)
     elif mode == Mode.SIDECAR:
         if (head := submitter.sidecar_head(draft.objects, cluster)) is None:
-            outcome.finish_or_fail(draft, status, Cause.APP_FAILED, f"the head pod of cluster {cluster.name} is gone")
+            outcome.finish_or_fail(
+                draft, status, Cause.APP_FAILED, f"the head pod of cluster {cluster.name} is gone"
+            )
             return
         ended, has_submitter = submitter.sidecar_ended(head), True
     status = evolve(status, ray_cluster_status=cluster.status)
@@ -92,7 +96,9 @@ def _follow(
         case NotFound() if ended:
             outcome.fail(draft, status, Cause.APP_FAILED, f"{ended.account}, but Ray does not know the job")
         case NotFound() if status.job_status:  # submitting again would run the entrypoint twice
-            outcome.finish_or_fail(draft, status, Cause.APP_FAILED, "Ray has forgotten the job; its head was restarted")
+            outcome.finish_or_fail(
+                draft, status, Cause.APP_FAILED, "Ray has forgotten the job; its head was restarted"
+            )
         case NotFound() if valid:
             _await_submission(draft, cluster, status)
         case NoReply(why) if active and not ended and attempt.head_is_ready(draft.objects, cluster):

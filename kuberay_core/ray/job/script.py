@@ -10,7 +10,9 @@ _HEALTH_CHECK = (
     "sys.exit(b'success' not in urllib.request.urlopen(sys.argv[1], timeout=10).read())"
 )
 _MOST_NODES_LISTED = 10_000  # by Ray
-_LIVE_NODES = f"/api/v0/nodes?limit={_MOST_NODES_LISTED}&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
+_LIVE_NODES = (
+    f"/api/v0/nodes?limit={_MOST_NODES_LISTED}&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
+)
 _NODE_CHECK = """\
 import json, os, sys, urllib.request
 token = os.environ.get("RAY_AUTH_TOKEN", "").strip()
@@ -54,7 +56,11 @@ def _wait_for_workers(cluster: ClusterSpec) -> str:
         if not group.suspend
     )
     nodes = min(workers + 1, _MOST_NODES_LISTED)
-    return _until(_NODE_CHECK, f'"$dashboard{_LIVE_NODES}" {nodes}', "the workers to join Ray") if workers else ""
+    return (
+        _until(_NODE_CHECK, f'"$dashboard{_LIVE_NODES}" {nodes}', "the workers to join Ray")
+        if workers
+        else ""
+    )
 
 
 def _until(program: str, arguments: str, what: str) -> str:

@@ -67,7 +67,9 @@ def _start(draft: Draft[RayJob], cluster: RayCluster, status: JobStatus, answer:
     address, why = address_of(draft.snapshot, job, cluster), _why_unready(draft, cluster)
     if not why and not address:
         why = "has no head Service with a port named dashboard"
-        if job.spec.cluster_selector and draft.objects.get(Service, draft.namespace, names.head_service(cluster)):
+        if job.spec.cluster_selector and draft.objects.get(
+            Service, draft.namespace, names.head_service(cluster)
+        ):
             outcome.fail(draft, status, Cause.SUBMISSION_FAILED, f"cluster {cluster.name} {why}")
             return
     if why:
@@ -93,7 +95,9 @@ def _start(draft: Draft[RayJob], cluster: RayCluster, status: JobStatus, answer:
 
 
 def _why_unready(draft: Draft[RayJob], cluster: RayCluster) -> str:
-    if not (draft.root.status.dashboard_url or cluster.status.state == "ready" or _has_its_workers(draft, cluster)):
+    if not (
+        draft.root.status.dashboard_url or cluster.status.state == "ready" or _has_its_workers(draft, cluster)
+    ):
         return "is not ready"
     return "" if attempt.head_is_ready(draft.objects, cluster) else "has no ready head"
 
@@ -110,7 +114,9 @@ def _has_its_workers(draft: Draft[RayJob], cluster: RayCluster) -> bool:
     )
 
 
-def _sidecar_is_over(draft: Draft[RayJob], cluster: RayCluster, status: JobStatus, answer: Answer | None) -> bool:
+def _sidecar_is_over(
+    draft: Draft[RayJob], cluster: RayCluster, status: JobStatus, answer: Answer | None
+) -> bool:
     """Once a sidecar has ended its pod is never ready again, so the job cannot wait for its cluster."""
     head = submitter.sidecar_head(draft.objects, cluster)
     status = with_answer(status, answer)
@@ -126,7 +132,11 @@ def _sidecar_is_over(draft: Draft[RayJob], cluster: RayCluster, status: JobStatu
 
 
 def _judge_sidecar(
-    draft: Draft[RayJob], cluster: RayCluster, status: JobStatus, answer: Answer | None, ended: submitter.Ended
+    draft: Draft[RayJob],
+    cluster: RayCluster,
+    status: JobStatus,
+    answer: Answer | None,
+    ended: submitter.Ended,
 ) -> None:
     if status.job_status in TERMINAL:
         outcome.finish(draft, status)
@@ -178,7 +188,9 @@ def plan_waiting(draft: Draft[RayJob]) -> None:
     if interrupted(draft, job.status):
         return
     if job.spec.job_id:
-        outcome.enter(draft, evolve(job.status, job_id=job.spec.job_id), State.RUNNING, "spec.jobId has been set")
+        outcome.enter(
+            draft, evolve(job.status, job_id=job.spec.job_id), State.RUNNING, "spec.jobId has been set"
+        )
     else:
         draft.wait(
             draft.ref, "update", "someone has to submit a job and set spec.jobId", since=job.status.start_time

@@ -35,7 +35,11 @@ def plan_stop(draft: Draft[RayJob]) -> None:
     job, end = draft.root, recorded_end(draft)
     if keys.JOB_END in draft.notes:
         record_end(draft, end)
-    if end != End.STOPPING or keys.JOB_END in draft.notes or draft.expects("create", Ref("Job", draft.namespace, job.name)):
+    if (
+        end != End.STOPPING
+        or keys.JOB_END in draft.notes
+        or draft.expects("create", Ref("Job", draft.namespace, job.name))
+    ):
         return
     needs = []
     if (unfinished := submitter.own_job(draft)) and not submitter.job_ended(draft):
@@ -64,7 +68,9 @@ def plan_deletion(draft: Draft[RayJob], deleted: datetime) -> None:
     if call and can_send(draft.snapshot, call):
         draft.do(call)
         outlives_job = cluster and not cluster.terminating and job.spec.cluster_selector
-        if outlives_job and not draft.due(deleted, _PATIENCE, "the RayJob goes even if Ray has not answered the stop"):
+        if outlives_job and not draft.due(
+            deleted, _PATIENCE, "the RayJob goes even if Ray has not answered the stop"
+        ):
             needs = (_STOP,)
     rest = [name for name in job.meta.finalizers if name != draft.controller.finalizer]
     draft.patch(job, {"metadata": {"finalizers": rest}}, f"remove the finalizer: {reason}", "release", needs)

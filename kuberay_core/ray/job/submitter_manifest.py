@@ -1,11 +1,6 @@
 """What submits a RayJob: a container, and the Job around it."""
 
-import json
-import math
-import shlex
-
-from ..._codec.yaml_text import embedded_mapping
-from ...model import Document, InputError, JobSpec, JobStatus, RayCluster, RayJob, Settings
+from ...model import JobSpec, JobStatus, RayCluster, RayJob, Settings
 from ...model._frozen import Json
 from ...model.ray import keys
 from ..features.auth import authenticate

@@ -10,8 +10,8 @@ from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.job import DeletionStrategy
 from ...model.ray.job_words import POLICIES, Mode, Policy, State
-from ..dashboard import fits_a_path
 from ..cluster.validation import spec_problem
+from ..dashboard import fits_a_path
 from ..manifests import ray_at_least
 from ..network.services import head_ports
 from .submission import resource_amounts
@@ -81,7 +81,9 @@ def _submission(spec: JobSpec) -> Iterator[Problem]:
         if not template.spec.containers:
             yield Problem("submitterPodTemplate.spec.containers", "needs at least one container")
         if template.spec.restart_policy not in ("Never", "OnFailure"):
-            yield Problem("submitterPodTemplate.spec.restartPolicy", "must be Never or OnFailure, as in any Job")
+            yield Problem(
+                "submitterPodTemplate.spec.restartPolicy", "must be Never or OnFailure, as in any Job"
+            )
     if not fits_a_path(spec.job_id):
         yield Problem("jobId", "cannot be . or .., or have one between slashes, since it goes into a URL")
     try:

@@ -24,7 +24,9 @@ def plan_winding_down(draft: Draft[RayJob]) -> None:
         draft.delete(found, f"the job is {state}", noun=submitter.NOUN)
     for obj in (*clusters, *submitters):
         if obj.terminating:
-            draft.wait(obj.ref, "delete", "the attempt is over once it has gone", since=obj.meta.deletion_timestamp)
+            draft.wait(
+                obj.ref, "delete", "the attempt is over once it has gone", since=obj.meta.deletion_timestamp
+            )
     if clusters or submitters or draft.expects_any("create") or _pods_remain(draft):
         return
     cleared = JobStatus(start_time=status.start_time, succeeded=status.succeeded, failed=status.failed)
