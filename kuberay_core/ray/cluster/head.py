@@ -10,6 +10,9 @@ from .. import names
 from .census import Census
 from .pod_actions import CREATE_HEAD, HEAD_POD, delete_pods, manifest, why_unhealthy
 
+_SEEN_UNSTARTED = "submitter-unstarted"  # a note, so that a restart forgets it
+_UNSEEN_POD = "unknown"
+
 
 def runs_once(cluster: RayCluster) -> bool:
     """Whether a second head would run a RayJob's entrypoint again."""
@@ -24,6 +27,12 @@ def submitter_started(pod: Pod) -> bool:
     return pod.submitter is not None and pod.submitter.started
 
 
+def _had_sidecar_head(cluster: RayCluster) -> bool:
+    containers = cluster.spec.head_group_spec.template.spec.containers
+    known = cluster.status.head
+    return bool(known.pod_name or known.pod_ip) and any(box.name == keys.SUBMITTER for box in containers)
+
+
 def mark_submitter(draft: Draft[RayCluster], census: Census) -> None:
     """Record which pod ran the submitter, since the pod may go and take the evidence with it.
 
@@ -33,9 +42,13 @@ def mark_submitter(draft: Draft[RayCluster], census: Census) -> None:
     cluster = draft.root
     if runs_once(cluster) and keys.SUBMITTER_POD not in cluster.meta.annotations:
         seen = next((pod.uid for pod in census.all_heads if submitter_started(pod)), "")
+        if census.all_heads:
+            draft.notes[_SEEN_UNSTARTED] = ""
+        elif _SEEN_UNSTARTED not in draft.notes and _had_sidecar_head(cluster):
+            seen = _UNSEEN_POD  # it went while nobody was watching, so its submitter may have run
         if uid := draft.notes.get(keys.SUBMITTER_POD) or seen:
             draft.notes[keys.SUBMITTER_POD] = uid
-            reason = "the submitter has started, so no other head may follow this one"
+            reason = "the submitter may have started, so no other head may follow this one"
             draft.annotate(cluster, {keys.SUBMITTER_POD: uid}, reason, "mark")
     else:
         draft.notes.pop(keys.SUBMITTER_POD, None)

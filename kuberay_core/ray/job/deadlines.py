@@ -9,7 +9,7 @@ from . import outcome
 
 
 def interrupted(draft: Draft[RayJob], status: JobStatus, *, unasked: bool = False) -> bool:
-    """`status` holds what Ray has said in this pass. `unasked` means that Ray may have the job unknown to us."""
+    """`status` holds what Ray has said in this pass. If it was `unasked`, it may have the job."""
     spec = draft.root.spec
     if spec.suspend:
         if status.job_status in TERMINAL:  # a resume would run finished work again

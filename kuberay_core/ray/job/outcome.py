@@ -91,7 +91,7 @@ def enter(
 def fail(
     draft: Draft[RayJob], status: JobStatus, cause: Cause, reason: str, *, stop: bool | None = None
 ) -> None:
-    """Unless `stop` says otherwise, a job that Ray may still run is to be stopped, and a retry follows if it may."""
+    """Unless `stop` says otherwise, a job that Ray may still run is to be stopped."""
     job = draft.root
     failed = min(status.failed + 1, INT32_MAX)
     retry = failed <= job.spec.backoff_limit and cause not in _NOT_RETRIED

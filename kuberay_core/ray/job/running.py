@@ -66,7 +66,7 @@ def plan_running(draft: Draft[RayJob], *, valid: bool) -> None:
 
 
 def fail_for_taken_id(draft: Draft[RayJob], status: JobStatus) -> None:
-    reason = f"cluster {status.ray_cluster_name} already has a job with the ID {status.job_id}; choose another spec.jobId"
+    reason = f"cluster {status.ray_cluster_name} already has a job {status.job_id}; choose another spec.jobId"
     outcome.fail(draft, status, Cause.SUBMISSION_FAILED, reason, stop=False)
 
 
@@ -102,7 +102,7 @@ def _follow(
         case NotFound() if valid:
             _await_submission(draft, cluster, status)
         case NoReply(why) if active and not ended and attempt.head_is_ready(draft.objects, cluster):
-            message = f"Ray does not answer about job {status.job_id} ({why}); its head is ready, so the job is left to run"
+            message = f"Ray does not answer ({why}); its head is ready, so the job is left to run"
             draft.report("warning", "RayNotAnswering", message)
             outcome.keep(draft, _untimed(status), "nothing but Ray's silence speaks against the job")
         case NoReply(why) if valid:

@@ -17,7 +17,9 @@ def default_container(image: str) -> Json:
 def _pull_as_the_head_does(container: Json, pod_spec: Json, cluster: RayCluster) -> None:
     """The head's image may be private, or present only on the node."""
     head = cluster.spec.head_group_spec.template.document.thaw().get("spec") or {}
-    ray = next((box for box in head.get("containers") or () if box.get("image") == container["image"]), {})
+    ray: Json = next(
+        (box for box in head.get("containers") or () if box.get("image") == container["image"]), {}
+    )
     container |= filled({"imagePullPolicy": ray.get("imagePullPolicy")})
     pod_spec |= filled({"imagePullSecrets": head.get("imagePullSecrets")})
 
