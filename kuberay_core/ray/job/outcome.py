@@ -6,7 +6,6 @@ from enum import StrEnum
 from attrs import evolve
 
 from ...engine.draft import STATUS, Draft
-from ...engine.redaction import secrets_of, without_secrets
 from ...model import ClusterStatus, JobStatus, MarkFailed, RayJob
 from ...model._numbers import INT32_MAX
 from ...model.ray import keys
@@ -39,13 +38,8 @@ def record_end(draft: Draft[RayJob], end: str) -> None:
 
 def passed_on(draft: Draft[RayJob], message: str) -> str:
     """Another program's words. They may quote the secrets of the job, or of a cluster that it selects."""
-    if cluster := message and named_cluster(draft.snapshot, draft.root):
-        message = without_secrets(
-            message, secrets_of(cluster, draft.controller) | secrets_of(draft.root, draft.controller)
-        )
-    else:
-        message = draft.hide_secrets(message)
-    return message[:_LONGEST_MESSAGE]
+    cluster = named_cluster(draft.snapshot, draft.root)
+    return draft.hide_secrets(message, *filter(None, [cluster]))[:_LONGEST_MESSAGE]
 
 
 def _fit_to_store(draft: Draft[RayJob], status: JobStatus) -> JobStatus:
