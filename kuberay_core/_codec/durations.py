@@ -1,25 +1,28 @@
 """Lengths of time as Kubernetes' users write them."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
+
+import durationpy
 
 from ..model._errors import InputError
 from ..model._numbers import INT32_MAX
 
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_NUMBER = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
-_TERM = re.compile(rf"({_NUMBER})({'|'.join(_SECONDS)})")
+# durationpy also reads days, weeks, months (`mm`) and years, which Go, and so KubeRay, refuses.
+_IN_GO_UNITS = re.compile(r"\+?([0-9.]+([nuµμm]?s|m|h))+")
 
 
 def read_duration(value: object, _: object = None) -> timedelta:
     """Whole seconds, or a duration such as `1h30m`."""
-    text = f"{value:f}s" if isinstance(value, float) else str(value).removeprefix("+")
-    text += "s" if text.isdecimal() else ""
-    if not 0 < len(text) <= 100 or _TERM.sub("", text):
-        raise InputError("expected a length of time, such as 90s, 5m or 1h30m")
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(text))
-    return timedelta(seconds=min(seconds, INT32_MAX))
+    text = f"{value:f}s" if isinstance(value, float) else str(value)
+    text += "s" if text.removeprefix("+").isdecimal() else ""
+    with suppress(durationpy.DurationError):
+        if _IN_GO_UNITS.fullmatch(text):
+            return min(durationpy.from_str(text), timedelta(seconds=INT32_MAX))
+    raise InputError("expected a length of time, such as 90s, 5m or 1h30m")
 
 
 def write_duration(length: timedelta) -> str:
+    """Always in seconds, so that a program can read a trace with no parser of durations."""
     return f"{length.total_seconds():f}".rstrip("0").rstrip(".") + "s"

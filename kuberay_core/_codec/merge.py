@@ -1,4 +1,8 @@
-"""JSON merge patches (RFC 7386)."""
+"""JSON merge patches (RFC 7386).
+
+The library json-merge-patch does not fit: it takes `true` and `1` for equal and drops that change, and it
+lists removed keys in an order that varies with PYTHONHASHSEED, where our requests may not.
+"""
 
 from collections.abc import Mapping
 from typing import Any

@@ -326,7 +326,8 @@ class Draft(Ledger, Generic[R]):
         """
         if not message:
             return ""
-        found = [secrets_of(r, self.operator.by_root[r.kind], self.settings) for r in (self.root, *others)]
+        roots: list[Resource] = [self.root, *others]
+        found = [secrets_of(root, self.operator.by_root[root.kind], self.settings) for root in roots]
         return without_secrets(message, frozenset().union(*found))
 
     def report(self, level: Level, code: str, message: str, path: str = "", *, event: bool = True) -> None:

@@ -84,7 +84,7 @@ def without_secrets(message: str, secrets: Iterable[str], doubtful: Iterable[str
 
 
 def _occurrences(text: str, secrets: Collection[str]) -> Iterator[tuple[int, str]]:
-    """Many secrets are indexed by how they begin, so that their number does not multiply the text's length."""
+    """Many secrets are indexed by how they begin, so that their number does not multiply the cost."""
     lengths: dict[str, set[int]] = {}
     for secret in secrets:
         if len(secrets) > _FEW and len(secret) <= _LONGEST_INDEXED:
