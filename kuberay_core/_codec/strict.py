@@ -22,6 +22,7 @@ from ..model._errors import InputError, Problem
 from ..model._frozen import Document, FrozenList, FrozenMap, Json, timestamp
 from ..model._numbers import Float32, Int32
 from ..model._quantity import Quantity
+from ..model._template import ServicePort
 from ..model._whole import Source, Whole, json_names
 from .durations import read_duration, write_duration
 
@@ -191,9 +192,29 @@ def _class_hook(cls: type, converter: cattrs.Converter) -> Hook:
     if absent := stand_ins(cls):
         return lambda value, _: fields({**absent, **_present(value)}, cls)
 
+    if cls is ServicePort:
+        return _recurring(fields, cls)
+
     def hook(value: Any, _: object) -> object:
         plain = type(value) is dict and None not in value.values()  # as nearly all are, so it costs no call
         return fields(value if plain else _present(value), cls)
+
+    return hook
+
+
+def _recurring(fields: Hook, cls: type) -> Hook:
+    """For a small class that holds no secret, and whose few values recur throughout a fleet."""
+
+    @lru_cache(maxsize=256, typed=True)
+    def known(*keys_then_values: object) -> object:
+        values = keys_then_values[len(keys_then_values) // 2 :]
+        return fields(_present(dict(zip(keys_then_values, values, strict=False))), cls)
+
+    def hook(value: Any, _: object) -> object:
+        try:
+            return known(*value, *value.values())
+        except (TypeError, AttributeError):  # not a mapping of plain values
+            return fields(_present(value), cls)
 
     return hook
 

@@ -76,7 +76,8 @@ def _roots(
 
 def _plan_root(snapshot: Snapshot, root: Resource) -> Draft[Resource]:
     draft = Draft(snapshot, root)
-    if problem := declined(snapshot, root):
+    declines = draft.controller.declines
+    if declines and (problem := declines(root, snapshot.settings)):
         draft.report_problem(problem, "Unsupported", event=False)
         if root.terminating and problem.level != "info":
             draft.release_finalizer("the resource is being deleted")

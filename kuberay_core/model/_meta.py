@@ -57,7 +57,7 @@ class Resource:
 
     @property
     def ref(self) -> Ref:
-        return Ref(self.kind, self.meta.namespace, self.meta.name)
+        return tuple.__new__(Ref, (self.kind, self.meta.namespace, self.meta.name))  # as in `pod_ref`
 
     @property
     def name(self) -> str:

@@ -57,6 +57,11 @@ class Store:
     unavailable: FrozenMap[str, str] = FrozenMap()  # kinds, each with why its objects are not known
     readers: "Readers | None" = attrs.field(default=None, eq=False)  # kept only while events are followed
     _reader: str = attrs.field(default="", eq=False)  # the root kind whose planner is looking, if any
+    _any_unreadable: bool = attrs.field(init=False, eq=False)
+
+    @_any_unreadable.default
+    def _has_unreadable(self) -> bool:
+        return _UNREADABLE in self._index
 
     @classmethod
     def of(cls, objects: Mapping[Ref, Stored], operator: "Operator | None") -> "Store":
@@ -138,7 +143,7 @@ class Store:
 
     def find(self, ref: Ref) -> Pod | Resource | None:
         found = self._objects.get(ref)
-        if found is None and _UNREADABLE in self._index:
+        if found is None and self._any_unreadable:
             kind, namespace, name = ref
             aliases = Ref(kind, namespace, ""), Ref(kind, "", name), Ref(kind, "", "")
             found = next(filter(_is_unreadable, map(self._objects.get, aliases)), None)
@@ -181,7 +186,7 @@ class Store:
         if self.operator is None:
             return kind.__name__ if isinstance(kind, type) else kind.key
         key = self.operator.key_of(kind, self._reader)
-        if key in self.unavailable:
+        if self.unavailable and key in self.unavailable:
             raise UnavailableError(f"{key} is {self.unavailable[key]}")
         return key
 
@@ -190,14 +195,15 @@ class Store:
         return _NOTHING if shelf is None else shelf.members()
 
     def _readable(self, lookup: Lookup) -> Mapping[str, Any]:
-        if _UNREADABLE in self._index:
+        if self._any_unreadable:
             kind, namespace, compared, value = lookup
             doubt = BY_OWNER if compared == BY_OWNER else _ANY_LABEL
             for where in (namespace, ""):
                 for part, found in ((compared, value), (compared, _UNKNOWN), (doubt, _UNKNOWN)):
                     if bad := self._members((_UNKNOWN + kind, where, part, found)):
                         raise UnreadableError(bad[min(bad)])
-        return self._members(lookup)
+        shelf = self._index.get(lookup)
+        return _NOTHING if shelf is None else shelf.members()
 
 
 def _is_unreadable(obj: object) -> bool:
@@ -205,7 +211,7 @@ def _is_unreadable(obj: object) -> bool:
 
 
 def _by_name(members: Mapping[str, Any]) -> list[Any]:
-    return [members[name] for name in sorted(members)] if members else []
+    return list(members.values()) if len(members) < 2 else [members[name] for name in sorted(members)]
 
 
 def _shelf_name(ref: Ref, obj: Stored) -> str:
