@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, cast
 
 import attrs
+from typing_extensions import TypeVar
 
 from ..model._dependents import Object
 from ..model._errors import InputError
@@ -15,7 +16,7 @@ from .fields import Fields
 from .spelling import suggestion
 from .strict import check_readable
 
-T = TypeVar("T", bound=Pod | Resource, covariant=True)
+T = TypeVar("T", bound=Pod | Resource, covariant=True, default=Object)
 
 _ENVELOPE = attrs.fields_dict(Resource)
 _NO_KIND = (
