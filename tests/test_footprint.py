@@ -60,13 +60,18 @@ def edit_and_delete(edits):
     return apply_event(cache, "DELETED", cluster)[0]
 
 
+def blocks_in_use():
+    gc.collect()
+    # Python's own cache of attribute lookups keeps up to 4,096 of their names.
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
+    return sys.getallocatedblocks()
+
+
 def test_thousands_of_edits_keep_nothing_once_their_cluster_is_deleted():
     edit_and_delete(range(-16, 0))  # what is built once for each class is not counted
-    gc.collect()
-    before = sys.getallocatedblocks()
+    before = blocks_in_use()
     cache = edit_and_delete(range(4096))
-    gc.collect()
-    assert sys.getallocatedblocks() - before < 1000  # an edit that is kept takes dozens
+    assert blocks_in_use() - before < 200  # an edit that is kept takes dozens
     assert cache == load([], now=b.NOW)
 
 
