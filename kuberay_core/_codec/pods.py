@@ -8,8 +8,9 @@ from typing import Any
 
 from ..model._errors import Problem
 from ..model._frozen import FrozenMap
-from ..model._pod import ContainerState, PlaceLabels, Pod, Trouble
+from ..model._pod import RUNNING, ContainerState, PlaceLabels, Pod, PodPhase, Trouble
 from ..model.ray import keys
+from .containers import ray_container, will_restart
 from .fields import (
     NO_FIELDS,
     Fields,
@@ -26,7 +27,7 @@ from .strict import ShapeError
 
 _LABELS = "metadata.labels"
 _ANNOTATIONS = "metadata.annotations"
-_RAY = "spec.containers[0]"
+_RAY = "spec.containers[]"
 _CONDITION = "status.conditions[]"
 _CONTAINER = "status.containerStatuses[]"
 
@@ -49,6 +50,7 @@ def read_pod(obj: Fields, places: Sequence[PlaceLabels]) -> Pod:
     _read_labels(pod, dict(get_mapping(metadata, "labels", "metadata")), places)
     _read_annotations(pod, get_mapping(metadata, "annotations", "metadata"))
     _read_state(pod, get_mapping(obj, "spec", ""), get_mapping(obj, "status", ""))
+    pod.kuberay_version, pod.owner_kind = _read_head(metadata) if pod.node_type == "head" else ("", "")
     pod.__class__ = Pod
     finished: Pod = pod
     return finished
@@ -71,7 +73,7 @@ def _read_labels(pod: Any, labels: dict[str, Any], places: Sequence[PlaceLabels]
         if place.index in labels:
             break
     else:
-        place = RAY_PLACE
+        place = next((place for place in places if place.group in labels), RAY_PLACE)
     index = get_text(labels, place.index, _LABELS)
     pod.index = int(index) if index.isdecimal() and len(index) < 19 else None
     labels.pop(place.index, None)
@@ -98,21 +100,29 @@ def _shared_labels(*keys_then_values: Any) -> FrozenMap[str, str]:
 
 
 def _read_annotations(pod: Any, annotations: Fields) -> None:
-    stamped = annotations.get(keys.HASH_VERSION) == keys.CURRENT_HASH_VERSION
+    stamped = annotations.get(keys.HASH_VERSION) in keys.HASH_VERSIONS
     pod.spec_hash = intern(get_text(annotations, keys.SPEC_HASH, _ANNOTATIONS)) if stamped else ""
     pod.workload = _workload(annotations) if pod.pod_set else ""
+
+
+def _read_head(metadata: Fields) -> tuple[str, str]:
+    owners = get_mappings(metadata, "ownerReferences", "metadata")
+    owner = next((owner for owner in owners if owner.get("controller")), NO_FIELDS)
+    version = get_text(get_mapping(metadata, "annotations", "metadata"), keys.KUBERAY_VERSION, _ANNOTATIONS)
+    return version, get_text(owner, "kind", "metadata.ownerReferences[]")
 
 
 def _read_state(pod: Any, spec: Fields, status: Fields) -> None:
     conditions, head = get_mappings(status, "conditions", "status"), pod.node_type == "head"
     pod.node = intern(get_text(spec, "nodeName", "spec"))
     pod.gates = _gates(spec) if "schedulingGates" in spec else ()
-    pod.serve_port = _serve_port(_ray_container(spec)) if head else 8000
-    pod.phase = intern(get_text(status, "phase", "status") or "Pending")
+    pod.serve_port = _serve_port(ray_container(spec)) if head else 8000
+    pod.phase = intern(get_text(status, "phase", "status") or PodPhase.PENDING.value)
     pod.readiness = intern(get_text(_with(conditions, "type", "Ready", _CONDITION), "status", _CONDITION))
     pod.ip = get_text(status, "podIP", "status")
-    running = pod.phase == "Running"
-    pod.ray_ended = running and spec.get("restartPolicy") == "Never" and _has_ended(spec, status)
+    running = pod.phase == RUNNING
+    may_have_ended = running and (pod.readiness != "True" or spec.get("restartPolicy") == "Never")
+    pod.ray_ended = may_have_ended and _has_ended(spec, status)
     submitter = _with(_states(status), "name", keys.SUBMITTER, _CONTAINER) if head else None
     pod.submitter = _container_state(submitter) if submitter else None
     pod.trouble = None if running and pod.readiness == "True" else _trouble(status, conditions)
@@ -125,10 +135,6 @@ def _with(entries: Sequence[Fields], key: str, value: str, path: str) -> Fields:
     for entry in entries:  # it is absent only if every entry can be read
         get_text(entry, key, path)
     return NO_FIELDS
-
-
-def _ray_container(spec: Fields) -> Fields:
-    return next(iter(get_mappings(spec, "containers", "spec")), NO_FIELDS)
 
 
 def _states(status: Fields) -> Sequence[Fields]:
@@ -159,9 +165,12 @@ def _grace_seconds(metadata: Fields, deleted: datetime) -> int:
 
 
 def _has_ended(spec: Fields, status: Fields) -> bool:
-    entry = _with(_states(status), "name", get_text(_ray_container(spec), "name", _RAY), _CONTAINER)
-    ended = get_mapping(entry, "state", _CONTAINER).get("terminated") is not None
-    return ended and _container_state(entry).state == "terminated"  # read in full before a pod is condemned
+    states = _states(status)
+    if all(get_mapping(entry, "state", _CONTAINER).get("terminated") is None for entry in states):
+        return False
+    ray = ray_container(spec)
+    state = _container_state(_with(states, "name", get_text(ray, "name", _RAY), _CONTAINER))
+    return state.state == "terminated" and not will_restart(ray, spec, state.exit_code)
 
 
 def _container_state(entry: Fields, field: str = "state") -> ContainerState:

@@ -1,4 +1,4 @@
-"""Finds fields that look like slips for ones that the planners read."""
+"""Finds fields that look like slips for ones that the planners read, and fields that are not known."""
 
 import difflib
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ from typing import Any, Union, get_args, get_origin
 
 import attrs
 
+from ..model._closed import Closed
 from ..model._errors import Problem
 from ..model._whole import json_names
 from .strict import is_model
@@ -36,7 +37,7 @@ def _fields(cls: type) -> dict[str, type | None]:
 
 @lru_cache(maxsize=4096)  # most unknown keys are real fields that are not read, and they recur
 def _meant(key: str, cls: type) -> str | None:
-    return None if key in _REAL else suggestion(key, list(_fields(cls)))
+    return None if key in _REAL else suggestion(key, [*_fields(cls), *getattr(cls, "UNREAD", ())])
 
 
 def suggestion(word: str, choices: list[str]) -> str | None:
@@ -67,5 +68,21 @@ def misspellings(value: object, kind: Any, path: str) -> Iterator[Problem]:
             if key in fields:
                 if fields[key]:
                     yield from misspellings(item, fields[key], f"{path}.{key}")
+            elif key in getattr(kind, "UNREAD", ()):
+                continue
             elif meant := _meant(key, kind):
                 yield _slip(f"{path}.{key}", meant)
+            elif issubclass(kind, Closed):
+                message = "is not a field that this version knows, and has no effect"
+                yield Problem(f"{path}.{key}", message, code="UnknownField", level="warning")
+
+
+def without_unknown(value: Any, kind: Any) -> Any:
+    """Less the fields that a `Closed` class does not know. Within any other class, everything stays."""
+    if isinstance(value, list):
+        return [without_unknown(item, kind) for item in value]
+    if not (isinstance(value, dict) and kind and issubclass(kind, Closed)):
+        return value
+    fields = _fields(kind)
+    known = (key for key in value if key in fields or key in kind.UNREAD)
+    return {key: without_unknown(value[key], fields.get(key)) for key in known}

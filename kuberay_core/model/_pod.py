@@ -1,6 +1,7 @@
 """A pod, reduced to what decisions and their explanations need."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import ClassVar, Literal
 
 import attrs
@@ -8,6 +9,19 @@ import attrs
 from ._frozen import FrozenMap
 from ._meta import Ref, pod_ref
 from .ray.keys import CLUSTER
+
+
+class PodPhase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    UNKNOWN = "Unknown"
+
+
+# As plain text, for the loops over every pod: comparing with a member of an enum costs several times more.
+RUNNING = PodPhase.RUNNING.value
+FINISHED = frozenset({PodPhase.SUCCEEDED.value, PodPhase.FAILED.value})
 
 
 @attrs.frozen(kw_only=True)
@@ -61,9 +75,8 @@ class Pod:
     deletion_timestamp: datetime | None = None  # the end of the grace period, not its start
     grace_seconds: int = 0
     finalizers: tuple[str, ...] = ()
-    labels: FrozenMap[str, str] = (
-        FrozenMap()
-    )  # less those of `index`, `replica` and `host`, so a group shares it
+    # Less those of `index`, `replica` and `host`, so that a group shares it.
+    labels: FrozenMap[str, str] = FrozenMap()
 
     group: str = ""
     index: int | None = None
@@ -73,7 +86,9 @@ class Pod:
     cluster: str = ""
     node_type: str = ""
     serve_label: str = ""
-    spec_hash: str = ""  # empty unless this version of the library stamped it
+    spec_hash: str = ""  # empty unless the library stamped it
+    kuberay_version: str = ""  # of a head: the annotation that KubeRay reads
+    owner_kind: str = ""  # of a head
     pod_set: str = ""
     workload: str = ""
 
@@ -81,7 +96,7 @@ class Pod:
     gates: tuple[str, ...] = ()
     serve_port: int = 8000
 
-    phase: str = "Pending"
+    phase: str = PodPhase.PENDING.value  # a PodPhase, unless Kubernetes has gained another
     readiness: str = ""  # the status of the Ready condition, if there is one
     ip: str = ""
     ray_ended: bool = False  # the Ray container has ended and will not be restarted
@@ -98,13 +113,13 @@ class Pod:
 
     @property
     def ready(self) -> bool:
-        return self.readiness == "True" and self.phase == "Running"
+        return self.readiness == "True" and self.phase == RUNNING
 
     @property
     def finished(self) -> bool:
-        return self.phase in ("Failed", "Succeeded")
+        return self.phase in FINISHED
 
     @property
     def unhealthy(self) -> bool:
         """Whether Ray will never run in this pod again. Being unready or unscheduled does not count."""
-        return self.ray_ended or self.phase in ("Failed", "Succeeded")
+        return self.ray_ended or self.phase in FINISHED

@@ -25,7 +25,7 @@ T = TypeVar("T", bound=Pod | Resource)
 
 # What a lookup compares, other than a label. No label has a space in its key.
 BY_OWNER, BY_NAME, ANY = "the owner", "the name", "any object"
-_ANY_LABEL = "any label"
+_ANY_LABEL, _HEAD_OF = "any label", "head of"
 _UNKNOWN = "could not be read"
 _UNREADABLE: Lookup = ("", "", _UNKNOWN, "")
 _NOTHING: Mapping[str, Any] = FrozenMap()
@@ -160,6 +160,11 @@ class Store:
         """The pods labelled for a Ray cluster, in no order: sorting them would double a plan's cost."""
         return self._readable((self.key(Pod), namespace, Pod.CLUSTER_LABEL, cluster)).values()
 
+    def heads(self, namespace: str, cluster: str) -> list[Pod]:
+        """The heads among `pods`, at a cost that does not depend on the workers."""
+        self._check_readable((self.key(Pod), namespace, Pod.CLUSTER_LABEL, cluster))
+        return _by_name(self._members((Pod.kind, namespace, _HEAD_OF, cluster)))
+
     def pods_of(self, owner: Resource) -> Iterable[Pod]:
         """The pods that `owner` controls, in no order."""
         return self._readable((self.key(Pod), owner.meta.namespace, BY_OWNER, owner.meta.uid)).values()
@@ -195,6 +200,11 @@ class Store:
         return _NOTHING if shelf is None else shelf.members()
 
     def _readable(self, lookup: Lookup) -> Mapping[str, Any]:
+        if _UNREADABLE in self._index:
+            self._check_readable(lookup)
+        return self._members(lookup)
+
+    def _check_readable(self, lookup: Lookup) -> None:
         if self._any_unreadable:
             kind, namespace, compared, value = lookup
             doubt = BY_OWNER if compared == BY_OWNER else _ANY_LABEL
@@ -203,7 +213,6 @@ class Store:
                     if bad := self._members((_UNKNOWN + kind, where, part, found)):
                         raise UnreadableError(bad[min(bad)])
         shelf = self._index.get(lookup)
-        return _NOTHING if shelf is None else shelf.members()
 
 
 def _is_unreadable(obj: object) -> bool:
@@ -225,6 +234,8 @@ def _lookups(ref: Ref, obj: Stored, indexed: Mapping[str, tuple[str, ...]]) -> I
     kind, namespace, _ = ref
     if not isinstance(obj, Pod):
         yield kind, "", ANY, ""
+    elif obj.node_type == "head":
+        yield kind, namespace, _HEAD_OF, obj.cluster
     if isinstance(obj, Unreadable):
         yield _UNREADABLE
         kind = _UNKNOWN + kind

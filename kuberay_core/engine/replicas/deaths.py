@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from ...model import Pod
+from ...model._pod import PodPhase
 from ..draft import Draft
 from ..wording import counted
 from .pass_state import DEATHS, STARTING, note
@@ -39,7 +40,7 @@ def observe(
         deaths = _Deaths(deaths.passes + 1, draft.now if deaths.passes + 1 >= FIRST_DELAYED else None)
     still = before if blocked else before & _indices(unready)
     _note_starting(
-        draft, group, (still | _indices(p for p in unready if p.phase == "Pending")) - ready - dead
+        draft, group, (still | _indices(p for p in unready if p.phase == PodPhase.PENDING)) - ready - dead
     )
     latest = deaths.latest.isoformat() if deaths.latest else ""
     note(

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from math import ceil
 from typing import Any
 
-from ...model import Pod
+from ...model import Pod, Settings
 from ..draft import Draft
 from ..expectations import TIMEOUT
 from ..termination import is_stuck
@@ -17,6 +17,13 @@ from .pass_state import pass_state
 def deleted_at(pod: Pod) -> datetime:
     assert pod.deletion_timestamp is not None
     return pod.deletion_timestamp - timedelta(seconds=pod.grace_seconds)
+
+
+def time_until_stuck(draft: Draft[Any], pod: Pod) -> timedelta:
+    """Negative once `is_stuck`. Unlike that, it is not prolonged by a clock that goes back."""
+    threshold = draft.settings.stuck_threshold
+    limit = threshold if threshold > timedelta(0) else Settings().stuck_threshold
+    return timedelta(seconds=pod.grace_seconds) + limit - (draft.now - draft.by_our_clock(deleted_at(pod)))
 
 
 def name_terminating(draft: Draft[Any], pods: Iterable[Pod], group: str | None = None) -> None:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from ...model import DeletionCause, InputError, Pod
 from ...model._frozen import Json
 from ...model._memory import NOTHING
+from ...model._pod import FINISHED
 from ..draft import Draft, delete_pod_step
 from . import creation, deaths, leaving
 from .group import Doomed, Group, Sorted, Wording, by_name, scale_down_order, sort_out
@@ -31,7 +32,7 @@ class ReplicaCount(NamedTuple):
 
 
 def why_finished(pod: Pod) -> str:
-    return f"pod {pod.name} has {pod.phase.lower()}" if pod.phase in ("Failed", "Succeeded") else ""
+    return f"pod {pod.name} has {pod.phase.lower()}" if pod.phase in FINISHED else ""
 
 
 def keep_replicas(

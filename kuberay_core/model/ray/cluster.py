@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import attrs
 
+from .._closed import Closed
 from .._frozen import Document, FrozenMap
 from .._meta import Condition, Resource
 from .._numbers import INT32_MAX, Int32
@@ -16,7 +17,7 @@ from .keys import FT_ENABLED
 
 
 @attrs.frozen(kw_only=True)
-class Group:
+class Group(Closed):
     """What the head group and worker groups share."""
 
     template: PodTemplate
@@ -32,7 +33,7 @@ class Group:
 
 
 @attrs.frozen(kw_only=True)
-class IngressOptions:
+class IngressOptions(Closed):
     host: str = ""
     path: str = "/"
     path_type: str = "Prefix"
@@ -48,7 +49,7 @@ class HeadGroup(Group):
 
 
 @attrs.frozen(kw_only=True)
-class ScaleStrategy:
+class ScaleStrategy(Closed):
     workers_to_delete: tuple[str, ...] = ()
 
 
@@ -83,7 +84,9 @@ class WorkerGroup(Group):
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class AutoscalerOptions(Whole):
+class AutoscalerOptions(Whole, Closed):
+    UNREAD = ("args", "command", "envFrom", "image", "imagePullPolicy", "securityContext", "upscalingMode")
+
     version: str = ""
     idle_timeout_seconds: Int32 = 0
     env: tuple[EnvVar, ...] = ()
@@ -92,13 +95,13 @@ class AutoscalerOptions(Whole):
 
 
 @attrs.frozen(kw_only=True)
-class Credential:
+class Credential(Closed):
     value: str = attrs.field(default="", repr=False)
     value_from: Document | None = None
 
 
 @attrs.frozen(kw_only=True)
-class FaultToleranceOptions:
+class FaultToleranceOptions(Closed):
     backend: str = "redis"
     redis_address: str = attrs.field(default="", repr=False)  # a URL may hold a password
     redis_username: Credential | None = None
@@ -108,14 +111,21 @@ class FaultToleranceOptions:
 
 
 @attrs.frozen(kw_only=True)
-class AuthOptions:
+class AuthOptions(Closed):
     mode: str = ""
     secret_name: str = ""
     enable_k8s_token_auth: bool = False
 
 
+class ClusterUpgrade(StrEnum):
+    RECREATE = "Recreate"
+    NONE = "None"
+
+
 @attrs.frozen(kw_only=True)
-class UpgradeStrategy:
+class UpgradeStrategy(Closed):
+    UNREAD = ("clusterUpgradeOptions",)
+
     type: str | None = None
 
 
@@ -125,7 +135,7 @@ class IdlePolicy(StrEnum):
 
 
 @attrs.frozen(kw_only=True)
-class IdleTerminationOptions:
+class IdleTerminationOptions(Closed):
     """Ray's autoscaler reads these, and ends a cluster that has been idle for this long."""
 
     timeout_seconds: Int32 | None = None
@@ -144,7 +154,7 @@ class HistoryServerOptions:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class ClusterSpec(Whole):
+class ClusterSpec(Whole, Closed):
     head_group_spec: HeadGroup
     worker_group_specs: tuple[WorkerGroup, ...] = ()
     ray_version: str = ""
@@ -191,9 +201,23 @@ class HeadInfo:
     service_ip: str = attrs.field(default="", metadata={"json": "serviceIP"})
 
 
+class ClusterState(StrEnum):
+    NONE = ""
+    READY = "ready"
+    SUSPENDED = "suspended"
+
+
+class ClusterCondition(StrEnum):
+    HEAD_READY = "HeadPodReady"
+    PROVISIONED = "RayClusterProvisioned"
+    REPLICA_FAILURE = "ReplicaFailure"
+    SUSPENDED = "RayClusterSuspended"
+    SUSPENDING = "RayClusterSuspending"
+
+
 @attrs.frozen(kw_only=True)
 class ClusterStatus:
-    state: str = ""
+    state: str = ""  # a ClusterState, or whatever another controller has left
     reason: str = ""
     available_worker_replicas: Int32 = 0
     ready_worker_replicas: Int32 = 0

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import attrs
 
+from .._closed import Closed
 from .._frozen import FrozenMap
 from .._meta import Resource
 from .._numbers import Float32, Int32
@@ -12,37 +13,37 @@ from .cluster import ClusterSpec, ClusterStatus
 
 
 @attrs.frozen(kw_only=True)
-class SubmitterConfig:
+class SubmitterConfig(Closed):
     backoff_limit: Int32 = 2
 
 
 @attrs.frozen(kw_only=True)
-class DeletionPolicy:
+class DeletionPolicy(Closed):
     policy: str = ""
 
 
 @attrs.frozen(kw_only=True)
-class DeletionCondition:
+class DeletionCondition(Closed):
     job_status: str = ""
     job_deployment_status: str = ""
     ttl_seconds: Int32 = 0
 
 
 @attrs.frozen(kw_only=True)
-class DeletionRule:
+class DeletionRule(Closed):
     policy: str
     condition: DeletionCondition
 
 
 @attrs.frozen(kw_only=True)
-class DeletionStrategy:
+class DeletionStrategy(Closed):
     on_success: DeletionPolicy | None = None
     on_failure: DeletionPolicy | None = None
     deletion_rules: tuple[DeletionRule, ...] = ()
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
-class JobSpec:
+class JobSpec(Closed):
     submission_mode: str = "K8sJobMode"
     ray_cluster_spec: ClusterSpec | None = None
     cluster_selector: FrozenMap[str, str] = FrozenMap()

@@ -16,13 +16,16 @@ SLICE_OF = "kubernetes.io/service-name"
 FT_ENABLED = "ray.io/ft-enabled"
 STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
 NO_HEAD_RESTART = "ray.io/disable-provisioned-head-restart"
+KUBERAY_VERSION = "ray.io/kuberay-version"
+IDLE_FINALIZER = "ray.io/idle-termination-cleanup-finalizer"
 GROUP_COUNT = "ray.io/num-worker-groups"
 
 # Ours. Users' objects store these, so their meaning is fixed: see docs/formats.md.
 OWN_PREFIX = "kuberay-core/"
 SPEC_HASH = OWN_PREFIX + "spec-hash"
 HASH_VERSION = OWN_PREFIX + "hash-version"
-CURRENT_HASH_VERSION = "1"
+CURRENT_HASH_VERSION = "2"
+HASH_VERSIONS = ("1", CURRENT_HASH_VERSION)
 SUBMITTER_POD = OWN_PREFIX + "submitter-pod-uid"
 JOB_END = OWN_PREFIX + "end"
 SERVE_CONFIG = OWN_PREFIX + "serve-config"

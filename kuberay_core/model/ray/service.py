@@ -4,6 +4,7 @@ from datetime import datetime
 
 import attrs
 
+from .._closed import Closed
 from .._frozen import FrozenMap
 from .._meta import Condition, Resource
 from .._numbers import Int32
@@ -12,7 +13,9 @@ from .cluster import ClusterSpec, ClusterStatus, UpgradeStrategy
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
-class RayServiceSpec:
+class RayServiceSpec(Closed):
+    UNREAD = ("deploymentUnhealthySecondThreshold", "serviceUnhealthySecondThreshold")
+
     ray_cluster_config: ClusterSpec
     serve_config_v2: str = attrs.field(default="", repr=False)
     ray_cluster_deletion_delay_seconds: Int32 = 60

@@ -18,6 +18,16 @@ def may_use(cluster: Resource, obj: Pod | Resource) -> bool:
     return obj.owner_uid in _rightful_owners(cluster)
 
 
+def all_heads(objects: Store, cluster: Resource) -> list[Pod]:
+    """The live ones, then those that are terminating. Unlike a `Census`, this looks at no worker."""
+    heads = [pod for pod in objects.heads(cluster.meta.namespace, cluster.name) if may_use(cluster, pod)]
+    return sorted(heads, key=attrgetter("terminating"))
+
+
+def live_heads(objects: Store, cluster: Resource) -> list[Pod]:
+    return [pod for pod in all_heads(objects, cluster) if not pod.terminating]
+
+
 class Census:
     """The lists of a group are in no order, since they are usually only counted. The others are by name."""
 

@@ -8,6 +8,7 @@ from ...model.ray import keys
 from .. import names, roots
 from ..kinds import RAY_CLUSTER, RAY_POD
 from .planner import plan_cluster
+from .workers import workers_to_delete
 
 
 def _own_name(cluster: RayCluster) -> list[str]:
@@ -24,6 +25,12 @@ def _accounts(cluster: RayCluster) -> list[str]:
 
 def _services(cluster: RayCluster) -> list[str]:
     return [names.head_service(cluster), f"{cluster.name}-headless", f"{cluster.name}-serve-svc"]
+
+
+def _pod_names(cluster: RayCluster) -> list[str]:
+    """Those that a head may be given, and those that `workersToDelete` names."""
+    chosen = cluster.spec.head_group_spec.template.metadata.name
+    return [chosen, names.head_pod_stem(cluster.name), *workers_to_delete(cluster)]
 
 
 CLUSTERS = Controller(
@@ -46,6 +53,7 @@ CLUSTERS = Controller(
     # Objects with no owner count too, and so does whatever holds a name that the cluster needs.
     reads=(
         Reads(RAY_POD, _own_name, label=keys.CLUSTER),
+        Reads(RAY_POD, _pod_names),
         Reads(JOB, _own_name, label=keys.CLUSTER),
         Reads(SERVICE, _own_name, label=keys.CLUSTER),
         Reads(SERVICE, _own_name, label=keys.HEADLESS_FOR),

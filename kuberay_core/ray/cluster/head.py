@@ -1,14 +1,20 @@
 """The head pod. Two running heads would split the cluster, so every doubt ends in waiting."""
 
-from ...engine.draft import Draft
+from functools import partial
+
+from ...engine.draft import Draft, delete_pod_step
 from ...engine.names import generated
+from ...engine.replicas import deaths
+from ...engine.replicas.creation import unseen_names
+from ...engine.replicas.pass_state import is_taken
 from ...engine.wording import listed
-from ...model import CreatePod, Document, Pod, RayCluster, Ref
+from ...model import CreatePod, DeletionCause, Document, Pod, RayCluster, Ref
 from ...model._meta import holds
 from ...model.ray import keys
+from ...model.ray.cluster import ClusterCondition
 from .. import names
-from .census import Census
-from .pod_actions import CREATE_HEAD, HEAD_POD, delete_pods, manifest, why_unhealthy
+from .census import Census, may_use
+from .pod_actions import CREATE_HEAD, HEAD_POD, awaited_groups, delete_pods, manifest, why_unhealthy
 
 _SEEN_UNSTARTED = "submitter-unstarted"  # a note, so that a restart forgets it
 _UNSEEN_POD = "unknown"
@@ -20,7 +26,7 @@ def runs_once(cluster: RayCluster) -> bool:
 
 
 def provisioned(cluster: RayCluster) -> bool:
-    return holds(cluster.status.conditions, "RayClusterProvisioned")
+    return holds(cluster.status.conditions, ClusterCondition.PROVISIONED)
 
 
 def submitter_started(pod: Pod) -> bool:
@@ -66,8 +72,21 @@ def head_is_spent(draft: Draft[RayCluster], census: Census) -> bool:
     )
 
 
+def watch_head(draft: Draft[RayCluster], census: Census) -> None:
+    """Keep count of heads that die without being ready. Every pass calls this, whatever else it does."""
+    if draft.notes or any(head.readiness != "True" for head in census.heads):
+        blocked = keys.HEAD_GROUP in awaited_groups(draft)
+        deaths.observe(draft, keys.HEAD_GROUP, census.heads, why_unhealthy, blocked=blocked)
+
+
 def plan_head(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...] | None) -> None:
     """`needs` are the steps that a new head depends on, or None if none may be created."""
+    if not census.heads:
+        draft.keep_failure(CREATE_HEAD)  # a create that got a 5xx is awaited, and has not recovered
+    if draft.unmet and keys.HEAD_GROUP in awaited_groups(draft):
+        for head in census.heads:
+            draft.keep_failure(delete_pod_step(head))
+        return
     match census.heads:
         case []:
             if needs is not None:
@@ -76,7 +95,7 @@ def plan_head(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...] |
             # Until the RayJob has read it, a dead head that ran the submitter is the only evidence.
             evidence = runs_once(draft.root) and not provisioned(draft.root) and submitter_started(head)
             if head.unhealthy and not evidence:
-                delete_pods(draft, [head], why_unhealthy(head), HEAD_POD)
+                delete_pods(draft, [head], why_unhealthy(head), HEAD_POD, DeletionCause.UNHEALTHY)
         case heads:
             found = listed([head.name for head in heads])
             draft.report(
@@ -86,21 +105,25 @@ def plan_head(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...] |
 
 def _create(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...]) -> None:
     cluster = draft.root
-    fixed = names.fixed_head_name(cluster, draft.settings)
-    if old_heads := census.unfinished_heads:
+    if old_heads := census.unfinished_heads or _earlier_heads(draft):
         reason = "the old head may still be running, and a second head would split the cluster"
         draft.wait(old_heads[0].ref, "delete", reason, keys.HEAD_GROUP)
+        if not may_use(cluster, old_heads[0]):
+            message = f"pod {old_heads[0].name} is the head of an earlier cluster of this name"
+            draft.report("warning", "EarlierHead", f"{message}; no head is created until it has gone")
         return
-
-    def taken(name: str) -> bool:
-        return draft.objects.peek(Ref("Pod", draft.namespace, name)) is not None
-
-    name = fixed or generated(names.head_pod_stem(cluster.name) + "-", f"{cluster.uid}/{draft.now}", taken)
+    taken = partial(is_taken, draft)
+    name = (
+        names.fixed_head_name(cluster, draft.settings)
+        or next(iter(unseen_names(draft, keys.HEAD_GROUP)), "")
+        or generated(names.head_pod_stem(cluster.name) + "-", f"{cluster.uid}/{draft.now}", taken)
+    )
     if taken(name):
         draft.wait(
             Ref("Pod", draft.namespace, name), "delete", "the new head needs its name", keys.HEAD_GROUP
         )
-    elif not draft.hold_back(CREATE_HEAD):
+    elif not (deaths.delays(draft, keys.HEAD_GROUP) or draft.hold_back(CREATE_HEAD)):
+        deaths.expect(draft, keys.HEAD_GROUP, [deaths.NO_INDEX])
         draft.do(
             CreatePod(
                 root=draft.ref,
@@ -113,3 +136,9 @@ def _create(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...]) ->
                 needs=needs,
             )
         )
+
+
+def _earlier_heads(draft: Draft[RayCluster]) -> list[Pod]:
+    """Our head Service would select them, and so our workers would join them."""
+    heads = draft.objects.heads(draft.namespace, draft.root.name)
+    return [pod for pod in heads if pod.owner_kind == draft.root.kind and not pod.finished]

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from ...engine.draft import Draft
 from ...engine.replicas.leaving import name_terminating
+from ...engine.replicas.pass_state import forget_groups
 from ...model import RayCluster
 from ...model.ray import keys
 from ..features.redis_cleanup import plan_deletion, wants_cleanup
@@ -11,11 +12,11 @@ from ..network.cluster_services import head_services, plan_services
 from ..network.ingress import plan_ingress
 from .census import Census, group_of
 from .dependents import Needs, plan_dependents
-from .head import head_is_spent, mark_submitter, plan_head
-from .pod_actions import blocked_groups
-from .recreate import plan_recreate
-from .status import Progress, plan_status
-from .suspension import plan_suspension, stored_phase
+from .head import head_is_spent, mark_submitter, plan_head, watch_head
+from .idle import release_idle_finalizer
+from .recreate import plan_migration, plan_recreate, recreates
+from .status import Progress, plan_status, say_why_invalid
+from .suspension import Phase, plan_suspension, stored_phase
 from .validation import advisories, cluster_problem
 from .workers import plan_workers
 
@@ -26,13 +27,15 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
     for pod in census.terminating:
         name_terminating(draft, [pod], group_of(pod))
     if cluster.meta.deletion_timestamp is not None:
-        plan_deletion(draft, census, cluster.meta.deletion_timestamp)
+        if not release_idle_finalizer(draft):
+            plan_deletion(draft, census, cluster.meta.deletion_timestamp)
         return
 
     services, needs = head_services(draft), None
     if invalid := cluster_problem(cluster):
         draft.report_problem(invalid[1], invalid[0])
         if not (cluster.status.conditions or cluster.status.state):
+            say_why_invalid(draft, invalid[1])
             return
     else:
         for advisory in advisories(cluster.spec):
@@ -45,18 +48,29 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
 
     mark_submitter(draft, census)
     phase = next_phase = stored_phase(cluster)
-    recreating = False
-    if phase != "Active" or cluster.spec.suspend:
+    recreating, active = False, phase is Phase.ACTIVE and not cluster.spec.suspended
+    _keep_notes(draft, census, active=active)
+    if not active:
         next_phase = plan_suspension(draft, census, phase)
     elif needs is not None:
-        recreating = cluster.spec.upgrade_strategy.type == "Recreate" and plan_recreate(draft, census)
+        plan_migration(draft, census)
+        recreating = recreates(cluster) and plan_recreate(draft, census)
         if not recreating:
             _plan_pods(draft, census, needs)
-    progress = Progress(valid=not invalid, phase=phase, next_phase=next_phase, recreating=recreating)
+    progress = Progress(
+        invalid=invalid[1] if invalid else None, phase=phase, next_phase=next_phase, recreating=recreating
+    )
     plan_status(draft, census, services, progress)
     idle = draft.settings.idle_requeue
     if idle is not None and idle > timedelta(0):
         draft.poll(idle, "routine check")
+
+
+def _keep_notes(draft: Draft[RayCluster], census: Census, *, active: bool) -> None:
+    if draft.notes or draft.memory.expectations:
+        groups = draft.root.spec.worker_group_specs if active else ()
+        forget_groups(draft, keep={keys.HEAD_GROUP, *(g.group_name for g in groups if not g.suspend)})
+    watch_head(draft, census)
 
 
 def _plan_pods(draft: Draft[RayCluster], census: Census, needs: Needs) -> None:
@@ -65,7 +79,5 @@ def _plan_pods(draft: Draft[RayCluster], census: Census, needs: Needs) -> None:
             "info", "HeadNotReplaced", f"the head is gone, and {keys.NO_HEAD_RESTART} forbids another"
         )
         needs = Needs(head=None, workers=None)
-    blocked = blocked_groups(draft)
-    if keys.HEAD_GROUP not in blocked:
-        plan_head(draft, census, needs.head)
+    plan_head(draft, census, needs.head)
     plan_workers(draft, census, needs.workers)

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from ...engine.draft import Draft
 from ...model import DeletionCause, Pod, RayCluster
 from ...model._frozen import Json
-from ...model.ray.cluster import Group
+from ...model._pod import FINISHED
+from ...model.ray import keys
+from ...model.ray.cluster import Group, HeadGroup
 from ..pods.builder import group_pod
 from .census import group_of
 from .spec_hash import spec_hash, stamp
 
 CREATE_HEAD = "create the head"
 HEAD_POD, WORKER_POD, ANY_POD = "HeadPod", "WorkerPod", "Pod"  # what Events call a pod
+# KubeRay, on finding a version that is not its own on the head, records today's spec and restarts nothing.
+NOT_KUBERAY = "kuberay-core"
 
 # The reason of the ReplicaFailure condition, by the Event of the failure.
 FAILURE_REASONS = {
@@ -23,12 +27,18 @@ FAILURE_REASONS = {
 }
 
 
+def pod_stamp(cluster: RayCluster, *, head: bool) -> dict[str, str]:
+    ours = stamp(spec_hash(cluster.spec))
+    return {**ours, keys.KUBERAY_VERSION: NOT_KUBERAY} if head else ours
+
+
 def manifest(draft: Draft[RayCluster], group: Group) -> Json:
-    return group_pod(draft.root, group, draft.settings, stamp(spec_hash(draft.root.spec)))
+    head = isinstance(group, HeadGroup)
+    return group_pod(draft.root, group, draft.settings, pod_stamp(draft.root, head=head))
 
 
-def blocked_groups(draft: Draft[RayCluster]) -> set[str]:
-    """The groups whose pods the cache may not show truly."""
+def awaited_groups(draft: Draft[RayCluster]) -> set[str]:
+    """The groups with a pod that the cache has yet to show, or that we deleted just now."""
     return {
         unmet.group for unmet in draft.unmet.values() if unmet.target.kind == "Pod" and unmet.verb != "update"
     }
@@ -47,6 +57,6 @@ def delete_pods(
 
 
 def why_unhealthy(pod: Pod) -> str:
-    if pod.phase in ("Failed", "Succeeded"):
+    if pod.phase in FINISHED:
         return f"pod {pod.name} has {pod.phase.lower()}"
     return f"Ray has exited in pod {pod.name}" if pod.ray_ended else ""

@@ -8,18 +8,24 @@ import attrs
 
 from ...engine.conditions import Conditions
 from ...engine.draft import Draft
-from ...model import ClusterSpec, FrozenMap, Pod, Quantity, RayCluster, Service
+from ...model import ClusterSpec, FrozenMap, Pod, Problem, Quantity, RayCluster, Service
 from ...model._memo import cached_on
 from ...model._numbers import INT32_MAX
+from ...model._pod import RUNNING
 from ...model._quantity import ZERO
-from ...model.ray.cluster import Group, HeadInfo
+from ...model.ray.cluster import ClusterCondition, Group, HeadInfo
 from ..manifests import is_gpu
 from .census import Census
 from .head import runs_once
 from .pod_actions import FAILURE_REASONS
-from .suspension import SUSPENDED, SUSPENDING, Phase
+from .state import next_state, transition_times
+from .suspension import Phase
 
-_PROVISIONED = "RayClusterProvisioned"
+# As plain text, which is what a stored status holds.
+_PROVISIONED, _HEAD_READY = ClusterCondition.PROVISIONED.value, ClusterCondition.HEAD_READY.value
+_SUSPENDED, _SUSPENDING = ClusterCondition.SUSPENDED.value, ClusterCondition.SUSPENDING.value
+_FAILURE = ClusterCondition.REPLICA_FAILURE.value
+_LONGEST_REASON, _MOST_ENDPOINTS = 1024, 1000  # with the limit on a condition's message, a status fits etcd
 _CONDITION_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]{0,200}[A-Za-z0-9_])?")  # what the CRD accepts
 
 
@@ -27,7 +33,7 @@ _CONDITION_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]{0,200}[A-Za-z0-9_])?") 
 class Progress:
     """What the pass found out that the pods alone do not say."""
 
-    valid: bool
+    invalid: Problem | None
     phase: Phase
     next_phase: Phase
     recreating: bool
@@ -42,27 +48,32 @@ def plan_status(
         len(census.workers.get(g.group_name, ())) - g.target * g.hosts
         for g in cluster.spec.worker_group_specs
     ]
-    all_up = all_up and progress.valid and len(census.heads) == 1 and min(differences, default=0) >= 0
+    all_up = all_up and not progress.invalid and len(census.heads) == 1 and min(differences, default=0) >= 0
     head = next(iter(census.heads or census.all_heads), None)
 
     conditions = Conditions(stored.conditions, draft.now)
     _set_replica_failure(conditions, draft)
-    _set_head_ready(conditions, head)
+    _set_head_ready(conditions, draft, head)
     _set_lifecycle(conditions, progress, all_up=all_up, lifted=progress.recreating and runs_once(cluster))
 
     fields = {
+        "reason": _reason(draft, progress.invalid) if progress.invalid else "",
         "available_worker_replicas": running,
         "ready_worker_replicas": ready,
         "conditions": conditions.frozen(),
         **_addresses(head, services[0] if services else None),
     }
-    if progress.valid:
+    if not progress.invalid:
         fields |= _desired(cluster.spec)
         fields["observed_generation"] = cluster.meta.generation
-    if cluster.spec.suspend and census.empty:
-        fields["state"] = "suspended"
-    elif all_up and running == fields["desired_worker_replicas"]:
-        fields |= {"state": "ready", "reason": ""}
+    state = next_state(
+        draft,
+        census,
+        complete=all_up and running == fields["desired_worker_replicas"],
+        provisioned=conditions.holds(_PROVISIONED),
+        suspending=progress.phase is not Phase.ACTIVE or progress.next_phase is not Phase.ACTIVE,
+    )
+    fields["state"] = str(state)
     changes: dict[str, Any] = {
         name: value for name, value in fields.items() if value != getattr(stored, name)
     }
@@ -70,12 +81,20 @@ def plan_status(
         _write(draft, changes)
 
 
+def say_why_invalid(draft: Draft[RayCluster], problem: Problem) -> None:
+    """All the status that a cluster gets if it has never been valid."""
+    status = attrs.evolve(draft.root.status, reason=_reason(draft, problem))
+    draft.write_status(status, "say why the cluster is invalid")
+
+
+def _reason(draft: Draft[RayCluster], problem: Problem) -> str:
+    return draft.hide_secrets(str(problem))[:_LONGEST_REASON]
+
+
 def _write(draft: Draft[RayCluster], changes: dict[str, Any]) -> None:
     stored, now = draft.root.status, draft.now.replace(microsecond=0)
     if "state" in changes:
-        changes["state_transition_times"] = FrozenMap(
-            {**stored.state_transition_times, changes["state"]: now}
-        )
+        changes["state_transition_times"] = transition_times(stored, changes["state"], now)
     status = attrs.evolve(stored, last_update_time=now, **changes)
     reason = f"{status.ready_worker_replicas} of {status.desired_worker_replicas} workers are ready"
     draft.write_status(status, f"state {status.state}, {reason}" if status.state else reason)
@@ -85,9 +104,9 @@ def _write(draft: Draft[RayCluster], changes: dict[str, Any]) -> None:
 def _tally(census: Census) -> tuple[int, int, bool]:
     """Running workers, ready workers, and whether no live pod is known to be unready."""
     running = ready = 0
-    all_up = all(head.phase == "Running" and head.readiness in ("True", "") for head in census.heads)
+    all_up = all(head.phase == RUNNING and head.readiness in ("True", "") for head in census.heads)
     for pods in census.workers.values():
-        readiness = [pod.readiness for pod in pods if pod.phase == "Running"]
+        readiness = [pod.readiness for pod in pods if pod.phase == RUNNING]
         running += len(readiness)
         ready += (confirmed := readiness.count("True"))
         all_up = all_up and (confirmed == len(pods) or confirmed + readiness.count("") == len(pods))
@@ -120,7 +139,7 @@ def _addresses(head: Pod | None, service: Service | None) -> dict[str, Any]:
     if service is None:
         return {"head": HeadInfo(pod_name=pod_name, pod_ip=pod_ip), "endpoints": FrozenMap()}
     service_ip = pod_ip if service.spec.cluster_ip == "None" else service.spec.cluster_ip
-    ports = {port.name: port.node_port or port.target_port for port in service.spec.ports}
+    ports = {port.name: port.node_port or port.target_port for port in service.spec.ports[:_MOST_ENDPOINTS]}
     return {
         "head": HeadInfo(pod_name=pod_name, pod_ip=pod_ip, service_name=service.name, service_ip=service_ip),
         "endpoints": FrozenMap({name: str(number) for name, number in ports.items() if name and number}),
@@ -131,16 +150,16 @@ def _set_replica_failure(conditions: Conditions, draft: Draft[RayCluster]) -> No
     for failed in draft.failures():
         if failed.code in FAILURE_REASONS:
             # Not reworded: each refusal names a new pod, and would otherwise cost a write.
-            conditions.set("ReplicaFailure", True, FAILURE_REASONS[failed.code], failed.message)
+            conditions.set(_FAILURE, True, FAILURE_REASONS[failed.code], failed.message)
             return
-    conditions.remove("ReplicaFailure")
+    conditions.remove(_FAILURE)
 
 
-def _set_head_ready(conditions: Conditions, head: Pod | None) -> None:
+def _set_head_ready(conditions: Conditions, draft: Draft[RayCluster], head: Pod | None) -> None:
     if head is None:
-        conditions.set("HeadPodReady", False, "HeadPodNotFound", "There is no head pod")
+        conditions.set(_HEAD_READY, False, "HeadPodNotFound", "There is no head pod")
     elif head.readiness == "True":
-        conditions.set("HeadPodReady", True, "HeadPodRunningAndReady")
+        conditions.set(_HEAD_READY, True, "HeadPodRunningAndReady")
     else:
         trouble = head.trouble
         reason, message = (trouble.unready_reason, trouble.unready_message) if trouble else ("", "")
@@ -149,22 +168,22 @@ def _set_head_ready(conditions: Conditions, head: Pod | None) -> None:
             reason, message = culprit.reason or reason, f"{message}; {culprit.name}: {culprit.message}"
         status = "Unknown" if head.readiness == "Unknown" else "False"
         conditions.set(
-            "HeadPodReady",
+            _HEAD_READY,
             status,
             reason if _CONDITION_REASON.fullmatch(reason) else "Unknown",
-            message,
+            draft.hide_secrets(message),
             reword=True,
         )
 
 
 def _set_lifecycle(conditions: Conditions, progress: Progress, *, all_up: bool, lifted: bool) -> None:
-    drained = progress.phase == "Suspending" and progress.next_phase != "Suspending"
-    if drained or lifted or not (progress.phase == "Suspended" or conditions.holds(_PROVISIONED)):
+    drained = progress.phase is Phase.SUSPENDING and progress.next_phase is not Phase.SUSPENDING
+    if drained or lifted or not (progress.phase is Phase.SUSPENDED or conditions.holds(_PROVISIONED)):
         if all_up and not (drained or lifted):
             conditions.set(_PROVISIONED, True, "AllPodRunningAndReadyFirstTime", "Every pod has been ready")
         else:
             conditions.set(
                 _PROVISIONED, False, "RayClusterPodsProvisioning", "Not every pod has been ready yet"
             )
-    conditions.set(SUSPENDED, progress.next_phase == "Suspended", SUSPENDED)
-    conditions.set(SUSPENDING, progress.next_phase == "Suspending", SUSPENDING)
+    conditions.set(_SUSPENDED, progress.next_phase is Phase.SUSPENDED, _SUSPENDED)
+    conditions.set(_SUSPENDING, progress.next_phase is Phase.SUSPENDING, _SUSPENDING)

@@ -6,9 +6,10 @@ from ...engine import syntax
 from ...model import ClusterSpec, Problem, RayCluster, WorkerGroup
 from ...model._memo import cached_on
 from ...model.ray import keys
-from ...model.ray.cluster import Group
+from ...model.ray.cluster import ClusterUpgrade, Group
 from .. import names
 from ..manifests import ray_at_least
+from .idle import idle_advisories
 
 MAX_HOSTS = 10_000
 _V2_ENV = "RAY_enable_autoscaler_v2"
@@ -37,7 +38,7 @@ def cluster_problem(cluster: RayCluster) -> tuple[str, Problem] | None:
     problem = spec_problem(cluster.spec, cluster.meta.annotations)
     strategy = cluster.spec.upgrade_strategy.type
     if problem is None and strategy is not None:
-        if strategy not in ("Recreate", "None"):
+        if strategy not in list(ClusterUpgrade):
             problem = Problem("upgradeStrategy.type", "must be Recreate or None")
         elif cluster.meta.labels.get(keys.ORIGIN_KIND) in ("RayJob", "RayService"):
             problem = Problem(
@@ -66,6 +67,8 @@ def _first_problem(spec: ClusterSpec, ft_annotation: str, namespace_annotated: b
 
 
 def advisories(spec: ClusterSpec) -> Iterator[Problem]:
+    if spec.idle_termination_options:
+        yield from idle_advisories(spec)
     if spec.enable_in_tree_autoscaling and spec.autoscaler_options.version == "v1":
         restarting = ", ".join(group.group_name for group in spec.worker_group_specs if _restarts(group))
         if restarting:
