@@ -4,7 +4,7 @@ from ._codec.kinds import Kind
 from ._codec.memory import memory_from_json, memory_to_json
 from .engine.controller import Controller, Owns, Permission, Reads
 from .engine.draft import Draft
-from .engine.feature import Feature
+from .engine.feature import CleanUp, Feature, Need, NewPod
 from .engine.operator import Operator
 from .engine.remote import Remote
 from .engine.replicas import keep_replicas
@@ -35,11 +35,14 @@ from .ray.defaults import KUBERAY, load, plan, plan_clusters, plan_jobs, plan_se
 from .ray.kueue.derive import pod_sets
 from .ray.kueue.gates import Ungating, pods_to_ungate
 from .ray.kueue.values import PodSet, Workload
+from .ray.pods.hooks import CleanUpPod, NewCluster, RayClient, RayPod, RayStart
 
 __all__ = [
     "KUBERAY",
     "Action",
     "CallRay",
+    "CleanUp",
+    "CleanUpPod",
     "Controller",
     "Create",
     "CreatePod",
@@ -51,6 +54,9 @@ __all__ = [
     "Kind",
     "MarkFailed",
     "Memory",
+    "Need",
+    "NewCluster",
+    "NewPod",
     "Operator",
     "Owns",
     "Patch",
@@ -58,6 +64,9 @@ __all__ = [
     "Plan",
     "Planner",
     "PodSet",
+    "RayClient",
+    "RayPod",
+    "RayStart",
     "Reads",
     "RecordEvent",
     "Ref",

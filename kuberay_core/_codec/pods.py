@@ -23,6 +23,7 @@ from .fields import (
     get_time,
 )
 from .metadata import read_name, read_namespace, read_owner_uid, read_uid
+from .ray_setup import head_setup, worker_setup
 from .strict import ShapeError
 
 _LABELS = "metadata.labels"
@@ -48,8 +49,11 @@ def read_pod(obj: Fields, places: Sequence[PlaceLabels]) -> Pod:
     pod: Any = object.__new__(_UnfinishedPod)
     _read_identity(pod, metadata)
     _read_labels(pod, dict(get_mapping(metadata, "labels", "metadata")), places)
-    _read_annotations(pod, get_mapping(metadata, "annotations", "metadata"))
-    _read_state(pod, get_mapping(obj, "spec", ""), get_mapping(obj, "status", ""))
+    annotations, spec = get_mapping(metadata, "annotations", "metadata"), get_mapping(obj, "spec", "")
+    _read_annotations(pod, annotations)
+    _read_state(pod, spec, get_mapping(obj, "status", ""))
+    head = pod.node_type == "head"
+    pod.setup = head_setup(spec, ray_container(spec), annotations) if head else worker_setup(spec)
     pod.kuberay_version, pod.owner_kind = _read_head(metadata) if pod.node_type == "head" else ("", "")
     pod.__class__ = Pod
     finished: Pod = pod

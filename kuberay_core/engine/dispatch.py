@@ -9,6 +9,7 @@ from ..model import Action, Document, Patch, Plan, Problem, Question, Report, Sn
 from ..model._meta import Resource
 from ..model._store import UnavailableError, UnreadableError
 from .draft import Draft
+from .featured import plan_with_features
 from .snapshots import operator_of
 
 
@@ -80,11 +81,11 @@ def _plan_root(snapshot: Snapshot, root: Resource) -> Draft[Resource]:
     if declines and (problem := declines(root, snapshot.settings)):
         draft.report_problem(problem, "Unsupported", event=False)
         if root.terminating and problem.level != "info":
-            draft.release_finalizer("the resource is being deleted")
+            draft.drop_finalizers("the resource is being deleted", *draft.operator.finalizers_of(root.kind))
         return draft
     for slip in root.misspellings:
         draft.report_problem(slip, "MisspeltField", event=False)
-    draft.controller.plan(draft)
+    plan_with_features(draft)
     return draft
 
 
@@ -95,10 +96,15 @@ def unreadable_reports(bad: Unreadable) -> list[Report]:
 def _release_unplanned(snapshot: Snapshot, root: Resource | Unreadable) -> list[Action]:
     """What we cannot read must not keep a resource from being deleted."""
     ref, meta = root.ref, root.meta
-    ours = operator_of(snapshot).by_root[ref.kind].finalizer
-    if meta is None or meta.deletion_timestamp is None or ours not in meta.finalizers or not ref.name:
+    ours = operator_of(snapshot).finalizers_of(ref.kind)
+    if (
+        meta is None
+        or meta.deletion_timestamp is None
+        or set(ours).isdisjoint(meta.finalizers)
+        or not ref.name
+    ):
         return []
-    patch = Document.of({"metadata": {"finalizers": [name for name in meta.finalizers if name != ours]}})
+    patch = Document.of({"metadata": {"finalizers": [name for name in meta.finalizers if name not in ours]}})
     reason = "remove the finalizer: the resource is being deleted"
     version = meta.resource_version
     return [Patch(root=ref, target=ref, uid=meta.uid, resource_version=version, patch=patch, reason=reason)]

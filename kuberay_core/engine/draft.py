@@ -39,6 +39,7 @@ from ..model import (
 from ..model._errors import Level
 from ..model._frozen import Json
 from ..model._meta import Resource
+from .feature import Need
 from .ledger import Ledger
 from .patches import KEPT_FIELDS, patch_towards, record
 from .redaction import secrets_of, without_secrets
@@ -74,6 +75,8 @@ class Draft(Ledger, Generic[R]):
         self.controller = self.operator.by_root[root.kind]
         self.actions: list[Action] = []
         self.reports: list[Report] = []
+        self.needs: list[Need] = []  # of every create from now on
+        self._finalizers = root.meta.finalizers  # as this pass leaves them
         self._guard: tuple[str, ...] = ()
         self._announced: list[str] = []
         self._doomed: set[str] = set()
@@ -89,8 +92,13 @@ class Draft(Ledger, Generic[R]):
 
     def do(self, action: Action) -> bool:
         """Add an action, unless it or something that it needs is backing off."""
-        if self._guard and isinstance(action, Create | CreatePod):
-            action = attrs.evolve(action, needs=(*self._guard, *action.needs))
+        if (self._guard or self.needs) and isinstance(action, Create | CreatePod):
+            groups = "", action.group if isinstance(action, CreatePod) else ""
+            needs = [need for need in self.needs if need.group in groups]
+            if not all(need.met for need in needs):
+                return False
+            steps = [step for need in needs for step in need.steps]
+            action = attrs.evolve(action, needs=(*self._guard, *steps, *action.needs))
         troubled = self._backoffs or self._held or self._pause
         if troubled and (
             self.hold_back(action.step) or not self._held.isdisjoint(action.needs) or self.paused
@@ -296,26 +304,34 @@ class Draft(Ledger, Generic[R]):
     def has_finalizer(self) -> bool:
         return self.controller.finalizer in self.root.meta.finalizers
 
-    def hold_finalizer(self, reason: str) -> tuple[str, ...]:
-        """Add our finalizer if it is missing. Every later create needs the steps that this returns."""
-        if not self.controller.finalizer:
+    def hold_finalizer(self, reason: str, name: str = "") -> tuple[str, ...]:
+        """Add a finalizer, by default the controller's. Every later create needs the steps returned."""
+        name = name or self.controller.finalizer
+        if not name:
             raise InputError(f"the controller of {self.controller.kind.name} has none; give it a `finalizer`")
-        if not self.has_finalizer:
-            finalizers = [*self.root.meta.finalizers, self.controller.finalizer]
-            reason = f"add the finalizer, {reason}"
-            self._guard = (self.patch(self.root, {"metadata": {"finalizers": finalizers}}, reason, "guard"),)
+        if name not in self._finalizers:
+            step = self._set_finalizers((*self._finalizers, name), f"add the finalizer, {reason}", "guard")
+            self._guard = (step,)
             # The patch was withheld, and only a fresher root can tell if it is needed.
             if self.ref in self.unmet:
-                self._held.update(self._guard)
+                self._held.add(step)
         return self._guard
 
     def release_finalizer(self, reason: str, *others: str) -> None:
-        """Remove our finalizer, and any `others`."""
-        held = self.root.meta.finalizers
-        rest = [name for name in held if name not in (self.controller.finalizer, *others)]
-        if len(rest) < len(held):
-            patch = {"metadata": {"finalizers": rest}}
-            self.patch(self.root, patch, f"remove the finalizer: {reason}", "release")
+        """Remove the controller's finalizer, and any `others`."""
+        self.drop_finalizers(reason, self.controller.finalizer, *others)
+
+    def drop_finalizers(self, reason: str, *names: str, needs: tuple[str, ...] = ()) -> None:
+        rest = tuple(name for name in self._finalizers if name not in names)
+        if rest != self._finalizers:
+            self._set_finalizers(rest, f"remove the finalizer: {reason}", "release", needs)
+
+    def _set_finalizers(
+        self, names: tuple[str, ...], reason: str, purpose: str, needs: tuple[str, ...] = ()
+    ) -> str:
+        """The list is written whole, so a second change in one pass builds on the first."""
+        self._finalizers = names
+        return self.patch(self.root, {"metadata": {"finalizers": list(names)}}, reason, purpose, needs)
 
     # Explanations
 

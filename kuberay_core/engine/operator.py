@@ -10,8 +10,10 @@ from .._codec.spelling import suggestion
 from ..model import InputError, PlaceLabels, Settings
 from ..model._frozen import Json
 from .controller import Controller, Reads
-from .feature import Feature
+from .feature import Feature, Features
 from .permissions import rules_for
+
+_NO_FEATURES = Features(())
 
 
 def _derived() -> Any:
@@ -25,7 +27,7 @@ def _as_tuple(parts: Iterable[Any]) -> tuple[Any, ...]:
 @attrs.frozen(cache_hash=True, repr=False)
 class Operator:
     controllers: tuple[Controller[Any], ...] = attrs.field(converter=_as_tuple)
-    features: tuple[Feature, ...] = attrs.field(default=(), converter=_as_tuple)
+    features: tuple[Feature[Any], ...] = attrs.field(default=(), converter=_as_tuple)
 
     # All by a kind's key, but `by_name`.
     kinds: Mapping[str, Kind[Any]] = _derived()
@@ -35,6 +37,7 @@ class Operator:
     writes: Mapping[str, frozenset[tuple[str, str]]] = _derived()  # the verbs and kinds of a root's planner
     indexed: Mapping[str, tuple[str, ...]] = _derived()  # the labels by which its objects are found
     places: tuple[PlaceLabels, ...] = _derived()
+    _features: Mapping[str, Features] = _derived()
     _keys: Mapping[str, Mapping[object, str]] = _derived()  # what each root kind's planner may look up
 
     def __attrs_post_init__(self) -> None:
@@ -46,7 +49,7 @@ class Operator:
         for feature in self.features:
             if feature.of.key not in by_root:
                 raise InputError(f"feature {feature.name}: no controller plans {feature.of.name}; add one")
-        parts: dict[str, list[Controller[Any] | Feature]] = {
+        parts: dict[str, list[Controller[Any] | Feature[Any]]] = {
             key: [c, *(f for f in self.features if f.of.key == key)] for key, c in by_root.items()
         }
         declared = {key: [kind for part in parts[key] for kind in _kinds_of(part)] for key in by_root}
@@ -66,6 +69,9 @@ class Operator:
                 key: tuple(sorted({r.label for r in labelled if r.kind.key == key})) for key in kinds
             },
             "places": tuple(dict.fromkeys(c.places for c in self.controllers if c.places)),
+            "_features": {
+                key: Features(tuple(f for f in self.features if f.of.key == key)) for key in by_root
+            },
             "_keys": {"": _keys(kinds.values()), **{key: _keys(some) for key, some in declared.items()}},
         }
         for name, value in derived.items():
@@ -77,11 +83,21 @@ class Operator:
     def __reduce__(self) -> tuple[Any, ...]:
         return Operator, (self.controllers, self.features)
 
-    def extended(self, *parts: Controller[Any] | Feature) -> "Operator":
+    def extended(self, *parts: Controller[Any] | Feature[Any]) -> "Operator":
         """This operator with more controllers or features."""
         features = [part for part in parts if isinstance(part, Feature)]
         controllers = [part for part in parts if not isinstance(part, Feature)]
         return Operator([*self.controllers, *controllers], [*self.features, *features])
+
+    def features_of(self, root_kind: str) -> Features:
+        return self._features.get(root_kind, _NO_FEATURES)
+
+    def finalizers_of(self, root_kind: str) -> list[str]:
+        """Its controller's and its features'."""
+        theirs = [
+            feature.clean_up.finalizer for feature in self.features_of(root_kind).all if feature.clean_up
+        ]
+        return [name for name in (self.by_root[root_kind].finalizer, *theirs) if name]
 
     def kind(self, name: str) -> Kind[Any]:
         """By its key, or by its bare name if no other kind has that."""
@@ -113,20 +129,20 @@ class Operator:
         """The least RBAC that it needs under these settings, as the `rules` of a Role or ClusterRole."""
         return rules_for(self._enabled(settings or Settings()))
 
-    def _enabled(self, settings: Settings) -> list[Controller[Any] | Feature]:
+    def _enabled(self, settings: Settings) -> list[Controller[Any] | Feature[Any]]:
         controllers = {c.kind.key: c for c in self.controllers if c.enabled(settings)}
         features = [f for f in self.features if f.of.key in controllers and f.enabled(settings)]
         return [*controllers.values(), *features]
 
 
-def _writes(part: Controller[Any] | Feature) -> Iterator[tuple[str, str]]:
+def _writes(part: Controller[Any] | Feature[Any]) -> Iterator[tuple[str, str]]:
     yield from ((verb, owns.kind.key) for owns in part.owns for verb in owns.verbs)
     if isinstance(part, Controller):
         yield from (("patch", kind.key) for kind in (part.kind, *part.patches))
         yield from [("delete", part.kind.key)] * part.deletes_roots
 
 
-def _kinds_of(part: Controller[Any] | Feature) -> Iterator[Kind[Any]]:
+def _kinds_of(part: Controller[Any] | Feature[Any]) -> Iterator[Kind[Any]]:
     yield from (owns.kind for owns in part.owns)
     yield from (reads.kind for reads in part.reads)
     if isinstance(part, Controller):

@@ -14,7 +14,7 @@ _WATCH = ("list", "watch")
 _EVENTS = Permission("events.k8s.io", "events", ["create"])
 
 
-def rules_for(parts: Iterable["Controller[Any] | Feature"]) -> list[Json]:
+def rules_for(parts: Iterable["Controller[Any] | Feature[Any]"]) -> list[Json]:
     """As in a ClusterRole, with one rule for the resources of a group that need the same verbs."""
     verbs: dict[tuple[str, str], set[str]] = {}
     for needed in (_EVENTS, *(permission for part in parts for permission in _permissions(part))):
@@ -29,7 +29,7 @@ def rules_for(parts: Iterable["Controller[Any] | Feature"]) -> list[Json]:
     ]
 
 
-def _permissions(part: "Controller[Any] | Feature") -> Iterator[Permission]:
+def _permissions(part: "Controller[Any] | Feature[Any]") -> Iterator[Permission]:
     yield from part.permissions
     yield from (Permission(owns.kind.group, owns.kind.plural, (*_WATCH, *owns.verbs)) for owns in part.owns)
     yield from (Permission(reads.kind.group, reads.kind.plural, _WATCH) for reads in part.reads)

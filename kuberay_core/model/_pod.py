@@ -9,6 +9,7 @@ import attrs
 from ._frozen import FrozenMap
 from ._meta import Ref, pod_ref
 from .ray.keys import CLUSTER
+from .ray.setup import PLAIN, Setup
 
 
 class PodPhase(StrEnum):
@@ -102,6 +103,7 @@ class Pod:
     ray_ended: bool = False  # the Ray container has ended and will not be restarted
     submitter: ContainerState | None = None
     trouble: Trouble | None = None
+    setup: Setup = PLAIN
 
     @property
     def ref(self) -> Ref:

@@ -212,7 +212,7 @@ class Store:
                 for part, found in ((compared, value), (compared, _UNKNOWN), (doubt, _UNKNOWN)):
                     if bad := self._members((_UNKNOWN + kind, where, part, found)):
                         raise UnreadableError(bad[min(bad)])
-        shelf = self._index.get(lookup)
+        self._index.get(lookup)
 
 
 def _is_unreadable(obj: object) -> bool:

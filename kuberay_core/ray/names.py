@@ -51,14 +51,9 @@ def serve_service(service: RayService) -> str:
     return (custom and custom.metadata.name) or f"{service.name}-serve-svc"
 
 
-def token_secret(cluster: RayCluster) -> str:
-    """The Secret that holds the cluster's token, or empty if Ray asks for none."""
-    auth = cluster.spec.token_auth
-    return (auth.secret_name or short(cluster.name)) if auth else ""
-
-
-def service_account(cluster: RayCluster) -> str:
-    return short(cluster.spec.head_group_spec.template.spec.service_account_name or cluster.name)
+def generated_for(cluster: RayCluster) -> list[str]:
+    """The name of the cluster's Secret and RBAC objects."""
+    return [short(cluster.name)]
 
 
 def ingress(cluster: RayCluster) -> str:

@@ -3,7 +3,11 @@
 from ..engine.operator import Operator
 from .cluster.controller import CLUSTERS
 from .cron.controller import CRON_JOBS
+from .features.auth import TOKEN_AUTH
+from .features.autoscaler import AUTOSCALER
+from .features.redis import FAULT_TOLERANCE
 from .job.controller import JOBS
 from .service.controller import SERVICES
 
-KUBERAY = Operator((CLUSTERS, JOBS, SERVICES, CRON_JOBS))
+# The features' order is that of their `env` entries in KubeRay's pods.
+KUBERAY = Operator((CLUSTERS, JOBS, SERVICES, CRON_JOBS), (AUTOSCALER, FAULT_TOLERANCE, TOKEN_AUTH))

@@ -182,11 +182,6 @@ class ClusterSpec(Whole, Closed):
         options = self.idle_termination_options
         return options is not None and options.policy == IdlePolicy.DELETE
 
-    @property
-    def token_auth(self) -> AuthOptions | None:
-        """The auth options, if they turn token authentication on."""
-        return self.auth_options if self.auth_options and self.auth_options.mode == "token" else None
-
     def fault_tolerant(self, annotations: Mapping[str, str]) -> bool:
         """Whether GCS fault tolerance is on, given the annotations of the object that holds this spec."""
         by_annotation = annotations.get(FT_ENABLED, "").lower() == "true"

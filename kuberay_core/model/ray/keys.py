@@ -30,6 +30,11 @@ SUBMITTER_POD = OWN_PREFIX + "submitter-pod-uid"
 JOB_END = OWN_PREFIX + "end"
 SERVE_CONFIG = OWN_PREFIX + "serve-config"
 SERVE_CONFIG_IN_DOUBT = OWN_PREFIX + "serve-config-in-doubt"
+AUTH_DEFERRED = OWN_PREFIX + "auth-deferred"
+REPLACES_WORKERS = OWN_PREFIX + "replaces-workers"
+REDIS_USED = OWN_PREFIX + "redis-used"
+OWN_STORAGE_NAMESPACE = OWN_PREFIX + "storage-namespace"
+CLEANUP_BEGAN = OWN_PREFIX + "cleanup-began"
 DELETE_AFTER = OWN_PREFIX + "delete-after"
 
 KUEUE_ELASTIC = "kueue.x-k8s.io/elastic-job"  # both an annotation and a scheduling gate

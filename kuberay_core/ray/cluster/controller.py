@@ -2,7 +2,7 @@
 
 from ..._codec.kubernetes import INGRESS, JOB, ROLE, ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT
 from ..._codec.pods import RAY_PLACE
-from ...engine.controller import Controller, Owns, Permission, Reads
+from ...engine.controller import Controller, Owns, Reads
 from ...model import RayCluster
 from ...model.ray import keys
 from .. import names, roots
@@ -13,14 +13,6 @@ from .workers import workers_to_delete
 
 def _own_name(cluster: RayCluster) -> list[str]:
     return [cluster.name]
-
-
-def _short_name(cluster: RayCluster) -> list[str]:
-    return [names.short(cluster.name)]
-
-
-def _accounts(cluster: RayCluster) -> list[str]:
-    return [*_short_name(cluster), cluster.spec.head_group_spec.template.spec.service_account_name]
 
 
 def _services(cluster: RayCluster) -> list[str]:
@@ -39,29 +31,19 @@ CLUSTERS = Controller(
     owns=(
         RAY_POD,
         SERVICE,
-        *(Owns(kind, ["create"]) for kind in (SECRET, SERVICE_ACCOUNT)),
-        *(Owns(kind, ["create", "patch"]) for kind in (ROLE, ROLE_BINDING)),
-        Owns(JOB, ["create"]),
+        # Features write these. Every server has them, so they are among the watches that a program waits for.
+        *(Owns(kind, ()) for kind in (SECRET, SERVICE_ACCOUNT, ROLE, ROLE_BINDING, JOB)),
         INGRESS,
-    ),
-    # Kubernetes lets an account grant only what it holds, and the autoscaler's Role has these.
-    permissions=(
-        Permission("", "pods", ["get"]),
-        Permission("", "pods/resize", ["patch"]),
-        Permission("ray.io", "rayclusters", ["get", "delete"]),
     ),
     # Objects with no owner count too, and so does whatever holds a name that the cluster needs.
     reads=(
         Reads(RAY_POD, _own_name, label=keys.CLUSTER),
         Reads(RAY_POD, _pod_names),
-        Reads(JOB, _own_name, label=keys.CLUSTER),
         Reads(SERVICE, _own_name, label=keys.CLUSTER),
         Reads(SERVICE, _own_name, label=keys.HEADLESS_FOR),
         Reads(SERVICE, _services),
-        Reads(SERVICE_ACCOUNT, _accounts),
-        *(Reads(kind, _short_name) for kind in (SECRET, ROLE, ROLE_BINDING)),
     ),
-    finalizer="ray.io/gcs-ft-redis-cleanup-finalizer",
+    runs_features=True,
     places=RAY_PLACE,
     declines=roots.declines,
     secrets=roots.secrets,

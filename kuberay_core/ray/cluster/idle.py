@@ -32,12 +32,6 @@ def idle_advisories(spec: ClusterSpec) -> Iterator[Problem]:
             yield Problem(f"spec.{_OPTIONS}", "has no effect without enableInTreeAutoscaling")
 
 
-def release_idle_finalizer(draft: Draft[RayCluster]) -> bool:
-    """The autoscaler adds it before it deletes its cluster. Returns whether the cluster had it."""
-    held = draft.root.meta.finalizers
-    if keys.IDLE_FINALIZER in held:
-        patch = {"metadata": {"finalizers": [name for name in held if name != keys.IDLE_FINALIZER]}}
-        draft.patch(
-            draft.root, patch, "remove the finalizer: the autoscaler has ended the cluster", "release"
-        )
-    return keys.IDLE_FINALIZER in held
+def release_idle_finalizer(draft: Draft[RayCluster]) -> None:
+    """The autoscaler adds it before it deletes its cluster."""
+    draft.drop_finalizers("the autoscaler has deleted the idle cluster", keys.IDLE_FINALIZER)

@@ -7,7 +7,6 @@ from ...engine.replicas.leaving import name_terminating
 from ...engine.replicas.pass_state import forget_groups
 from ...model import RayCluster
 from ...model.ray import keys
-from ..features.redis_cleanup import plan_deletion, wants_cleanup
 from ..network.cluster_services import head_services, plan_services
 from ..network.ingress import plan_ingress
 from .census import Census, group_of
@@ -27,21 +26,18 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
     for pod in census.terminating:
         name_terminating(draft, [pod], group_of(pod))
     if cluster.meta.deletion_timestamp is not None:
-        if not release_idle_finalizer(draft):
-            plan_deletion(draft, census, cluster.meta.deletion_timestamp)
+        release_idle_finalizer(draft)
         return
 
     services, needs = head_services(draft), None
-    if invalid := cluster_problem(cluster):
+    if invalid := cluster_problem(cluster, draft.operator):
         draft.report_problem(invalid[1], invalid[0])
         if not (cluster.status.conditions or cluster.status.state):
             say_why_invalid(draft, invalid[1])
             return
     else:
-        for advisory in advisories(cluster.spec):
-            draft.report("warning", "InvalidRayClusterSpec", advisory.message, advisory.path)
-        if wants_cleanup(draft):
-            draft.hold_finalizer("so that Redis is cleared when the cluster is deleted")
+        for advisory in advisories(cluster, draft.operator):
+            draft.report_problem(advisory, "InvalidRayClusterSpec")
         needs = plan_dependents(draft)
         plan_ingress(draft)
         plan_services(draft, services)

@@ -34,7 +34,7 @@ def pod_stamp(cluster: RayCluster, *, head: bool) -> dict[str, str]:
 
 def manifest(draft: Draft[RayCluster], group: Group) -> Json:
     head = isinstance(group, HeadGroup)
-    return group_pod(draft.root, group, draft.settings, pod_stamp(draft.root, head=head))
+    return group_pod(draft.snapshot, draft.root, group, pod_stamp(draft.root, head=head))
 
 
 def awaited_groups(draft: Draft[RayCluster]) -> set[str]:

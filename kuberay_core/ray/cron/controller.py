@@ -38,7 +38,7 @@ def plan_cron_job(draft: Draft[RayCronJob]) -> None:
     cron = draft.root
     if cron.terminating or draft.ref in draft.unmet:
         return
-    if problem := cron_job_problem(cron):
+    if problem := cron_job_problem(cron, draft.operator):
         draft.report_problem(problem, "InvalidRayCronJobSpec")
         return
     if cron.spec.suspend:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import attrs
 
 from ...engine import syntax
+from ...engine.operator import Operator
 from ...model import InputError, Meta, Problem, RayCronJob, RayJob
 from ...model._memo import cached_on
 from ...model.ray.cron import CronJobSpec
@@ -15,12 +16,12 @@ from .schedule import Schedule, parse_schedule
 _LONGEST_NAME = 36  # a RayJob's 47, less the tick
 
 
-def cron_job_problem(cron: RayCronJob) -> Problem | None:
+def cron_job_problem(cron: RayCronJob, operator: Operator) -> Problem | None:
     """The first broken rule."""
     for problem in syntax.name_problems(cron.name, _LONGEST_NAME):
         return problem
     schedule = schedule_of(cron.spec)
-    return schedule if isinstance(schedule, Problem) else _template_problem(cron.spec)
+    return schedule if isinstance(schedule, Problem) else _template_problem(cron.spec, operator)
 
 
 @cached_on
@@ -48,8 +49,8 @@ def template_job(spec: CronJobSpec) -> RayJob:
 
 
 @cached_on
-def _template_problem(spec: CronJobSpec) -> Problem | None:
-    found = job_problem(template_job(spec))
+def _template_problem(spec: CronJobSpec, operator: Operator) -> Problem | None:
+    found = job_problem(template_job(spec), operator)
     return in_template(found[1]) if found else None
 
 

@@ -1,35 +1,231 @@
-"""Token authentication: the Secret, and what a container needs to present the token."""
+"""Token authentication. The spec decides for the next head; all that talks to a live head follows it."""
 
-from ...model import RayCluster
+from collections.abc import Iterator
+from functools import partial
+
+from ..._codec.kubernetes import SECRET
+from ..._codec.ray_setup import env_by_name, read_auth
+from ...engine.controller import Owns, Reads
+from ...engine.draft import Draft
+from ...engine.feature import Feature, Need
+from ...model import ClusterSpec, DeletionCause, Pod, Problem, RayCluster, Ref, Secret, Store
 from ...model._frozen import Json
+from ...model._memo import cached_on
 from ...model.ray import keys
+from ...model.ray.cluster import Group
+from ...model.ray.setup import PLAIN, TOKEN_KEY, Auth
 from .. import names
-from ..manifests import append_missing, env, owned
+from ..cluster.census import Census, may_use
+from ..cluster.spec_hash import earlier_hashes, spec_hash
+from ..kinds import RAY_CLUSTER
+from ..manifests import append_missing, env, owned, ray_at_least
+from ..pods.hooks import CleanUpPod, RayClient, RayStart
+from .live import live_head
+
+_NONE = PLAIN.auth
+_MOUNT = {"name": "ray-token", "mountPath": "/var/run/secrets/ray.io/serviceaccount", "readOnly": True}
+_VOLUME = {"name": "ray-token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
 
 
-def wants_secret(cluster: RayCluster) -> bool:
-    auth = cluster.spec.auth_options
-    return (
-        auth is not None and auth.mode != "disabled" and not (auth.enable_k8s_token_auth or auth.secret_name)
+# What the spec asks for
+
+
+def _at_least(spec: ClusterSpec, major: int, minor: int) -> bool:
+    tag = spec.head_group_spec.ray_container.image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+    return ray_at_least(spec.ray_version or tag, major, minor)
+
+
+def _by_hand(group: Group) -> bool:
+    return any(entry.name.startswith("RAY_AUTH_") for entry in group.ray_container.env)
+
+
+@cached_on
+def _asked_for(spec: ClusterSpec, cluster_name: str) -> Auth:
+    options, head = spec.auth_options, spec.head_group_spec
+    if options is None and _by_hand(head):
+        return read_auth(env_by_name(head.template.document.thaw()["spec"]["containers"][0]))
+    if options is None:  # from 2.61, a head that is given no token exits
+        return Auth("token", names.short(cluster_name)) if _at_least(spec, 2, 61) else _NONE
+    if options.mode == "disabled":
+        return Auth("disabled")
+    if options.mode != "token" and not _at_least(spec, 2, 52):
+        return _NONE
+    if options.enable_k8s_token_auth:
+        return Auth("token", by_kubernetes=True)
+    return Auth("token", options.secret_name or names.short(cluster_name))
+
+
+@cached_on
+def _problems(spec: ClusterSpec) -> tuple[Problem, ...]:
+    return tuple(problem.under("spec.authOptions") for problem in _broken_rules(spec))
+
+
+def _broken_rules(spec: ClusterSpec) -> Iterator[Problem]:
+    options = spec.auth_options
+    assert options is not None
+    if options.mode == "token" and not _at_least(spec, 2, 52):
+        yield Problem("mode", "token needs rayVersion 2.52.0 or later")
+    if not options.mode and not _at_least(spec, 2, 52):
+        message = (
+            "means token when it is not set, which needs rayVersion 2.52.0 or later; authentication is off"
+        )
+        yield Problem("mode", message, level="warning")
+    if options.enable_k8s_token_auth:
+        if options.mode not in ("", "token") or not _at_least(spec, 2, 55):
+            yield Problem("enableK8sTokenAuth", "needs mode token and rayVersion 2.55.0 or later")
+        if options.secret_name:
+            yield Problem("secretName", "cannot be combined with enableK8sTokenAuth")
+
+
+def _validate(cluster: RayCluster) -> tuple[Problem, ...]:
+    return () if cluster.spec.auth_options is None else _problems(cluster.spec)
+
+
+# What is in force
+
+
+def _deferred(objects: Store, cluster: RayCluster) -> bool:
+    """Whether a token that only a default asks for waits for an edit, since workers outlive this head."""
+    options = cluster.spec.auth_options
+    if not cluster.fault_tolerant or (options.mode if options else _by_hand(cluster.spec.head_group_spec)):
+        return False
+    head = live_head(objects, cluster)
+    if (head and head.setup.auth.on) or not _asked_for(cluster.spec, cluster.name).on:
+        return False
+    digest = spec_hash(cluster.spec)
+    if keys.AUTH_DEFERRED in cluster.meta.annotations:
+        return cluster.meta.annotations[keys.AUTH_DEFERRED] == digest
+    pods = [head] if head else Census(objects, cluster).live
+    unedited = {"", digest, *earlier_hashes(cluster.spec)}
+    return bool(pods) and all(pod.spec_hash in unedited and not pod.setup.auth.on for pod in pods)
+
+
+def _for_next_head(objects: Store, cluster: RayCluster) -> Auth:
+    return _NONE if _deferred(objects, cluster) else _asked_for(cluster.spec, cluster.name)
+
+
+def _in_force(objects: Store, cluster: RayCluster) -> Auth:
+    head, asked = live_head(objects, cluster), _asked_for(cluster.spec, cluster.name)
+    if head is None:
+        return _for_next_head(objects, cluster)
+    auth = head.setup.auth
+    # A head whose token is written inline shows no Secret to share.
+    return asked if auth == Auth("token") and asked.on else auth
+
+
+def token_secret(objects: Store, cluster: RayCluster) -> str:
+    """The Secret whose token goes with calls to this cluster's Ray, or empty if it asks for none."""
+    auth = _in_force(objects, cluster)
+    if auth.on:
+        return (
+            names.short(cluster.name) if auth.by_kubernetes else auth.secret if auth.key == TOKEN_KEY else ""
+        )
+    # A head can get its mode where we do not look, as from `envFrom`, and one that has none ignores a token.
+    name = _asked_for(cluster.spec, cluster.name).secret
+    found = objects.peek(Ref("Secret", cluster.meta.namespace, name))
+    return name if isinstance(found, Secret) and found.auth_token and may_use(cluster, found) else ""
+
+
+# Objects and pods
+
+
+def _wanted(draft: Draft[RayCluster]) -> list[Need]:
+    cluster = draft.root
+    head, asked = live_head(draft.objects, cluster), _asked_for(cluster.spec, cluster.name)
+    if head and head.setup.replaces_workers:
+        _replace_strangers(draft, head)
+    if not asked.on:
+        return []
+    if _deferred(draft.objects, cluster):
+        _defer(draft)
+        return []
+    if head and head.setup.auth.on and keys.AUTH_DEFERRED in cluster.meta.annotations:
+        draft.annotate(cluster, {keys.AUTH_DEFERRED: None}, "the head has its token now", "unmark")
+    options = cluster.spec.auth_options
+    named = options.secret_name if options else _by_hand(cluster.spec.head_group_spec)
+    return [] if named or asked.by_kubernetes else _keep_secret(draft, asked.secret, head)
+
+
+def _keep_secret(draft: Draft[RayCluster], name: str, head: Pod | None) -> list[Need]:
+    in_use = head is not None and head.setup.auth.secret == name
+    if in_use and draft.objects.get(SECRET, draft.namespace, name):
+        return []
+    # Without its token, which must be unguessable and so is added by `wire`.
+    build = partial(owned, name, draft.root, {keys.CLUSTER: draft.root.name})
+    kept = draft.keep(SECRET, name, build, "Ray needs a token", borrow=True, token_key=TOKEN_KEY)
+    return [Need(kept.steps, not kept.taken)] if head is None or in_use else []
+
+
+def _defer(draft: Draft[RayCluster]) -> None:
+    if keys.AUTH_DEFERRED not in draft.root.meta.annotations:
+        reason = "record today's spec, so that the next edit turns token authentication on"
+        draft.annotate(draft.root, {keys.AUTH_DEFERRED: spec_hash(draft.root.spec)}, reason, "defer auth of")
+    message = (
+        "authentication is off, and a token would lock out the workers that outlive their head; "
+        "it is turned on for the first head after an edit of the spec, such as setting this to token"
     )
+    draft.report("warning", "AuthenticationDeferred", message, "spec.authOptions.mode")
 
 
-def secret(cluster: RayCluster) -> Json:
-    """Without its token, which must be unguessable and so is added by `wire`."""
-    return owned(names.short(cluster.name), cluster, {keys.CLUSTER: cluster.name})
+def _strangers(objects: Store, cluster: RayCluster, auth: Auth) -> list[Pod]:
+    """The workers that could never join a head with this auth, and whose replacements could."""
+    workers = Census(objects, cluster).workers
+    return [
+        pod
+        for group in cluster.spec.worker_group_specs
+        if not _by_hand(group)
+        for pod in workers.get(group.group_name, ())
+        if not auth.admits(pod.setup.auth)
+    ]
 
 
-def authenticate(container: Json, pod_spec: Json, cluster: RayCluster) -> None:
-    auth = cluster.spec.token_auth
-    if auth is None:
-        return
-    append_missing(container, "env", env("RAY_AUTH_MODE", "token"))
-    if auth.enable_k8s_token_auth:
-        mount = {"name": "ray-token", "mountPath": "/var/run/secrets/ray.io/serviceaccount", "readOnly": True}
-        volume = {"name": "ray-token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
+def _replace_strangers(draft: Draft[RayCluster], head: Pod) -> None:
+    for pod in sorted(_strangers(draft.objects, draft.root, head.setup.auth), key=lambda pod: pod.name):
+        # A younger one was built to match, and whatever changed it would change its replacement too.
+        if not (pod.created and head.created and pod.created > head.created):
+            reason = f"its authentication does not match that of head {head.name}, so it could never join"
+            draft.delete_pod(pod, reason, DeletionCause.OUTDATED, noun="WorkerPod")
+
+
+def _mark_head(pod: RayStart) -> None:
+    """Only a head that we build marks workers to go, so that a takeover deletes none."""
+    objects, cluster = pod.snapshot.objects, pod.cluster
+    if pod.head and not _by_hand(pod.group) and _strangers(objects, cluster, _in_force(objects, cluster)):
+        pod.manifest["metadata"]["annotations"][keys.REPLACES_WORKERS] = "true"
+
+
+def _authenticate(client: RayClient) -> None:
+    auth, container = _in_force(client.snapshot.objects, client.cluster), client.container
+    if auth.mode:
+        append_missing(container, "env", env("RAY_AUTH_MODE", auth.mode))
+    if auth.by_kubernetes:
         append_missing(container, "env", env("RAY_ENABLE_K8S_TOKEN_AUTH", "true"))
-        append_missing(container, "volumeMounts", mount)
-        append_missing(pod_spec, "volumes", volume)
-    else:
-        source = {"secretKeyRef": {"name": names.token_secret(cluster), "key": "auth_token"}}
-        append_missing(container, "env", {"name": "RAY_AUTH_TOKEN", "valueFrom": source})
+        append_missing(container, "volumeMounts", _MOUNT)
+        append_missing(client.pod_spec, "volumes", _VOLUME)
+    elif auth.secret:
+        append_missing(container, "env", _token(auth))
+
+
+def _token(auth: Auth) -> Json:
+    return {"name": "RAY_AUTH_TOKEN", "valueFrom": {"secretKeyRef": {"name": auth.secret, "key": auth.key}}}
+
+
+def _drop_lost_token(pod: CleanUpPod) -> None:
+    """Redis needs no token, and a pod does not start without a Secret that it names."""
+    auth, container = _in_force(pod.snapshot.objects, pod.cluster), pod.manifest["spec"]["containers"][0]
+    if auth.secret == names.short(pod.cluster.name):
+        found = pod.snapshot.objects.get(SECRET, pod.cluster.meta.namespace, auth.secret)
+        if found is None or found.terminating or not may_use(pod.cluster, found):
+            ours = _token(auth), env("RAY_AUTH_MODE", auth.mode)
+            container["env"] = [entry for entry in container["env"] if entry not in ours]
+
+
+TOKEN_AUTH = Feature(
+    name="token authentication",
+    of=RAY_CLUSTER,
+    owns=[Owns(SECRET, ["create"])],
+    reads=[Reads(SECRET, names.generated_for)],
+    validate=_validate,
+    wanted=_wanted,
+    edits={RayStart: _mark_head, RayClient: _authenticate, CleanUpPod: _drop_lost_token},
+)

@@ -1,54 +1,102 @@
-"""GCS fault tolerance: how pods reach Redis, and the Job that clears it afterwards."""
+"""GCS fault tolerance: the head keeps its state in Redis, and workers outlive it."""
 
-import shlex
+from collections.abc import Iterator
 
-from ...model import RayCluster, Settings
+from ..._codec.kubernetes import JOB
+from ...engine.controller import Owns, Reads
+from ...engine.draft import Draft
+from ...engine.feature import CleanUp, Feature
+from ...model import ClusterSpec, Problem, RayCluster, Settings
 from ...model._frozen import Json
+from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.cluster import Credential
-from .. import names
-from ..manifests import append, append_missing, env, filled, fixed_resources, has_named, owned, shell
+from ...model.ray.setup import ADDRESS_ENV, NAMESPACE_ENV, PASSWORD_ENV, USERNAME_ENV
+from ..kinds import RAY_CLUSTER
+from ..manifests import append, append_missing, env, filled
+from ..pods.hooks import NewCluster, RayStart
+from .live import live_head
+from .redis_cleanup import FINALIZER, clean_up, record
+from .redis_storage import Storage, by_spec, default_namespace, other_holders, recorded, used_by
 
-CLEANUP_REQUESTS = {"cpu": "200m", "memory": "256Mi"}
-
-_CLEANUP = """\
-import os, sys, urllib.parse
-from ray._private.gcs_utils import cleanup_redis_storage
-address = os.environ.get("RAY_REDIS_ADDRESS", "").split(",")[0]
-url = urllib.parse.urlparse(address if "://" in address else "redis://" + address)
-login = dict(password=os.environ.get("REDIS_PASSWORD", url.password or ""))
-{username}
-sys.exit(0 if cleanup_redis_storage(
-    host=url.hostname, port=url.port, use_ssl=url.scheme == "rediss",
-    storage_namespace=os.environ.get("RAY_external_storage_namespace"), **login) else 1)
-"""
-# Older versions of Ray take no user name, so it is passed only when the head has one.
-_USERNAME = 'login.update(username=os.environ.get("REDIS_USERNAME", url.username))'
+_OPTIONS = "gcsFaultToleranceOptions"
 
 
-def storage_namespace(cluster: RayCluster) -> str:
-    options = cluster.spec.gcs_fault_tolerance_options
-    fallback = cluster.meta.annotations.get(keys.STORAGE_NAMESPACE, cluster.uid)
-    return (options and options.external_storage_namespace) or fallback
+def _applies(cluster: RayCluster) -> bool:
+    """The finalizer tells of a head that may still use Redis after the spec has stopped asking."""
+    return cluster.fault_tolerant or FINALIZER in cluster.meta.finalizers
 
 
-def connect_head(ray: Json, cluster: RayCluster) -> dict[str, str]:
-    """Give the head's Ray container its Redis settings, and return the start parameters that use them."""
-    append_missing(ray, "env", env("RAY_external_storage_namespace", storage_namespace(cluster)))
-    options = cluster.spec.gcs_fault_tolerance_options
+def _validate(cluster: RayCluster) -> tuple[Problem, ...]:
+    annotations = cluster.meta.annotations
+    return _problems(
+        cluster.spec, annotations.get(keys.FT_ENABLED, ""), bool(annotations.get(keys.STORAGE_NAMESPACE))
+    )
+
+
+@cached_on
+def _problems(spec: ClusterSpec, ft_annotation: str, namespace_annotated: bool) -> tuple[Problem, ...]:
+    return tuple(problem.under("spec") for problem in _broken_rules(spec, ft_annotation, namespace_annotated))
+
+
+def _broken_rules(spec: ClusterSpec, ft_annotation: str, namespace_annotated: bool) -> Iterator[Problem]:
+    head, options = spec.head_group_spec, spec.gcs_fault_tolerance_options
+    variables = {entry.name for entry in head.ray_container.env}
+    if options is not None:
+        rivals = {
+            f"annotation {keys.FT_ENABLED}": ft_annotation,
+            "the head's redis-password parameter": head.ray_start_params.get("redis-password"),
+            f"the head's {PASSWORD_ENV} variable": PASSWORD_ENV in variables,
+            f"the head's {ADDRESS_ENV} variable": ADDRESS_ENV in variables,
+            f"annotation {keys.STORAGE_NAMESPACE}": namespace_annotated,
+        }
+        yield from (
+            Problem(_OPTIONS, f"cannot be combined with {rival}") for rival, given in rivals.items() if given
+        )
+        if options.storage is not None:
+            yield Problem(f"{_OPTIONS}.storage", "applies only to the rocksdb backend")
+    elif ft_annotation.lower() != "true" and ADDRESS_ENV in variables:
+        path = "headGroupSpec.template.spec.containers[0].env"
+        yield Problem(path, f"sets {ADDRESS_ENV} without fault tolerance; use {_OPTIONS}")
+    if head.ray_start_params.get("redis-username") or USERNAME_ENV in variables:
+        yield Problem("headGroupSpec", f"sets a Redis user name; use {_OPTIONS}.redisUsername")
+
+
+def _cleans_up(settings: Settings) -> bool:
+    return settings.redis_cleanup
+
+
+def _record_use(draft: Draft[RayCluster]) -> None:
+    """The last head may be long gone when the cluster is deleted, and the spec may have changed since."""
+    cluster = draft.root
+    if head := live_head(draft.objects, cluster):
+        record(draft, used_by(head))
+    elif not (FINALIZER in cluster.meta.finalizers or cluster.status.conditions or recorded(cluster.meta)):
+        record(draft, Storage())
+
+
+def _connect(pod: RayStart) -> None:
+    cluster = pod.cluster
+    if not cluster.fault_tolerant:
+        return
+    if not pod.head:
+        append_missing(pod.ray, "env", env("RAY_gcs_rpc_server_reconnect_timeout_s", "600"))
+        return
+    namespace, options = default_namespace(cluster), cluster.spec.gcs_fault_tolerance_options
+    pod.manifest["metadata"]["annotations"] |= {keys.FT_ENABLED: "true", keys.STORAGE_NAMESPACE: namespace}
+    append_missing(pod.ray, "env", env(NAMESPACE_ENV, namespace))
     if options is None:
-        password = cluster.spec.head_group_spec.ray_start_params.get("redis-password")
-        if password is not None:
-            append_missing(ray, "env", env("REDIS_PASSWORD", password))
-        return {}
-    append(ray, "env", env("RAY_REDIS_ADDRESS", options.redis_address))
-    params = {}
-    for part, credential in (("username", options.redis_username), ("password", options.redis_password)):
+        if (password := pod.group.ray_start_params.get("redis-password")) is not None:
+            append_missing(pod.ray, "env", env(PASSWORD_ENV, password))
+        return
+    append(pod.ray, "env", env(ADDRESS_ENV, options.redis_address))
+    for param, variable, credential in (
+        ("redis-username", USERNAME_ENV, options.redis_username),
+        ("redis-password", PASSWORD_ENV, options.redis_password),
+    ):
         if credential is not None:
-            variable = f"REDIS_{part.upper()}"
-            append(ray, "env", _credential_env(variable, credential))
-            params[f"redis-{part}"] = f"${variable}"
-    return params
+            append(pod.ray, "env", _credential_env(variable, credential))
+            pod.params[param] = f'"${variable}"'
 
 
 def _credential_env(name: str, credential: Credential) -> Json:
@@ -56,26 +104,36 @@ def _credential_env(name: str, credential: Credential) -> Json:
     return filled({"name": name, "value": credential.value, "valueFrom": source})
 
 
-def cleanup_job(cluster: RayCluster, head_pod: Json, settings: Settings) -> Json:
-    """A head pod cut down to one container that deletes the cluster's keys from Redis."""
-    metadata, spec = head_pod["metadata"], head_pod["spec"]
-    metadata["labels"][keys.NODE_TYPE] = "redis-cleanup"
-    ray = {k: v for k, v in spec["containers"][0].items() if k not in ("livenessProbe", "readinessProbe")}
-    append(
-        ray,
-        "env",
-        env("RAY_redis_db_connect_retries", "120"),
-        env("RAY_redis_db_connect_wait_milliseconds", "500"),
-    )
-    program = _CLEANUP.format(username=_USERNAME if has_named(ray["env"], "REDIS_USERNAME") else "")
-    advice = "If this fails, delete the keys of $RAY_external_storage_namespace from Redis by hand."
-    ray |= {
-        "resources": fixed_resources(**CLEANUP_REQUESTS),
-        "command": shell(settings),
-        "args": [f'echo "{advice}"\npython -c {shlex.quote(program)}'],
-    }
-    template = {"metadata": metadata, "spec": {**spec, "containers": [ray], "restartPolicy": "Never"}}
-    return {
-        **owned(names.cleanup_job(cluster), cluster, metadata["labels"], metadata["annotations"]),
-        "spec": {"backoffLimit": 0, "activeDeadlineSeconds": 300, "template": template},
-    }
+def _keep_apart(new: NewCluster) -> None:
+    """Two heads in one storage namespace would overwrite each other's state."""
+    storage, spec = by_spec(new.cluster), new.manifest["spec"]
+    fixed = storage.entries.get(NAMESPACE_ENV, {}).get("value")
+    if not (fixed and other_holders(new.snapshot.objects, new.cluster, storage)):
+        return
+    own, annotations = f"{fixed}-{new.cluster.name}", new.manifest["metadata"].setdefault("annotations", {})
+    # Ours outlasts the service's annotations being copied again; the user's field is what KubeRay reads.
+    annotations[keys.OWN_STORAGE_NAMESPACE] = own
+    if spec.get(_OPTIONS) is None:
+        annotations[keys.STORAGE_NAMESPACE] = own
+    else:
+        spec[_OPTIONS]["externalStorageNamespace"] = own
+    for entry in spec["headGroupSpec"]["template"]["spec"]["containers"][0].get("env") or ():
+        if entry["name"] == NAMESPACE_ENV:
+            entry["value"] = own
+
+
+def _own_name(cluster: RayCluster) -> list[str]:
+    return [cluster.name]
+
+
+FAULT_TOLERANCE = Feature(
+    name="GCS fault tolerance",
+    of=RAY_CLUSTER,
+    owns=[Owns(JOB, ["create"])],
+    reads=[Reads(JOB, _own_name, label=keys.CLUSTER)],
+    applies=_applies,
+    validate=_validate,
+    wanted=_record_use,
+    edits={RayStart: _connect, NewCluster: _keep_apart},
+    clean_up=CleanUp(FINALIZER, clean_up, enabled=_cleans_up),
+)

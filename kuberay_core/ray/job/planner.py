@@ -29,7 +29,7 @@ def plan_job(draft: Draft[RayJob]) -> None:
     if job.meta.deletion_timestamp is not None:
         plan_deletion(draft, job.meta.deletion_timestamp)
         return
-    if invalid := job_problem(job):
+    if invalid := job_problem(job, draft.operator):
         _plan_invalid(draft, *invalid)
         return
 

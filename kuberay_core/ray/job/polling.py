@@ -6,9 +6,9 @@ from ...model import Answer, Job, JobInfo, JobStatus, NoReply, Question, RayClus
 from ...model.ray import keys
 from ...model.ray.job import RayJobTimes
 from ...model.ray.job_words import Mode, State
-from .. import names
 from ..cluster.head import submitter_started
 from ..dashboard import dashboard_address, job_url
+from ..features.auth import token_secret
 from .attempt import id_may_be_taken, named_cluster
 from .outcome import End
 from .submitter import sidecar_head, sidecar_may_submit
@@ -21,8 +21,8 @@ def address_of(snapshot: Snapshot, job: RayJob, cluster: RayCluster | None) -> s
 def job_question(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> Question | None:
     """None if the job has no address."""
     url = job_url(address_of(snapshot, job, cluster), job.status.job_id)
-    token_secret = names.token_secret(cluster)
-    return Question(root=job.ref, topic="job", url=url, token_secret=token_secret) if url else None
+    secret = token_secret(snapshot.objects, cluster)
+    return Question(root=job.ref, topic="job", url=url, token_secret=secret) if url else None
 
 
 def job_answer(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> Answer | None:

@@ -15,6 +15,7 @@ from ...model import Answer, CallRay, JobInfo, JobStatus, NoReply, NotFound, Ray
 from ...model.ray.job_words import ACTIVE, TERMINAL, Cause, Mode, RayStatus
 from .. import names
 from ..dashboard import jobs_url
+from ..features.auth import token_secret
 from ..network.services import stable_head_service
 from ..network.stable_services import point_service
 from . import attempt, outcome, submitter
@@ -140,7 +141,7 @@ def _submit(draft: Draft[RayJob], cluster: RayCluster, status: JobStatus) -> Non
         operation="submit-job",
         url=jobs_url(status.dashboard_url),
         body=submission(draft.root.spec, status.job_id),
-        token_secret=names.token_secret(cluster),
+        token_secret=token_secret(draft.objects, cluster),
         reason=f"Ray does not have job {status.job_id} yet",
         step=SUBMIT,
     )

@@ -179,7 +179,7 @@ def _provide_cluster(draft: Draft[RayJob]) -> None:
     if job.spec.cluster_selector or job.spec.ray_cluster_spec is None:
         draft.report("warning", "RayClusterNotFound", f"the selected cluster {name} does not exist")
     else:
-        build = partial(job_cluster, job, job.spec.ray_cluster_spec, draft.settings)
+        build = partial(job_cluster, job, job.spec.ray_cluster_spec, draft.snapshot)
         draft.keep(RAY_CLUSTER, name, build, "the job needs a cluster of its own")
 
 

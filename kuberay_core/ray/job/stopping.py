@@ -6,8 +6,8 @@ from ...engine.draft import Draft
 from ...model import CallRay, JobInfo, RayCluster, RayJob, Ref
 from ...model.ray import keys
 from ...model.ray.job_words import FINISHED, TERMINAL
-from .. import names
 from ..dashboard import can_send, job_url
+from ..features.auth import token_secret
 from . import attempt, submitter
 from .outcome import End, record_end, recorded_end
 from .polling import address_of, job_answer
@@ -24,7 +24,7 @@ def _stop(draft: Draft[RayJob], cluster: RayCluster | None, reason: str) -> Call
         root=draft.ref,
         operation="stop-job",
         url=f"{url}/stop",
-        token_secret=names.token_secret(cluster) if cluster else "",
+        token_secret=token_secret(draft.objects, cluster) if cluster else "",
         reason=reason,
         step=_STOP,
     )
@@ -72,8 +72,7 @@ def plan_deletion(draft: Draft[RayJob], deleted: datetime) -> None:
             deleted, _PATIENCE, "the RayJob goes even if Ray has not answered the stop"
         ):
             needs = (_STOP,)
-    rest = [name for name in job.meta.finalizers if name != draft.controller.finalizer]
-    draft.patch(job, {"metadata": {"finalizers": rest}}, f"remove the finalizer: {reason}", "release", needs)
+    draft.drop_finalizers(reason, draft.controller.finalizer, needs=needs)
 
 
 def _may_be_running(draft: Draft[RayJob]) -> bool:

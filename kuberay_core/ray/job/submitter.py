@@ -37,7 +37,7 @@ def job_is_missing(draft: Draft[RayJob]) -> bool:
 
 def ensure_job(draft: Draft[RayJob], job: RayJob, cluster: RayCluster) -> tuple[str, ...] | None:
     """Returns the steps that bring the submitter Job about, or None if its name is not free."""
-    build = partial(submitter_job, job, cluster, draft.settings)
+    build = partial(submitter_job, job, cluster, draft.snapshot)
     kept = draft.keep(JOB, job.name, build, f"submit the job to cluster {cluster.name}", noun=NOUN)
     if kept.found and kept.found.terminating:
         draft.wait(kept.found.ref, "delete", "a new submitter needs its name")

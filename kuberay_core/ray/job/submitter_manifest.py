@@ -1,10 +1,10 @@
 """What submits a RayJob: a container, and the Job around it."""
 
-from ...model import JobSpec, JobStatus, RayCluster, RayJob, Settings
+from ...model import JobSpec, JobStatus, RayCluster, RayJob, Snapshot
 from ...model._frozen import Json
 from ...model.ray import keys
-from ..features.auth import authenticate
 from ..manifests import CREATED_BY, append, env, filled, origin_labels, owned, shell
+from ..pods.hooks import connect
 from .script import job_script, sidecar_script
 
 RESOURCES = {"limits": {"cpu": "1", "memory": "1Gi"}, "requests": {"cpu": "500m", "memory": "200Mi"}}
@@ -31,22 +31,22 @@ def pod_template(spec: JobSpec, image: str) -> Json:
     return {"spec": {"containers": [default_container(image)], "restartPolicy": "Never"}}
 
 
-def add_sidecar(head_spec: Json, job: RayJob, cluster: RayCluster, settings: Settings) -> None:
+def add_sidecar(head_spec: Json, job: RayJob, cluster: RayCluster, snapshot: Snapshot) -> None:
     ray = cluster.spec.head_group_spec.ray_container
     script = sidecar_script(job, cluster.spec)
     container = default_container(ray.image)
     _pull_as_the_head_does(container, head_spec, cluster)
-    _equip(container, head_spec, script, job.status, cluster, settings)
+    _equip(container, head_spec, script, job.status, cluster, snapshot)
     append(head_spec, "containers", container)
     head_spec["restartPolicy"] = "Never"
 
 
-def submitter_job(job: RayJob, cluster: RayCluster, settings: Settings) -> Json:
+def submitter_job(job: RayJob, cluster: RayCluster, snapshot: Snapshot) -> Json:
     template = pod_template(job.spec, cluster.spec.head_group_spec.ray_container.image)
     container = template["spec"]["containers"][0]
     if not job.spec.submitter_pod_template:
         _pull_as_the_head_does(container, template["spec"], cluster)
-    _equip(container, template["spec"], job_script(job), job.status, cluster, settings)
+    _equip(container, template["spec"], job_script(job), job.status, cluster, snapshot)
     labels = {**origin_labels(job.name, "RayJob"), **CREATED_BY}
     metadata = template.setdefault("metadata", {})
     metadata["labels"] = {**metadata.get("labels", {}), **labels}
@@ -55,10 +55,10 @@ def submitter_job(job: RayJob, cluster: RayCluster, settings: Settings) -> Json:
 
 
 def _equip(
-    container: Json, pod_spec: Json, script: str, status: JobStatus, cluster: RayCluster, settings: Settings
+    container: Json, pod_spec: Json, script: str, status: JobStatus, cluster: RayCluster, snapshot: Snapshot
 ) -> None:
     if not container.get("command"):
-        container |= {"command": shell(settings, "ce"), "args": [script]}
+        container |= {"command": shell(snapshot.settings, "ce"), "args": [script]}
     append(
         container,
         "env",
@@ -66,4 +66,4 @@ def _equip(
         env("RAY_DASHBOARD_ADDRESS", status.dashboard_url),
         env("RAY_JOB_SUBMISSION_ID", status.job_id),
     )
-    authenticate(container, pod_spec, cluster)
+    connect(snapshot, cluster, container, pod_spec)

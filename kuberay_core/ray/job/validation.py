@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from ..._codec.yaml_text import embedded_mapping
 from ...engine import syntax
+from ...engine.operator import Operator
 from ...model import ClusterSpec, InputError, JobSpec, Problem, RayJob
 from ...model._memo import cached_on
 from ...model.ray import keys
@@ -17,11 +18,11 @@ from ..network.services import head_ports
 from .submission import resource_amounts
 
 
-def job_problem(job: RayJob) -> tuple[str, Problem] | None:
+def job_problem(job: RayJob, operator: Operator) -> tuple[str, Problem] | None:
     """The first broken rule, with the reason of its event."""
     for problem in syntax.name_problems(job.name, 47):
         return "InvalidRayJobMetadata", problem
-    for problem in _spec(job.spec, job.meta.annotations):
+    for problem in _spec(job.spec, job.meta.annotations, operator):
         return "InvalidRayJobSpec", problem.under("spec")
     if job.status.job_deployment_status == State.WAITING and job.spec.submission_mode != Mode.INTERACTIVE:
         return "InvalidRayJobStatus", Problem(
@@ -30,7 +31,7 @@ def job_problem(job: RayJob) -> tuple[str, Problem] | None:
     return None
 
 
-def _spec(spec: JobSpec, annotations: Mapping[str, str]) -> Iterator[Problem]:
+def _spec(spec: JobSpec, annotations: Mapping[str, str], operator: Operator) -> Iterator[Problem]:
     if spec.suspend and not spec.shutdown_after_job_finishes:
         yield Problem("suspend", "needs shutdownAfterJobFinishes")
     if spec.ttl_seconds_after_finished > 0 and not spec.shutdown_after_job_finishes:
@@ -52,7 +53,8 @@ def _spec(spec: JobSpec, annotations: Mapping[str, str]) -> Iterator[Problem]:
         yield Problem("rayClusterSpec", "is required unless clusterSelector is set")
     if spec.ray_cluster_spec is not None:
         yield from (
-            problem.under("rayClusterSpec") for problem in _cluster(spec, spec.ray_cluster_spec, annotations)
+            problem.under("rayClusterSpec")
+            for problem in _cluster(spec, spec.ray_cluster_spec, annotations, operator)
         )
     if problem := _runtime_env_problem(spec):
         yield problem
@@ -107,10 +109,12 @@ def _selector(spec: JobSpec) -> Iterator[Problem]:
     )
 
 
-def _cluster(spec: JobSpec, cluster: ClusterSpec, annotations: Mapping[str, str]) -> Iterator[Problem]:
+def _cluster(
+    spec: JobSpec, cluster: ClusterSpec, annotations: Mapping[str, str], operator: Operator
+) -> Iterator[Problem]:
     if cluster.auth_options and cluster.auth_options.enable_k8s_token_auth:
         yield Problem("authOptions.enableK8sTokenAuth", "cannot be used by a RayJob")
-    if problem := spec_problem(cluster, annotations):
+    if problem := spec_problem(cluster, annotations, operator):
         yield problem
     pod = cluster.head_group_spec.template.spec
     if spec.submission_mode == Mode.SIDECAR:

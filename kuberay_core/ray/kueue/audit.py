@@ -7,6 +7,7 @@ import attrs
 
 from ..._codec.strict import read
 from ...engine import syntax
+from ...engine.snapshots import operator_of
 from ...model import ClusterSpec, PodTemplate, Problem, RayCluster, RayJob, RayService, Snapshot
 from ...model._quantity import ZERO
 from ...model.ray import keys
@@ -46,7 +47,7 @@ def rejections(root: Root, spec: ClusterSpec, path: str, sets: Sequence[PodSet])
 def shortfalls(snapshot: Snapshot, root: Root, spec: ClusterSpec, sets: Sequence[PodSet]) -> Iterator[str]:
     if not isinstance(root, RayCluster):
         yield from _uncounted_pods(snapshot, root, sets)
-    if spec_problem(spec, root.meta.annotations) is None:
+    if spec_problem(spec, root.meta.annotations, operator_of(snapshot)) is None:
         yield from _uncounted_requests(snapshot, root, spec, sets)
 
 
@@ -67,11 +68,11 @@ def _uncounted_requests(
 ) -> Iterator[str]:
     if isinstance(root, RayJob) and root.spec.submission_mode == "SidecarMode":
         bare = attrs.evolve(root, spec=attrs.evolve(root.spec, runtime_env_yaml=""))  # it may not parse
-        spec = read(job_cluster(bare, spec, snapshot.settings)["spec"], ClusterSpec)
+        spec = read(job_cluster(bare, spec, snapshot)["spec"], ClusterSpec)
     cluster = RayCluster(meta=root.meta, spec=spec)
     for pod_set, group in zip(sets, (spec.head_group_spec, *spec.worker_group_specs), strict=False):
         counted = pod_requests(pod_set.template.spec)
-        real = pod_requests(read(group_pod(cluster, group, snapshot.settings, {}), PodTemplate).spec)
+        real = pod_requests(read(group_pod(snapshot, cluster, group, {}), PodTemplate).spec)
         short = [
             f"{name} {counted.get(name, ZERO)} of {amount}"
             for name, amount in real.items()

@@ -4,7 +4,7 @@ from ..._codec.strict import read
 from ...model import ClusterSpec, JobSpec, PodTemplate, Quantity, RayJob
 from ...model._frozen import Json
 from ...model.ray.cluster import Group
-from ..features import autoscaler, redis
+from ..features import autoscaler, redis_job
 from ..job import submitter_manifest as submitter
 from ..manifests import append
 from ..roots import Root
@@ -21,7 +21,7 @@ def head_template(root: Root, spec: ClusterSpec) -> PodTemplate:
     pod = template["spec"]
     if spec.fault_tolerant(root.meta.annotations):  # the Redis cleanup Job will run in the head's place
         requests = pod["containers"][0].setdefault("resources", {}).setdefault("requests", {})
-        for name, floor in redis.CLEANUP_REQUESTS.items():
+        for name, floor in redis_job.REQUESTS.items():
             if name not in requests or head.ray_container.resources.requests[name] < Quantity.parse(floor):
                 requests[name] = floor
     if spec.enable_in_tree_autoscaling:

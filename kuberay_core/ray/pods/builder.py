@@ -1,12 +1,12 @@
-"""Head and worker pods."""
+"""Head and worker pods. What a spec has to ask for is added by features, through `hooks`."""
 
-from ...model import RayCluster, Settings, WorkerGroup
+import shlex
+
+from ...model import RayCluster, Snapshot, WorkerGroup
 from ...model._frozen import Json
 from ...model.ray import keys
 from ...model.ray.cluster import Group
 from .. import names
-from ..features import autoscaler, redis
-from ..features.auth import authenticate
 from ..manifests import (
     OPERATOR_LABELS,
     append,
@@ -18,9 +18,14 @@ from ..manifests import (
     owned,
     shell,
 )
-from .probes import probes
-from .start_command import render, start_params
+from .hooks import RayPod, RayStart, connect
+from .probes import param_port, probes
+from .start_command import after_own_command, render, start_params
 
+CLUSTER_ENV = (
+    field_env("RAY_CLUSTER_NAME", f"metadata.labels['{keys.CLUSTER}']"),
+    field_env("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),
+)
 _KEEP_COMMAND = "ray.io/overwrite-container-cmd"
 _WAITER = "wait-gcs-ready"
 _WAIT_SCRIPT = """\
@@ -37,21 +42,28 @@ _SERVE_ENV = (
 )
 
 
-def group_pod(cluster: RayCluster, group: Group, settings: Settings, stamp: dict[str, str]) -> Json:
+def group_pod(snapshot: Snapshot, cluster: RayCluster, group: Group, stamp: dict[str, str]) -> Json:
     """The pod that every member of a group starts from. `stamp` is added to its annotations."""
-    return _PodBuilder(cluster, group, settings).build(stamp)
+    return _PodBuilder(snapshot, cluster, group).build(stamp)
+
+
+def attach(pod_spec: Json, container: Json, name: str, path: str, empty_dir: Json) -> None:
+    """Mount a new volume, unless the container has one there already."""
+    if all(mount["mountPath"] != path for mount in container.get("volumeMounts", ())):
+        append_missing(pod_spec, "volumes", {"name": name, "emptyDir": empty_dir})
+        append(container, "volumeMounts", {"name": name, "mountPath": path})
 
 
 class _PodBuilder:
-    def __init__(self, cluster: RayCluster, group: Group, settings: Settings) -> None:
-        self.cluster, self.group, self.settings = cluster, group, settings
+    def __init__(self, snapshot: Snapshot, cluster: RayCluster, group: Group) -> None:
+        self.snapshot, self.cluster, self.group, self.settings = snapshot, cluster, group, snapshot.settings
         self.head = not isinstance(group, WorkerGroup)
         self.group_name = group.group_name if isinstance(group, WorkerGroup) else keys.HEAD_GROUP
         origin = cluster.meta.labels.get(keys.ORIGIN_KIND, "")
         self.origin = origin if origin in ("RayJob", "RayService") else "RayCluster"
-        self.autoscaling = cluster.spec.enable_in_tree_autoscaling
         self.port = cluster.spec.head_group_spec.ray_start_params.get("port", "6379")
-        self.host = names.head_host(cluster, settings)
+        self.host = names.head_host(cluster, self.settings)
+        self.address = f"{shlex.quote(self.host)}:{self.port}"  # as shell text, which a parameter already is
         self.host_env = env("FQ_RAY_IP", self.host), env("RAY_IP", self.host.partition(".")[0])
         self.template: Json = group.template.document.thaw()
         self.spec: Json = self.template["spec"]
@@ -59,10 +71,21 @@ class _PodBuilder:
 
     def build(self, stamp: dict[str, str]) -> Json:
         annotations = self._annotations()
+        base = {**self.template.get("metadata", {}), "generateName": self._prefix()}
+        metadata = {
+            **owned("", self.cluster, self._labels(), base=base)["metadata"],
+            "annotations": annotations,
+        }
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": self.spec}
         if not self.head and self.settings.init_container_injection:
             append(self.spec, "initContainers", self._waiter())  # first: it copies the user's own env
-        params = self._configure_ray()
-        self._start(render(params, head=self.head), keep_command=annotations.get(_KEEP_COMMAND, ""))
+        defaults = {"dashboard-host": "0.0.0.0"} if self.head else {"address": self.address}
+        params = start_params(self.group, defaults)
+        RayStart(
+            snapshot=self.snapshot, cluster=self.cluster, group=self.group, manifest=pod, params=params
+        ).offer()
+        connect(self.snapshot, self.cluster, self.ray, self.spec)
+        self._start(params, keep_command=annotations.get(_KEEP_COMMAND, ""))
         if self.settings.probes_injection:
             serves = self.origin == "RayService" and not self.head
             port = self.group.ray_container.port("serve", 8000) if serves else None
@@ -71,9 +94,11 @@ class _PodBuilder:
             ).items():
                 self.ray.setdefault(name, probe)
         self._add_neighbours(shared_memory="plasma-directory" not in params)
-        base = {**self.template.get("metadata", {}), "generateName": self._prefix()}
-        pod = owned("", self.cluster, self._labels(), {**annotations, **stamp}, base)
-        return {"apiVersion": "v1", "kind": "Pod", **pod, "spec": self.spec}
+        RayPod(snapshot=self.snapshot, cluster=self.cluster, group=self.group, manifest=pod).offer()
+        sidecars = self.settings.head_sidecars if self.head else self.settings.worker_sidecars
+        append(self.spec, "containers", *(sidecar.thaw() for sidecar in sidecars))
+        metadata["annotations"] |= stamp
+        return pod
 
     def _prefix(self) -> str:
         if not self.head:
@@ -104,9 +129,7 @@ class _PodBuilder:
         if self.cluster.meta.annotations.get(_KEEP_COMMAND, "").lower() == "true":
             annotations[_KEEP_COMMAND] = "true"
         if self.head:
-            annotations[keys.FT_ENABLED] = str(self.cluster.fault_tolerant).lower()
-            if self.cluster.fault_tolerant:
-                annotations[keys.STORAGE_NAMESPACE] = redis.storage_namespace(self.cluster)
+            annotations[keys.FT_ENABLED] = "false"  # every head says, and a feature may say otherwise
         return annotations
 
     def _waiter(self) -> Json:
@@ -115,41 +138,26 @@ class _PodBuilder:
             **filled({field: self.ray.get(field) for field in inherited}),
             "name": _WAITER,
             "command": shell(self.settings),
-            "args": [_WAIT_SCRIPT.format(check=f"ray health-check --address {self.host}:{self.port}")],
+            "args": [_WAIT_SCRIPT.format(check=f"ray health-check --address {self.address}")],
             "resources": fixed_resources("200m", "256Mi"),
         }
 
-    def _configure_ray(self) -> dict[str, str]:
-        """Apply autoscaling, fault tolerance and auth, and return the start parameters."""
-        forced = {}
-        version = self.cluster.spec.autoscaler_options.version
-        if self.head and self.autoscaling:
-            forced["no-monitor"] = "true"
-            if version:
-                append(self.ray, "env", env("RAY_enable_autoscaler_v2", str(version == "v2").lower()))
-        if self.autoscaling and version == "v2":
-            self.spec["restartPolicy"] = "Never"
-        if self.cluster.fault_tolerant and self.head:
-            forced |= redis.connect_head(self.ray, self.cluster)
-        elif self.cluster.fault_tolerant:
-            append_missing(self.ray, "env", env("RAY_gcs_rpc_server_reconnect_timeout_s", "600"))
-        authenticate(self.ray, self.spec, self.cluster)
-        defaults = {"dashboard-host": "0.0.0.0"} if self.head else {"address": f"{self.host}:{self.port}"}
-        return start_params(self.group, defaults, forced)
-
-    def _start(self, start: str, keep_command: str) -> None:
-        ray, written = self.ray, self.group.ray_container
-        own = "".join(f" {word} " for word in (*written.command, *written.args))
-        if keep_command.lower() != "true" and "ray start" not in own:
+    def _start(self, params: dict[str, str], keep_command: str) -> None:
+        ray, start = self.ray, render(params, head=self.head)
+        own = *self.group.ray_container.command, *self.group.ray_container.args
+        if keep_command.lower() != "true" and "ray start" not in " ".join(own):
             script = f"ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {start}"
-            ray |= {"command": shell(self.settings), "args": [f"{own} && {script}" if own else script]}
-        append_missing(ray, "ports", {"name": "metrics", "containerPort": 8080})
+            ray |= {"command": shell(self.settings), "args": after_own_command(own, script)}
+        metrics = param_port(params, "metrics-export-port", 8080)
+        append_missing(
+            ray, "ports", {"name": "metrics", "containerPort": metrics if 0 < metrics < 2**16 else 8080}
+        )
         append_missing(ray, "env", *(entry.thaw() for entry in self.settings.default_container_envs))
         append(
             ray,
             "env",
             *(() if self.head else self.host_env),
-            *autoscaler.CLUSTER_ENV,
+            *CLUSTER_ENV,
             field_env("RAY_CLOUD_INSTANCE_ID", "metadata.name"),
             field_env("RAY_NODE_TYPE_NAME", f"metadata.labels['{keys.GROUP}']"),
             env("KUBERAY_GEN_RAY_START_CMD", start),
@@ -171,26 +179,16 @@ class _PodBuilder:
         append_missing(ray, "env", env("RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE", "1"))
 
     def _add_neighbours(self, *, shared_memory: bool) -> None:
-        """Volumes, the other containers, and what init containers need to find the head."""
+        """Shared memory, and what our other containers need to reach the head."""
         for init in self.spec.get("initContainers", ()):
             if init["name"] == _WAITER:
-                authenticate(init, self.spec, self.cluster)
+                connect(self.snapshot, self.cluster, init, self.spec)
             append(init, "env", *self.host_env)
+        for container in self.spec["containers"][1:]:
+            if container["name"] == keys.SUBMITTER:  # written with the cluster, perhaps for an earlier head
+                connect(self.snapshot, self.cluster, container, self.spec)
         if shared_memory:
             resources = self.group.ray_container.resources
             size = resources.limits.get("memory", resources.requests.get("memory"))
             limit = {} if size is None else {"sizeLimit": str(size)}
-            self._attach(self.ray, "shared-mem", "/dev/shm", {"medium": "Memory", **limit})
-        if self.head and self.autoscaling:
-            sidecar = autoscaler.container(self.cluster, self.spec, self.settings)
-            append(self.spec, "containers", sidecar)
-            self.spec["serviceAccountName"] = names.service_account(self.cluster)
-            for container in (self.ray, sidecar):
-                self._attach(container, "ray-logs", "/tmp/ray", {})
-        sidecars = self.settings.head_sidecars if self.head else self.settings.worker_sidecars
-        append(self.spec, "containers", *(sidecar.thaw() for sidecar in sidecars))
-
-    def _attach(self, container: Json, name: str, path: str, empty_dir: Json) -> None:
-        if all(mount["mountPath"] != path for mount in container.get("volumeMounts", ())):
-            append_missing(self.spec, "volumes", {"name": name, "emptyDir": empty_dir})
-            append(container, "volumeMounts", {"name": name, "mountPath": path})
+            attach(self.spec, self.ray, "shared-mem", "/dev/shm", {"medium": "Memory", **limit})

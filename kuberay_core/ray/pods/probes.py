@@ -10,10 +10,10 @@ from ..manifests import ray_at_least
 
 def probes(params: Mapping[str, str], ray_version: str, *, head: bool, serve_port: int | None) -> Json:
     """`serve_port` is given for a RayService's worker, which is ready only while its proxy is."""
-    agent = _port(params, "dashboard-agent-listen-port", 52365)
+    agent = param_port(params, "dashboard-agent-listen-port", 52365)
     checks = [_wget(2, agent, "api/local_raylet_healthz")]
     if head:
-        checks.append(_wget(10, _port(params, "dashboard-port", 8265), "api/gcs_healthz"))
+        checks.append(_wget(10, param_port(params, "dashboard-port", 8265), "api/gcs_healthz"))
     modern = ray_at_least(ray_version, 2, 53)
     check = {"httpGet": {"path": "/api/healthz", "port": agent}} if modern else _run(checks)
     timing = {"timeoutSeconds": 5 if head else 2, "periodSeconds": 5, "successThreshold": 1}
@@ -26,7 +26,7 @@ def probes(params: Mapping[str, str], ray_version: str, *, head: bool, serve_por
     }
 
 
-def _port(params: Mapping[str, str], key: str, default: int) -> int:
+def param_port(params: Mapping[str, str], key: str, default: int) -> int:
     text = params.get(key, "")
     return int(text) if re.fullmatch(r"[-+]?[0-9]{1,10}", text) and abs(int(text)) <= INT32_MAX else default
 

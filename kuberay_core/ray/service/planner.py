@@ -21,7 +21,7 @@ def plan_service(draft: Draft[RayService]) -> None:
         return
     draft.hold_finalizer("so that the clusters go before the service does")
     conditions = working_conditions(draft)
-    if invalid := service_problem(service):
+    if invalid := service_problem(service, draft.operator):
         draft.report_problem(invalid[1], invalid[0])
         retire_clusters(draft)
         if conditions.reason(READY) != TIMED_OUT:

@@ -13,10 +13,10 @@ from ...engine.names import generated
 from ...model import RayCluster, RayService, Ref, Service
 from ...model.ray import keys
 from .. import names
-from ..features import redis
 from ..kinds import RAY_CLUSTER
 from ..network import services
 from ..network.stable_services import point_service, selected_cluster
+from ..pods.hooks import new_cluster
 from .cluster_manifest import service_cluster
 from .goal import Goal
 from .retirement import retire_clusters
@@ -72,7 +72,6 @@ def _choose_pending(draft: Draft[RayService], goal: Goal, sides: Sides) -> Sides
     if active and goal.matches(active) and not (active.terminating and sides.pending_name):
         return evolve(sides, pending_name="", pending=None)
     if pending and goal.matches(pending):
-        _warn_of_shared_storage(draft, active, pending)
         return sides
     if sides.pending_name and not pending:
         namesake = draft.objects.get(RayCluster, draft.namespace, sides.pending_name)
@@ -81,7 +80,7 @@ def _choose_pending(draft: Draft[RayService], goal: Goal, sides: Sides) -> Sides
             draft.keep(
                 RAY_CLUSTER,
                 sides.pending_name,
-                partial(service_cluster, service, sides.pending_name),
+                lambda: new_cluster(draft.snapshot, service_cluster(service, sides.pending_name)),
                 reason,
             )
             return sides
@@ -101,13 +100,6 @@ def _choose_pending(draft: Draft[RayService], goal: Goal, sides: Sides) -> Sides
         pending_name=generated(f"{service.name}-", f"{service.uid}/{draft.now}", taken),
         pending=None,
     )
-
-
-def _warn_of_shared_storage(draft: Draft[RayService], active: RayCluster | None, pending: RayCluster) -> None:
-    both_tolerant = active is not None and active.fault_tolerant and pending.fault_tolerant
-    if active and both_tolerant and redis.storage_namespace(active) == redis.storage_namespace(pending):
-        message = "both clusters use one Redis storage namespace; deleting the old will clear the new"
-        draft.report("warning", "SharedStorageNamespace", message)
 
 
 def _can_take_traffic(draft: Draft[RayService], sides: Sides, pending: RayCluster) -> bool:

@@ -25,9 +25,9 @@ from ...model._memo import cached_on
 from ...model._meta import holds
 from ...model.ray import keys
 from ...model.ray.service import ApplicationStatus
-from .. import names
 from ..cluster.census import Census
 from ..dashboard import dashboard_address
+from ..features.auth import token_secret
 from .sides import read_sides
 
 _LONGEST_RECORD = 100_000  # bytes; an object's annotations may total 256 KiB
@@ -58,7 +58,9 @@ def _serve_question(snapshot: Snapshot, service: RayService, cluster: RayCluster
     if not address:
         return None
     url = f"http://{address}/api/serve/applications/?api_type=declarative"
-    return Question(root=service.ref, topic="serve", url=url, token_secret=names.token_secret(cluster))
+    return Question(
+        root=service.ref, topic="serve", url=url, token_secret=token_secret(snapshot.objects, cluster)
+    )
 
 
 def _proxy_question(service: RayService, head: Pod) -> Question | None:

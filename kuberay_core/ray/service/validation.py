@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from ..._codec.durations import read_duration
 from ...engine import syntax
+from ...engine.operator import Operator
 from ...model import InputError, Problem, RayService
 from ..cluster.validation import spec_problem
 
@@ -20,23 +21,23 @@ def initializing_timeout(service: RayService) -> timedelta | None:
         return None
 
 
-def service_problem(service: RayService) -> tuple[str, Problem] | None:
+def service_problem(service: RayService, operator: Operator) -> tuple[str, Problem] | None:
     """The first broken rule, with the reason of its event."""
     for problem in syntax.name_problems(service.name, 47):
         return "InvalidRayServiceMetadata", problem
     if service.meta.annotations.get(_TIMEOUT) and initializing_timeout(service) is None:
         path = f"metadata.annotations.{_TIMEOUT}"
         return "InvalidRayServiceMetadata", Problem(path, "must be a positive duration, such as 600 or 10m")
-    for problem in _spec(service):
+    for problem in _spec(service, operator):
         return "InvalidRayServiceSpec", problem.under("spec")
     return None
 
 
-def _spec(service: RayService) -> Iterator[Problem]:
+def _spec(service: RayService, operator: Operator) -> Iterator[Problem]:
     spec, goal = service.spec, service.spec.ray_cluster_config
     if goal.auth_options and goal.auth_options.enable_k8s_token_auth:
         yield Problem("rayClusterConfig.authOptions.enableK8sTokenAuth", "cannot be used by a RayService")
-    if problem := spec_problem(goal, service.meta.annotations):
+    if problem := spec_problem(goal, service.meta.annotations, operator):
         yield problem.under("rayClusterConfig")
     if goal.head_group_spec.head_service and goal.head_group_spec.head_service.metadata.name:
         yield Problem(
