@@ -8,15 +8,32 @@ import nox
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 ROOT = Path(__file__).resolve().parent
-CONFORMANCE = ROOT.parent / "shared" / "conformance" / "run.py"
+CONFORMANCE = ROOT.parent / "shared" / "conformance"
+SCENARIOS = ["scenarios", "upcoming/reported.jsonl", "upcoming/defaults-*.jsonl"]
+OLDEST, *BETWEEN, NEWEST = nox.project.python_versions(PROJECT)
 
-nox.options.sessions = ["lint", "types", "tests", "conformance", "package"]
+nox.options.sessions = ["lint", "types", "tests", "smoke", "lowest", "conformance", "package"]
+nox.options.default_venv_backend = "uv|virtualenv"  # uv's environments share one copy of each package
 
 
-@nox.session(python=nox.project.python_versions(PROJECT))
+@nox.session(python=[OLDEST, NEWEST])
 def tests(session: nox.Session) -> None:
-    """The test suite, on each supported Python."""
+    """The test suite, on the oldest and the newest Python."""
     session.install("-e", ".[dev]")
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session(python=BETWEEN)
+def smoke(session: nox.Session) -> None:
+    """A quick part of the suite that crosses every layer, on the Pythons in between."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "-q", "tests/released", "tests/formats", "tests/test_values.py", *session.posargs)
+
+
+@nox.session(python=OLDEST, venv_backend="uv")
+def lowest(session: nox.Session) -> None:
+    """The test suite, with the lowest version of each dependency that pyproject.toml allows. Needs uv."""
+    session.install("--resolution", "lowest-direct", "-e", ".[dev]")
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
 
 
@@ -42,7 +59,8 @@ def conformance(session: nox.Session) -> None:
     if not CONFORMANCE.exists():
         session.skip("the conformance scenarios are not beside this checkout")
     session.install(".")
-    session.run("python", str(CONFORMANCE), *session.posargs)
+    paths = [str(path) for pattern in SCENARIOS for path in sorted(CONFORMANCE.glob(pattern))]
+    session.run("python", str(CONFORMANCE / "run.py"), *paths, *session.posargs)
 
 
 @nox.session(venv_backend="venv")
@@ -76,6 +94,8 @@ def soak(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Every figure of docs/figures.md. `-- --quick` leaves out the simulated day."""
+    """Every figure of docs/figures.md. `-- --help` tells how to choose rows, or compare two checkouts."""
+    if "--against" in session.posargs[:-1]:  # for what that checkout depends on
+        session.install(str(Path(session.posargs[session.posargs.index("--against") + 1]).resolve()))
     session.install(".")
     session.run("python", "-m", "tests.benchmarks", *session.posargs)

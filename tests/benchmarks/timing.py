@@ -25,14 +25,10 @@ def job(run, prepare=lambda: None):
     return once
 
 
-def best(*jobs, rounds=21):
-    """The best time of each job. They take turns, so that a slow spell of the machine hits them alike."""
-    return [min(times) for times in zip(*([once() for once in jobs] for _ in range(rounds)), strict=True)]
-
-
-def ratio(measured, unit, rounds=21):
-    top, bottom = best(measured, unit, rounds=rounds)
-    return top / bottom
+def in_turns(*jobs, rounds=21):
+    """Each round's times. The jobs take turns, so that a slow spell of the machine hits them alike."""
+    for _ in range(rounds):
+        yield [once() for once in jobs]
 
 
 def kept_bytes(build):

@@ -1,11 +1,15 @@
 """The baseline's workloads where `../shared` is present, and generated ones of the same shape where not."""
 
+import functools
 import json
 import runpy
 from datetime import timedelta
 from pathlib import Path
 
+from kuberay_core import load, plan
 from kuberay_core.sim import World
+
+from .timing import in_turns, job, kept_bytes
 
 _BASELINE = Path(__file__).resolve().parents[3] / "shared" / "baseline" / "workloads.py"
 
@@ -49,3 +53,39 @@ def unlike_fleet(size):
                 "name"
             ]
     return objects
+
+
+class Workload:
+    """Objects as JSON text, which is made on first use. `parsing` is the job that gives its unit."""
+
+    def __init__(self, name, objects, rounds):
+        self.name, self._objects, self._rounds, self._timed = name, objects, rounds, []
+        self.parsing = job(json.loads, lambda: self.text)
+        self.whole = job(lambda objects: plan(load(objects, now=NOW)), lambda: json.loads(self.text))
+
+    @functools.cached_property
+    def text(self):
+        return json.dumps(self._objects())
+
+    @functools.cached_property
+    def bytes(self):
+        plan(self.snapshot())  # the text, and what is built once for each class, are not counted
+        return kept_bytes(self.snapshot)
+
+    def snapshot(self):
+        return load(json.loads(self.text), now=NOW)
+
+    def rounds(self):
+        """The times of parsing, loading and planning. Rows that share a workload share its rounds."""
+        jobs = self.parsing, job(lambda _: self.snapshot()), job(plan, self.snapshot)
+        yield from self._timed
+        for times in in_turns(*jobs, rounds=self._rounds - len(self._timed)):
+            self._timed.append(times)
+            yield times
+
+
+SMALL = Workload("`settled-1000`", lambda: cluster(1000), 41)
+LARGE = Workload("`settled-10000`", lambda: cluster(10_000), 7)
+FEW = Workload("`fleet-100`", lambda: fleet(100), 1)
+MANY = Workload("`fleet-1000`", lambda: fleet(1000), 15)
+UNLIKE = Workload("`fleet-1000` with 1,000 different specs", lambda: unlike_fleet(1000), 7)

@@ -1,0 +1,1 @@
+"""One module for each subject. Any module here that has `ROWS` is measured."""
