@@ -200,9 +200,10 @@ class Store:
         return _NOTHING if shelf is None else shelf.members()
 
     def _readable(self, lookup: Lookup) -> Mapping[str, Any]:
-        if _UNREADABLE in self._index:
+        if self._any_unreadable:
             self._check_readable(lookup)
-        return self._members(lookup)
+        shelf = self._index.get(lookup)
+        return _NOTHING if shelf is None else shelf.members()
 
     def _check_readable(self, lookup: Lookup) -> None:
         if self._any_unreadable:
@@ -212,7 +213,6 @@ class Store:
                 for part, found in ((compared, value), (compared, _UNKNOWN), (doubt, _UNKNOWN)):
                     if bad := self._members((_UNKNOWN + kind, where, part, found)):
                         raise UnreadableError(bad[min(bad)])
-        self._index.get(lookup)
 
 
 def _is_unreadable(obj: object) -> bool:
