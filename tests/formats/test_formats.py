@@ -72,7 +72,7 @@ def with_group(**changes: Any) -> Json:
 
 def test_the_hash_of_the_stored_spec_is_what_it_was() -> None:
     """On a cluster's pods, and on a RayService's cluster."""
-    assert stamp(SPEC) == ("1", STORED_HASH)
+    assert stamp(SPEC) == ("2", STORED_HASH)
     (create,) = of_type(planned([b.ray_service("", "s-a", rayClusterConfig=SPEC)]), Create)
     assert create.manifest.thaw()["metadata"]["annotations"]["kuberay-core/spec-hash"] == STORED_HASH
 
@@ -91,4 +91,4 @@ def test_the_hash_of_the_stored_spec_is_what_it_was() -> None:
 )
 def test_the_hash_ignores_scaling_defaults_and_spelling(spec: Json, same: bool) -> None:
     """Only a change that pods could notice restarts them."""
-    assert (stamp(spec) == ("1", STORED_HASH)) == same
+    assert (stamp(spec) == ("2", STORED_HASH)) == same

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from ...model import Pod
 from ...model._pod import PodPhase
 from ..draft import Draft
-from ..wording import counted
+from ..wording import duration
 from .pass_state import DEATHS, STARTING, note
 
 FIRST_DELAYED = 5
 LONGEST_DELAY = timedelta(seconds=300)
+_SATURATED = FIRST_DELAYED + 9  # 2**9 s is past the longest delay
 NO_INDEX = -1
 
 
@@ -37,7 +38,8 @@ def observe(
     if not before.isdisjoint(ready):
         deaths = _Deaths()
     if not dead.isdisjoint(before - ready):
-        deaths = _Deaths(deaths.passes + 1, draft.now if deaths.passes + 1 >= FIRST_DELAYED else None)
+        passes = min(deaths.passes + 1, _SATURATED)
+        deaths = _Deaths(passes, draft.now if passes >= FIRST_DELAYED else None)
     still = before if blocked else before & _indices(unready)
     _note_starting(
         draft, group, (still | _indices(p for p in unready if p.phase == PodPhase.PENDING)) - ready - dead
@@ -61,10 +63,10 @@ def delays(draft: Draft[Any], group: str) -> bool:
     passes, latest = _recalled(draft, group)
     if latest is None:
         return False
-    delay = min(timedelta(seconds=2 ** min(passes - FIRST_DELAYED, 10)), LONGEST_DELAY)
+    delay = min(timedelta(seconds=2 ** (passes - FIRST_DELAYED)), LONGEST_DELAY)
     until = draft.by_our_clock(latest) + delay
     if draft.now < until:
-        reason = f"{_whose(group)} have died {counted(passes, 'time')} without being ready"
+        reason = f"{_whose(group)} keep dying, so the next waits for {duration(delay)}"
         draft.wait(draft.ref, "retry", reason, group, latest, until)
     return draft.now < until
 

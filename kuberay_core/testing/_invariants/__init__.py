@@ -10,6 +10,7 @@ _BY_IMAGE = "an upgrade is a change of image"
 _CAN_SETTLE = "specs are valid, and there is room for their pods"
 _STUCK_HEAD = "a stuck head that may still be running is not replaced, and holds up a Recreate upgrade"
 _SPENT_HEAD = "a cluster that may not restart its head gets no pods once that head is lost"
+_HANDING_OVER = "a multi-host replica is not replaced during its grace period"
 _SURPLUS = "with autoscaling, surplus workers stay until the autoscaler names them"
 
 INVARIANTS: tuple[Invariant, ...] = (
@@ -83,7 +84,7 @@ INVARIANTS: tuple[Invariant, ...] = (
         judge=settled.stuck_pods_freeze_nothing,
         when="settled",
         assumes=(_CAN_SETTLE,),
-        exemptions=(_STUCK_HEAD, _SPENT_HEAD, _SURPLUS),
+        exemptions=(_STUCK_HEAD, _SPENT_HEAD, _SURPLUS, _HANDING_OVER),
     ),
     Invariant(
         name="every-wait-ends",
@@ -95,6 +96,7 @@ INVARIANTS: tuple[Invariant, ...] = (
             _STUCK_HEAD,
             _SPENT_HEAD,
             _SURPLUS,
+            _HANDING_OVER,
             "a job with no deadline may wait for a stuck head, a surplus, a selected cluster or a job ID",
             "a service cannot repair or leave behind a cluster whose head is stuck, unless its spec changes",
         ),
@@ -104,7 +106,7 @@ INVARIANTS: tuple[Invariant, ...] = (
         statement="The counts, conditions and active cluster in a settled status are the true ones.",
         judge=settled.status_is_true,
         when="settled",
-        exemptions=("a cluster's `state` stays `ready` after it stops being so",),
+        exemptions=("a cluster that is `ready` stays so without workers, and while its head runs unready",),
     ),
     Invariant(
         name="pod-sets-cover-pods",

@@ -1,6 +1,7 @@
 """What a controller may do to pods, judged at each write."""
 
 from ...model.ray import keys
+from ...sim import ray
 from ...sim.trees import Tree, condition, finished, label, name_of, owner_of, terminating, uid_of
 from . import truth
 from .values import Step, Verdicts
@@ -27,13 +28,17 @@ def no_pod_too_many(step: Step) -> Verdicts:
     for pod in {(owner_of(pod)["uid"], label(pod, keys.GROUP)): pod for pod in _created(step)}.values():
         pods, name = truth.siblings(step.after, pod), label(pod, keys.GROUP)
         if truth.is_head(pod):
-            heads = [name_of(head) for head in pods if not finished(head)]
+            namesakes = ray.heads(step.after.objects, pod["metadata"]["namespace"], label(pod, keys.CLUSTER))
+            heads = [name_of(head) for head in namesakes if not finished(head)]
             yield f"there are two heads: {' and '.join(heads)}" if len(heads) > 1 else None
             continue
         clusters = truth.owner_versions(step.before, pod)
-        specs = [group for cluster in clusters if (group := truth.groups(cluster["spec"]).get(name))]
+        specs = [
+            (g, cluster["spec"]) for cluster in clusters if (g := truth.groups(cluster["spec"]).get(name))
+        ]
         counts = [
-            (sum(truth.whole(r, g) for r in truth.replicas(pods).values()), truth.desired(g)) for g in specs
+            (sum(truth.whole(r, g, spec) for r in truth.replicas(pods).values()), truth.desired(g))
+            for g, spec in specs
         ]
         have, want = min(counts, key=lambda count: count[0] - count[1], default=(len(pods), 0))
         yield f"group {name} is given {have} replicas, and wants {want}" if have > want else None
@@ -56,7 +61,7 @@ def pods_go_only_when_asked(step: Step) -> Verdicts:
 def _asked(step: Step, pod: Tree, cluster: Tree, deleted: list[Tree]) -> bool:
     spec, name = cluster["spec"], label(pod, keys.GROUP)
     known = truth.lately_seen_pods(step.before, uid_of(cluster))
-    if terminating(cluster) or spec.get("suspend") or condition(cluster, "RayClusterSuspending"):
+    if terminating(cluster) or truth.suspended(spec) or condition(cluster, "RayClusterSuspending"):
         return True
     if any(truth.outdated(other, cluster) for other in known if other is pod or truth.is_head(other)):
         return True
@@ -64,7 +69,7 @@ def _asked(step: Step, pod: Tree, cluster: Tree, deleted: list[Tree]) -> bool:
         return False
     group = truth.groups(spec).get(name)
     if group is None or not truth.whole(
-        truth.replicas(truth.siblings(step.before, pod))[truth.replica_of(pod)], group
+        truth.replicas(truth.siblings(step.before, pod))[truth.replica_of(pod)], group, spec
     ):
         return True
     if spec.get("enableInTreeAutoscaling") and not step.before.snapshot.settings.random_pod_delete:

@@ -61,7 +61,7 @@ def _cluster_faults(world: World, cluster: Tree) -> Iterator[str]:
     spec, pods = cluster["spec"], _pods(world, cluster)
     live = [pod for pod in pods if not terminating(pod)]
     heads = [pod for pod in live if truth.is_head(pod)]
-    if spec.get("suspend"):
+    if truth.suspended(spec):
         yield from (f"it is suspended, but pod {name_of(pod)} is not deleted" for pod in live)
         return
     runs_once = dig(cluster, "metadata", "annotations", keys.NO_HEAD_RESTART) == "true"
@@ -86,10 +86,13 @@ def _cluster_faults(world: World, cluster: Tree) -> Iterator[str]:
         group = groups.get(name, freeze({}))
         replicas = truth.replicas(pod for pod in live if label(pod, keys.GROUP) == name)
         yield from (
-            f"{r} should be deleted, and is not" for r in replicas if not truth.whole(replicas[r], group)
+            f"{r} should be deleted, and is not"
+            for r in replicas
+            if not truth.whole(replicas[r], group, spec)
         )
         have, want = len(replicas), truth.desired(group)
-        if have < want or (have > want and not spec.get("enableInTreeAutoscaling")):
+        leaving = truth.handing_over(world, (pod for pod in pods if label(pod, keys.GROUP) == name))
+        if have + leaving < want or (have > want and not spec.get("enableInTreeAutoscaling")):
             yield f"group {name} stays at {have} of {want} replicas"
 
 
@@ -182,10 +185,19 @@ def _cluster_claims(world: World, cluster: Tree) -> Iterator[tuple[str, object, 
     yield (
         "Suspended",
         condition(cluster, "RayClusterSuspended"),
-        bool(cluster["spec"].get("suspend")) and not pods,
+        truth.suspended(cluster["spec"]) and not pods,
     )
     if workers == wanted and len(ready) > workers and all(pod in ready or terminating(pod) for pod in pods):
         yield "state", status.get("state"), "ready"
+    elif truth.suspended(cluster["spec"]) and not pods:
+        yield "state", status.get("state"), "suspended"
+    elif not truth.suspended(cluster["spec"]) and status.get("state") == "suspended":
+        yield "state", "suspended", "resumed"
+    elif status.get("state") == "ready":
+        if not any(truth.is_head(pod) and dig(pod, "status", "phase") == "Running" for pod in pods):
+            yield "state", "ready", "without a running head"
+        elif truth.suspended(cluster["spec"]):
+            yield "state", "ready", "left with only stuck pods"
 
 
 def _service_claims(world: World, service: Tree) -> Iterator[tuple[str, object, object]]:

@@ -1,6 +1,7 @@
 """Facts about the stored objects, worked out from their JSON with no help from the planners."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from ...model import Ref
 from ...model.ray import keys
@@ -53,9 +54,15 @@ def is_head(pod: Tree) -> bool:
 
 
 def dead(pod: Tree) -> bool:
-    return finished(pod) or (
-        pod["spec"].get("restartPolicy") == "Never" and "terminated" in container_state(pod)
+    ended, policy = container_state(pod).get("terminated"), pod["spec"].get("restartPolicy")
+    stays_down = ended is not None and (
+        policy == "Never" or (policy == "OnFailure" and not ended["exitCode"])
     )
+    return finished(pod) or stays_down
+
+
+def suspended(spec: Tree) -> bool:
+    return bool(spec.get("suspend") or spec.get("idleSuspend"))
 
 
 def sound(pod: Tree) -> bool:
@@ -80,8 +87,9 @@ def desired_workers(cluster: Tree) -> int:
     return sum(desired(group) * hosts(group) for group in groups(cluster["spec"]).values())
 
 
-def named(group: Tree) -> set[str]:
-    return set(dig(group, "scaleStrategy", "workersToDelete", default=()))
+def named(spec: Tree) -> set[str]:
+    lists = (dig(group, "scaleStrategy", "workersToDelete", default=()) for group in groups(spec).values())
+    return {name for names in lists for name in names}
 
 
 def replica_of(pod: Tree) -> str:
@@ -95,10 +103,17 @@ def replicas(pods: Iterable[Tree]) -> dict[str, list[Tree]]:
     return found
 
 
-def whole(replica: list[Tree], group: Tree) -> bool:
+def whole(replica: list[Tree], group: Tree, spec: Tree) -> bool:
     """Whether a replica has all of its hosts, none of them dead, leaving or asked to leave."""
-    fit = all(sound(pod) and name_of(pod) not in named(group) for pod in replica)
+    fit = all(sound(pod) and name_of(pod) not in named(spec) for pod in replica)
     return fit and len(replica) == hosts(group)
+
+
+def handing_over(world: World, pods: Iterable[Tree]) -> int:
+    """How many multi-host replicas have a host in its grace period."""
+    leaving = (pod for pod in pods if terminating(pod) and label(pod, keys.REPLICA_NAME))
+    ends = ((pod, datetime.fromisoformat(pod["metadata"]["deletionTimestamp"])) for pod in leaving)
+    return len({replica_of(pod) for pod, end in ends if end > world.now})
 
 
 def image(template: Tree) -> object:
@@ -114,8 +129,9 @@ def outdated(pod: Tree, cluster: Tree) -> bool:
 
 
 def head_is_stuck(world: World, cluster: Tree) -> bool:
-    """In a settled world a terminating head is a stuck one. Until it has finished, it may be running."""
+    """In a settled world a terminating head is a stuck one. Until it has finished, it may be running.
+
+    That holds for the head of an earlier cluster of this name too.
+    """
     heads = ray.heads(world.objects, *ref_of(cluster)[1:])
-    return any(
-        terminating(h) and not finished(h) and owner_of(h).get("uid") == uid_of(cluster) for h in heads
-    )
+    return any(terminating(head) and not finished(head) for head in heads)
