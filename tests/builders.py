@@ -285,10 +285,12 @@ def objects_with_secrets(marker: str) -> list[Json]:
         stuck,
     ]
 
+    submitter = pod_template()
+    submitter["spec"]["restartPolicy"] = "Never"
     job_spec: Json = {"entrypoint": f"python main.py --password {marker}", "runtimeEnvYAML": runtime_env}
     for name, state, extra in (
         ("http", "Running", {"submissionMode": "HTTPMode", "metadata": {"password": marker}}),
-        ("k8s", "Initializing", {"submitterPodTemplate": pod_template()}),
+        ("k8s", "Initializing", {"submitterPodTemplate": submitter}),
         ("sidecar", "Initializing", {"submissionMode": "SidecarMode"}),
     ):
         job = ray_job(state, name=name, meta=applied, rayClusterSpec=spec(), **job_spec, **extra)

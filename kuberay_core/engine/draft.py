@@ -335,16 +335,9 @@ class Draft(Ledger, Generic[R]):
 
     # Explanations
 
-    def hide_secrets(self, message: str, *others: Resource) -> str:
-        """For another program's words, before they go into a status or a report, and before any cut.
-
-        `others` are roots whose secrets it may know as well, such as the cluster that it runs on.
-        """
-        if not message:
-            return ""
-        roots: list[Resource] = [self.root, *others]
-        found = [secrets_of(root, self.operator.by_root[root.kind], self.settings) for root in roots]
-        return without_secrets(message, frozenset().union(*found))
+    def hide_secrets(self, message: str) -> str:
+        """For another program's words, before they go into a status or a report, and before any cut."""
+        return without_secrets(message, secrets_of(self.snapshot, self.root)) if message else ""
 
     def report(self, level: Level, code: str, message: str, path: str = "", *, event: bool = True) -> None:
         self.report_problem(Problem(path, message, code=code, level=level), event=event)

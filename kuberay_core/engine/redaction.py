@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from .._codec.objects import written
-from ..model import Resource, Settings
+from ..model import Ref, Resource, Settings, Snapshot
 from ..model._memo import cached_on
+from .snapshots import operator_of
 
 if TYPE_CHECKING:
     from .controller import Controller
@@ -43,9 +44,20 @@ def secrets_in(value: Any) -> Iterator[str]:
                 yield from secrets_in(item)
 
 
+def secrets_of(snapshot: Snapshot, root: Resource) -> frozenset[str]:
+    """Those of a root, and of the roots that it reads by name, such as the cluster that a job runs on."""
+    operator, roots = operator_of(snapshot), [root]
+    for entry in operator.reads[root.kind]:
+        if entry.names and not entry.label and entry.kind.key in operator.by_root:
+            refs = (Ref(entry.kind.key, root.meta.namespace, name) for name in entry.names(root))
+            roots += [found for found in map(snapshot.objects.peek, refs) if isinstance(found, Resource)]
+    own, *others = (_own_secrets(each, operator.by_root[each.kind], snapshot.settings) for each in roots)
+    return own.union(*others) if others else own
+
+
 @cached_on
-def secrets_of(root: Resource, controller: "Controller[Any]", settings: Settings) -> frozenset[str]:
-    """Those of a root, and those that the settings add to its pods."""
+def _own_secrets(root: Resource, controller: "Controller[Any]", settings: Settings) -> frozenset[str]:
+    """With those that the settings add to its pods."""
     sidecars = [sidecar.thaw() for sidecar in (*settings.head_sidecars, *settings.worker_sidecars)]
     defaults = {"env": [entry.thaw() for entry in settings.default_container_envs]}
     own = controller.secrets(root) if controller.secrets else ()

@@ -44,9 +44,9 @@ def read_result(snapshot: Snapshot, action: Action, reply: Reply, sent: object) 
         result = _from_kubernetes(action, reply)
     if not result.message or reply is None:
         return result
-    root, controller = snapshot.objects.peek(action.root), operator.by_root.get(action.root.kind)
+    root = snapshot.objects.peek(action.root)
     secrets = (
-        secrets_of(root, controller, snapshot.settings) if controller and isinstance(root, Resource) else ()
+        secrets_of(snapshot, root) if isinstance(root, Resource) and root.kind in operator.by_root else ()
     )
     message = without_secrets(result.message[:_LONGEST_SEARCHED], secrets, secrets_in(sent))
     return attrs.evolve(result, message=message[:_LONGEST_MESSAGE])

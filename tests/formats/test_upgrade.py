@@ -17,7 +17,7 @@ from tests.support import merged
 
 LINES = gzip.decompress(Path(__file__).with_name("worlds-v1.jsonl.gz").read_bytes()).splitlines()
 WORLDS = {world["name"]: world for world in map(json.loads, LINES)}
-WHAT_RUNS = ("pods", "rayclusters", "jobs", "secrets", "services")
+WHAT_RUNS = ("pods", "rayclusters", "jobs")
 SOON, LATER = (0, 1, 2, 3), (40, 400, 4000)
 
 
@@ -53,7 +53,7 @@ class Upgraded:
         if request.method == "PATCH":
             (key,) = [key for key in self.objects if key[1] == name and plural in plurals(key[0])]
             return 200, self.patch(key, request.body)
-        if plural in WHAT_RUNS:
+        if plural in WHAT_RUNS or request.method == "DELETE":
             self.disruptions.append((request.method, plural, name))
         return 200, {}
 

@@ -10,7 +10,7 @@ from ...model import ClusterStatus, JobStatus, MarkFailed, RayJob
 from ...model._numbers import INT32_MAX
 from ...model.ray import keys
 from ...model.ray.job_words import TERMINAL, Cause, RayStatus, State
-from .attempt import may_have_submitted, named_cluster
+from .attempt import may_have_submitted
 
 _NOT_RETRIED = (Cause.DEADLINE, Cause.SILENCE)
 _LONGEST_MESSAGE = 32_000  # characters; a status has to fit in the API server's store
@@ -38,8 +38,7 @@ def record_end(draft: Draft[RayJob], end: str) -> None:
 
 def passed_on(draft: Draft[RayJob], message: str) -> str:
     """Another program's words. They may quote the secrets of the job, or of a cluster that it selects."""
-    cluster = named_cluster(draft.snapshot, draft.root)
-    return draft.hide_secrets(message, *filter(None, [cluster]))[:_LONGEST_MESSAGE]
+    return draft.hide_secrets(message)[:_LONGEST_MESSAGE]
 
 
 def _fit_to_store(draft: Draft[RayJob], status: JobStatus) -> JobStatus:

@@ -57,7 +57,7 @@ def clusters_with_unreadable_pods(size):
     objects = []
     for cluster in (b.ray_cluster(name=f"c{n}") for n in range(size)):
         pod = b.worker(cluster, 0)
-        pod["metadata"]["labels"]["version"] = 1
+        pod["metadata"]["deletionTimestamp"] = 5
         objects += [*b.with_head(cluster), pod]
     return planning(objects)
 
