@@ -41,7 +41,7 @@ from ..model._frozen import Json
 from ..model._meta import Resource
 from .feature import Need
 from .ledger import Ledger
-from .patches import KEPT_FIELDS, patch_towards, record
+from .patches import KEPT_FIELDS, added_by_others, parsed_record, patch_towards, record
 from .redaction import secrets_of, without_secrets
 from .snapshots import operator_of
 
@@ -55,6 +55,11 @@ _RECHECK = timedelta(seconds=10)  # for an object that is not ours, whose change
 
 def delete_pod_step(pod: Pod) -> str:
     return f"delete pod {pod.name}"
+
+
+def _carried(kind: Kind[Any], name: str) -> str:
+    """The note that holds what others had put on an object while it is made anew."""
+    return f"carried/{kind.key}/{name}"
 
 
 class Kept(NamedTuple, Generic[T]):
@@ -125,6 +130,9 @@ class Draft(Ledger, Generic[R]):
         *,
         merge: tuple[str, ...] = (),
         replace: tuple[str, ...] = (),
+        follow: tuple[str, ...] = (),
+        edited: bool = False,
+        recreate_if: Callable[[T, Json], bool] | None = None,
         is_current: Callable[[T], bool] | None = None,
         borrow: bool = False,
         needs: tuple[str, ...] = (),
@@ -134,8 +142,11 @@ class Draft(Ledger, Generic[R]):
         """Create an object, or keep it as wanted. Its type, name, namespace and owner are filled in.
 
         The parts named by the dotted paths in `merge` follow `wanted` but keep what others have added,
-        those in `replace` are made equal to it, and the rest is never updated. `is_current` can say
-        cheaply that nothing needs comparing.
+        those in `replace` are made equal to it, and the rest is never updated. Those in `follow` take only
+        what `wanted` has changed since we last wrote, so a change by hand lasts until then; an object that
+        we have never written takes nothing, unless `edited`. `recreate_if(found, patch)` says that the
+        server would refuse the patch, so the object is made anew, with others' labels and annotations.
+        `is_current` can say cheaply that nothing needs comparing.
 
         Only what the root controls is changed. An object that nobody controls is used as it is if
         `borrow` is set. Any other is reported as holding the name.
@@ -143,16 +154,24 @@ class Draft(Ledger, Generic[R]):
         self._allow("create", kind.key)
         found = self.objects.get(kind, self.namespace if kind.namespaced else "", name)
         if found is None:
-            return Kept(steps=(self._create(kind, name, wanted, reason, merge, needs, noun, token_key),))
+            return Kept(
+                steps=(self._create(kind, name, wanted, reason, merge, follow, needs, noun, token_key),)
+            )
+        if self.notes and not found.terminating and not self.expects("delete", found.ref):
+            self.notes.pop(_carried(kind, name), None)
         if found.meta.owner_uid != self.root.meta.uid:
             if borrow and not found.meta.owner_uid:
                 return Kept(found)
             self.name_taken(found)
             return Kept(taken=True)
-        if not (merge or replace) or found.terminating or (is_current and is_current(found)):
+        if not (merge or replace or follow) or found.terminating or (is_current and is_current(found)):
             return Kept(found)
         manifest = Document.of(wanted() if callable(wanted) else wanted).thaw()
-        if patch := patch_towards(written(found), manifest, merge, replace):
+        if patch := patch_towards(written(found), manifest, merge, replace, follow, edited=edited):
+            if recreate_if and recreate_if(found, patch):
+                self.notes[_carried(kind, name)] = Document.of(added_by_others(found.meta)).text
+                why = f"it cannot be changed in place, so it is made anew: {reason}"
+                return Kept(found, (self.delete(found, why, needs, noun),))
             why = f"it no longer matches what is wanted: {reason}"
             return Kept(found, (self.patch(found, patch, why, "update", needs, noun or kind.name),))
         return Kept(found)
@@ -164,6 +183,7 @@ class Draft(Ledger, Generic[R]):
         wanted: Json | Callable[[], Json],
         reason: str,
         merge: tuple[str, ...],
+        follow: tuple[str, ...],
         needs: tuple[str, ...],
         noun: str,
         token_key: str,
@@ -173,12 +193,12 @@ class Draft(Ledger, Generic[R]):
         if target not in self.unmet and not self.hold_back(step):
             fields = wanted() if callable(wanted) else wanted
             manifest = self.manifest(kind, name, fields)
-            if merge:
-                annotations = {
-                    **manifest["metadata"].get("annotations", {}),
-                    KEPT_FIELDS: record(fields, merge),
-                }
-                manifest["metadata"]["annotations"] = annotations
+            metadata = manifest["metadata"]
+            for field, theirs in parsed_record(self.notes.get(_carried(kind, name))).items():
+                metadata[field] = {**theirs, **metadata.get(field, {})}
+            if merge or follow:
+                outline = record(fields, merge, follow)
+                metadata["annotations"] = {**metadata.get("annotations", {}), KEPT_FIELDS: outline}
             self.do(
                 Create(
                     root=self.ref,

@@ -1,6 +1,5 @@
 """The merge patch that brings an object to what is wanted of it, and leaves the rest alone."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -8,31 +7,63 @@ from typing import Any
 from .._codec.merge import replacement
 from ..model import Document, InputError, Quantity
 from ..model._frozen import Json
+from ..model._meta import Meta
+from .edits import digest, edits, fingerprint
+from .redaction import LAST_APPLIED
 
-# Which keys we have set, without their values, so that one which is no longer wanted can be removed.
+# What we have set, without the values: so that what is no longer wanted is removed, and an edit is noticed.
 KEPT_FIELDS = "kuberay-core/kept-fields"
 _SAME: Any = object()
 
 
-def record(wanted: Json, merge: Iterable[str]) -> str:
-    return Document.of({path: _outline(part) for path in merge if (part := _at(wanted, path))}).text
+def record(wanted: Json, merge: Iterable[str], follow: Iterable[str] = ()) -> str:
+    merged = {path: _outline(part) for path in merge if (part := _at(wanted, path))}
+    return Document.of(merged | (fingerprint(_parts(wanted, follow)) or {})).text
 
 
-def patch_towards(live: Json, wanted: Json, merge: tuple[str, ...], replace: tuple[str, ...]) -> Json:
-    """Empty if nothing differs. `merge` and `replace` are dotted paths."""
+def patch_towards(
+    live: Json,
+    wanted: Json,
+    merge: tuple[str, ...],
+    replace: tuple[str, ...],
+    follow: tuple[str, ...] = (),
+    *,
+    edited: bool = False,
+) -> Json:
+    """Empty if nothing differs. The arguments are those of `Draft.keep`."""
     patch: Json = {}
-    recorded = _at(live, "metadata.annotations") or {}
-    ours = _parsed(recorded.get(KEPT_FIELDS))
+    recorded = (_at(live, "metadata.annotations") or {}).get(KEPT_FIELDS)
+    ours = parsed_record(recorded)
     for path in merge:
         _put(patch, path, _merging(_at(live, path), _at(wanted, path), ours.get(path)))
+    if recorded is not None or edited:
+        for path, change in edits(_only(ours, follow), _parts(live, follow), _parts(wanted, follow)).items():
+            _put(patch, path, change)
     for path in replace:
         old, new = _at(live, path) or None, _at(wanted, path) or None
         if old != new:
             _put(patch, path, replacement(old, new) if isinstance(old, dict) and new else new)
-    outline = record(wanted, merge)
-    if merge and (patch or KEPT_FIELDS in recorded) and outline != recorded.get(KEPT_FIELDS):
+    if (merge or follow) and (outline := record(wanted, merge, follow)) != recorded:
         patch.setdefault("metadata", {}).setdefault("annotations", {})[KEPT_FIELDS] = outline
     return patch
+
+
+def added_by_others(meta: Meta) -> Json:
+    """The labels and annotations that the record does not name, but for those which describe one object."""
+    ours, found = parsed_record(meta.annotations.get(KEPT_FIELDS)), {}
+    for field, entries in (("labels", meta.labels), ("annotations", meta.annotations)):
+        named = ours.get(f"metadata.{field}")
+        known = {KEPT_FIELDS, LAST_APPLIED, *(named if isinstance(named, dict) else ())}
+        found[field] = {key: value for key, value in entries.items() if key not in known}
+    return found
+
+
+def _parts(value: Json, paths: Iterable[str]) -> Json:
+    return {path: _at(value, path) for path in paths}
+
+
+def _only(fields: Json, keys: Iterable[str]) -> Json:
+    return {key: fields[key] for key in keys if key in fields}
 
 
 def _merging(live: Any, wanted: Any, ours: Any) -> Any:
@@ -67,10 +98,11 @@ def _outline(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _outline(item) for key, item in value.items() if item is not None}
     # A list is written whole, so only whether it has changed matters.
-    return hashlib.sha256(Document.of(value).text.encode()).hexdigest()[:16] if isinstance(value, list) else 1
+    return digest(value) if isinstance(value, list) else 1
 
 
-def _parsed(text: str | None) -> Json:
+def parsed_record(text: str | None) -> Json:
+    """The JSON object in an annotation of ours."""
     try:
         found = json.loads(text or "{}")
     except (ValueError, RecursionError):  # someone has edited it

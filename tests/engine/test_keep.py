@@ -2,11 +2,11 @@
 
 import pytest
 
-from kuberay_core import Create, Patch
+from kuberay_core import Create, Delete, Patch, load, plan
 from tests import builders as b
 from tests.support import codes, merged, of_type
 
-from .gadgets import CONFIG_MAP, gadget, run
+from .gadgets import CONFIG_MAP, gadget, operator_of, run
 
 RECORD = "kuberay-core/kept-fields"
 
@@ -79,3 +79,52 @@ def test_replacing_drops_what_others_added_there_and_nowhere_else():
     live = merged(made({"data": {"a": "1"}}), {"data": {"theirs": "x"}, "immutable": False})
     after = updated(live, {"data": {"a": "1"}}, replace=("data",))
     assert (after["data"], after["immutable"]) == ({"a": "1"}, False)
+
+
+def test_merging_records_an_object_that_already_matches_so_that_a_later_removal_is_noticed():
+    live = updated(made({"data": {"a": "1"}}), {"data": {"a": "1"}}, merge=("data",))
+    assert updated(live, {}, merge=("data",))["data"] == {}
+
+
+def test_following_takes_an_edit_and_leaves_a_change_by_hand():
+    wanted = {"data": {"a": "1", "b": "s3cret", "c": "1"}}
+    live = merged(made(wanted, follow=("data",)), {"data": {"a": "by hand", "theirs": "x"}})
+    assert "s3cret" not in live["metadata"]["annotations"][RECORD]
+    assert keeping(wanted, live, follow=("data",))[0].actions == ()
+    after = updated(live, {"data": {"a": "1", "b": "2"}}, follow=("data",))
+    assert after["data"] == {"a": "by hand", "b": "2", "theirs": "x"}
+
+
+@pytest.mark.parametrize(("edited", "value"), [(False, "0"), (True, "1")])
+def test_following_only_records_an_object_that_we_have_never_written(edited, value):
+    after = updated(made({"data": {"a": "0"}}), {"data": {"a": "1"}}, follow=("data",), edited=edited)
+    assert after["data"] == {"a": value}
+    assert updated(after, {"data": {"a": "2"}}, follow=("data",))["data"] == {"a": "2"}
+
+
+def test_following_a_list_keeps_the_servers_defaults_and_others_entries():
+    def ports(*entries):
+        return {"spec": {"ports": list(entries)}}
+
+    a, b_, c, theirs = ({"name": name, "port": port} for port, name in enumerate("abct"))
+    live = made(ports(a, b_, c), follow=("spec",))
+    live = merged(live, ports(a | {"nodePort": 30000}, b_ | {"targetPort": 1}, c, theirs, {"port": 9}))
+    after = updated(live, ports(a, {"name": "b", "port": 9}), follow=("spec",))
+    assert after["spec"]["ports"] == [
+        {"name": "a", "port": 0, "nodePort": 30000},
+        {"name": "b", "port": 9},
+        {"name": "t", "port": 3},
+    ]
+
+
+def test_an_object_that_is_made_anew_keeps_what_others_put_on_it():
+    how = {"follow": ("data", "metadata.annotations"), "recreate_if": lambda _, patch: "data" in patch}
+    live = made({"data": {"a": "1"}, "metadata": {"annotations": {"mine": "1"}}}, **how)
+    live = merged(live, {"metadata": {"annotations": {"theirs": "x"}}})
+    operator = operator_of(
+        lambda d: d.keep(CONFIG_MAP, "cm", {"data": {"a": "2"}}, "why", **how), owns=[CONFIG_MAP]
+    )
+    first = plan(load([gadget(), live], now=b.NOW, operator=operator))
+    assert [type(action) for action in first.actions] == [Delete]
+    (create,) = plan(load([gadget()], now=b.NOW, operator=operator, memory=first.memory)).actions
+    assert create.manifest.thaw()["metadata"]["annotations"].keys() == {"theirs", RECORD}

@@ -11,6 +11,7 @@ SERVE = "ray.io/serve"
 HEADLESS_FOR = "ray.io/headless-worker-svc"
 ORIGIN_KIND = "ray.io/originated-from-crd"
 ORIGIN_NAME = "ray.io/originated-from-cr-name"
+SUBMISSION_MODE = "ray.io/job-submission-mode"
 SLICE_OF = "kubernetes.io/service-name"
 
 FT_ENABLED = "ray.io/ft-enabled"
@@ -35,6 +36,10 @@ REPLACES_WORKERS = OWN_PREFIX + "replaces-workers"
 REDIS_USED = OWN_PREFIX + "redis-used"
 OWN_STORAGE_NAMESPACE = OWN_PREFIX + "storage-namespace"
 CLEANUP_BEGAN = OWN_PREFIX + "cleanup-began"
+SERVE_CONFIGS = OWN_PREFIX + "serve-configs"
+NO_WORKER_PROXY = OWN_PREFIX + "no-worker-proxy"
+GOAL = OWN_PREFIX + "goal"
+RETIRED_AT = OWN_PREFIX + "retired-at"
 DELETE_AFTER = OWN_PREFIX + "delete-after"
 
 KUEUE_ELASTIC = "kueue.x-k8s.io/elastic-job"  # both an annotation and a scheduling gate
