@@ -1,24 +1,40 @@
 """A deterministic model of Kubernetes and Ray, with faults, around any planner."""
 
-from . import events
+from . import capacity, events, kubernetes, ray, trees
+from ._kernel.actor import Actor
+from ._kernel.context import Context
+from ._kernel.objects import Index, Objects
+from ._kernel.routes import Route
+from ._kernel.values import Effect, Environment, Task, Verb
 from ._scenario import Scenario, scenario_from_json, scenario_to_json
-from ._state import Effect, Environment
 from ._trace import Line, Span, Trace, simulate, sweep, trace_from_json, trace_to_json
-from ._world import World
+from ._world import ACTORS, World
 
 __all__ = [
+    "ACTORS",
+    "Actor",
+    "Context",
     "Effect",
     "Environment",
+    "Index",
     "Line",
+    "Objects",
+    "Route",
     "Scenario",
     "Span",
+    "Task",
     "Trace",
+    "Verb",
     "World",
+    "capacity",
     "events",
+    "kubernetes",
+    "ray",
     "scenario_from_json",
     "scenario_to_json",
     "simulate",
     "sweep",
     "trace_from_json",
     "trace_to_json",
+    "trees",
 ]

@@ -1,8 +1,11 @@
-"""The controller under test, built from the same parts of `wire` as a real one."""
+"""The controller under test, built from the same parts of `wire` as a real one, and its lagging watches."""
 
-from collections.abc import Generator
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 import attrs
+from rpds import Queue
 
 from ..model import (
     CallRay,
@@ -10,6 +13,7 @@ from ..model import (
     CreatePod,
     Delete,
     DeletePod,
+    FrozenMap,
     MarkFailed,
     Patch,
     Plan,
@@ -18,122 +22,181 @@ from ..model import (
     WriteStatus,
 )
 from ..model._actions import target_of
-from ..model.ray import keys
 from ..ray.defaults import load
-from ..wire import Outcome, Reply, Request, apply_event, exchanges
-from . import _ray, _server
-from ._kinds import KINDS
-from ._state import Effect, Task
-from ._turn import Turn
-from .events import CrashController, CutDashboard, LagCache, LoseReply, RefuseRequests
-from .trees import Tree, label
+from ..wire import Outcome, Reply, apply_event, exchanges
+from . import events
+from ._connection import Connection, means
+from ._kernel.actor import ANY_KIND, Actor
+from ._kernel.context import Context
+from ._kernel.selectors import selects
+from ._kernel.typed import LONGEST_LENGTH, refuse
+from ._kernel.values import Effect, MisuseError, Task, Verb
+from .trees import EMPTY, Tree, ref_of
 
-ACTOR = "controller"
+WHO = "controller"
+_NOT_A_PLAN = (
+    "planner: expected a function that returns a Plan, not {}. Pass a pod-set function as pod_sets= (or "
+    "--pod-sets); to change a plan's actions, return attrs.evolve(plan(snapshot), actions=...)"
+)
 _VERBS = {
-    CreatePod: "create",
-    Create: "create",
-    DeletePod: "delete",
-    Delete: "delete",
-    Patch: "update",
-    WriteStatus: "status",
-    MarkFailed: "status",
-    CallRay: "call",
+    CreatePod: Verb.CREATE,
+    Create: Verb.CREATE,
+    DeletePod: Verb.DELETE,
+    Delete: Verb.DELETE,
+    Patch: Verb.UPDATE,
+    WriteStatus: Verb.STATUS,
+    MarkFailed: Verb.STATUS,
+    CallRay: Verb.CALL,
 }
 
 
-def _watched(obj: Tree) -> bool:
-    return bool(label(obj, keys.NODE_TYPE)) if obj["kind"] == "Pod" else obj["kind"] in KINDS
+@attrs.frozen
+class Feed:
+    """The changes to one kind that are on their way to the cache, each with the time when it arrives."""
+
+    queue: "Queue[tuple[datetime, Effect]]"
+
+    def __iter__(self) -> Iterator[tuple[datetime, Effect]]:
+        return iter(self.queue)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _feed_of, (list(self.queue),)
 
 
-def restart(turn: Turn) -> None:
-    listed = [obj for _, obj in sorted(turn.objects.by_ref.items()) if _watched(obj)]
-    turn.cache, turn.undelivered = load(listed, now=turn.now, settings=turn.cache.settings), []
-    turn.listed = len(turn.effects)
-    for task in [task for task in turn.agenda if task.job in ("reconcile", "deliver")]:
-        turn.cancel(*task[1:])
-    resync(turn)
+def _feed_of(entries: list[tuple[datetime, Effect]]) -> Feed:
+    return Feed(Queue(entries))
 
 
-def resync(turn: Turn) -> None:
-    for root in turn.cache.objects.roots():
-        turn.later("reconcile", root)
+class ControllerState(NamedTuple):
+    cache: Snapshot | None = None  # with its memory; None until it has started
+    feeds: FrozenMap[str, Feed] = FrozenMap()
+    clock_offset: timedelta = timedelta(0)
 
 
-def observe(turn: Turn, change: Effect) -> None:
-    """Send a change towards the cache. Changes to one kind arrive in order."""
-    kind, obj = change.target.kind, change.after or change.before
-    if obj is None or not _watched(obj):
+def _cache(sim: Context) -> Snapshot:
+    cache = sim.state(CONTROLLER).cache
+    return cache or load((), now=sim.now, settings=sim.rules.settings, operator=sim.rules.operator)
+
+
+def snapshot(sim: Context) -> Snapshot:
+    return attrs.evolve(_cache(sim), now=sim.now + sim.state(CONTROLLER).clock_offset)
+
+
+def _keep(sim: Context, cache: Snapshot) -> None:
+    _, feeds, offset = sim.state(CONTROLLER)
+    sim.set_state(CONTROLLER, ControllerState(cache, feeds, offset))
+
+
+# Watching
+
+
+def _watched(sim: Context, obj: Tree | None) -> bool:
+    kind = obj and sim.rules.wiring.routes.kinds.get(ref_of(obj).kind)
+    if not obj or not kind:
+        return False
+    return not kind.selector or selects(kind.selector, obj["metadata"].get("labels", EMPTY))
+
+
+def _observe(sim: Context, change: Effect) -> None:
+    """Changes to one kind arrive in order."""
+    if not (_watched(sim, change.after) or _watched(sim, change.before)):
         return
-    fault = turn.trouble(LagCache, lambda lag: lag.kind in ("", kind)) if turn.troubles else None
-    lag = fault.by if fault else turn.environment.cache_lag
-    feed = Ref(kind, "", "")
-    if lag or ("deliver", feed, "") in turn.due:
-        turn.undelivered.append((turn.now + lag, change))
-        if ("deliver", feed, "") not in turn.due:
-            turn.later("deliver", feed, after=lag)
+    kind, feeds = change.target.kind, sim.state(CONTROLLER).feeds
+    fault = sim.fault(events.LagCache, lambda lag: means(sim, lag.kind, kind)) if sim.faults else None
+    lag = fault.by if fault else sim.environment.cache_lag
+    if kind in feeds or lag:
+        if kind not in feeds:
+            sim.later(Deliver(Ref(kind, "", "")), lag)
+        _set_feed(
+            sim, kind, (feeds[kind].queue if kind in feeds else Queue()).enqueue((sim.now + lag, change))
+        )
     else:
-        _absorb(turn, change)
+        _absorb(sim, change)
 
 
-def deliver(turn: Turn, task: Task) -> None:
-    """Hand the cache the oldest change of one kind, and any others that are as late."""
-    queue = [entry for entry in turn.undelivered if entry[1].target.kind == task.target.kind]
-    arrived = next((n for n, (due, _) in enumerate(queue) if n and due > task.due), len(queue))
-    for _, change in queue[:arrived]:
-        _absorb(turn, change)
-    done = set(map(id, queue[:arrived]))
-    turn.undelivered = [entry for entry in turn.undelivered if id(entry) not in done]
-    if queue[arrived:]:
-        turn.later("deliver", task.target, after=queue[arrived][0] - turn.now)
+def _set_feed(sim: Context, kind: str, queue: "Queue[tuple[datetime, Effect]]") -> None:
+    state = sim.state(CONTROLLER)
+    feeds = {**state.feeds, kind: Feed(queue)}
+    if not len(queue):
+        del feeds[kind]
+    sim.set_state(CONTROLLER, state._replace(feeds=FrozenMap(feeds)))
 
 
-def _absorb(turn: Turn, change: Effect) -> None:
-    obj = change.after or change.before
+class Deliver(Task):
+    """The cache gets the oldest change of one kind, and any others that are as late."""
+
+    def run(self, sim: Context) -> None:
+        queue = sim.state(CONTROLLER).feeds[self.target.kind].queue
+        latest = None
+        for due, change in queue:
+            latest = latest or due
+            if due > latest:
+                sim.later(self, due - sim.now)
+                break
+            _absorb(sim, change)
+            queue = queue.dequeue()
+        _set_feed(sim, self.target.kind, queue)
+
+
+def _absorb(sim: Context, change: Effect) -> None:
+    """To a watch, an object that leaves its selector is deleted."""
+    present = _watched(sim, change.after)
+    obj = change.after if present else change.before
     assert obj is not None
-    turn.cache, roots = apply_event(turn.cache, "MODIFIED" if change.after else "DELETED", obj)
+    cache, roots = apply_event(_cache(sim), "MODIFIED" if present else "DELETED", obj)
+    _keep(sim, cache)
     for root in roots:
-        turn.later("reconcile", root)
+        sim.later(Reconcile(root))
 
 
-def reconcile(turn: Turn, task: Task) -> None:
-    if turn.cache.objects.peek(task.target) is not None:
-        _Pass(turn, task.target).run()
+def resync(sim: Context) -> None:
+    for root in _cache(sim).objects.roots():
+        sim.later(Reconcile(root))
+
+
+def _restart(sim: Context, _: object = None) -> bool:
+    sim.announce()  # the fresh list shows these changes, so they must not arrive after it
+    listed = sorted((obj for obj in sim.objects if _watched(sim, obj)), key=ref_of)
+    cache = load(listed, now=sim.now, settings=sim.rules.settings, operator=sim.rules.operator)
+    sim.set_state(CONTROLLER, ControllerState(cache, clock_offset=sim.state(CONTROLLER).clock_offset))
+    for task in sim.tasks():
+        if isinstance(task, Reconcile | Deliver):
+            sim.cancel(task)
+    resync(sim)
+    return True
+
+
+# Passes
+
+
+class Reconcile(Task):
+    routine = True
+
+    def run(self, sim: Context) -> None:
+        if _cache(sim).objects.peek(self.target) is not None:
+            _Pass(sim, self.target).run()
 
 
 class _Pass:
-    def __init__(self, turn: Turn, root: Ref) -> None:
-        self.turn, self.root, self.writes = turn, root, 0
-        self.reasons: dict[tuple[str, Ref], list[str]] = {}
+    def __init__(self, sim: Context, root: Ref) -> None:
+        self.sim, self.root, self.offset = sim, root, sim.state(CONTROLLER).clock_offset
+        self.reasons: dict[tuple[Verb | None, Ref], list[str]] = {}
 
     def run(self) -> None:
-        turn = self.turn
-        snapshot = attrs.evolve(turn.cache, now=turn.now, focus=(self.root,))
-        steps = exchanges(snapshot, planner=self._plan, new_token=lambda: turn.digest(turn.serial))
-        outcome = self._drive(steps)
+        sim, cache = self.sim, _cache(self.sim)
+        outcome = self._drive(attrs.evolve(cache, now=sim.now + self.offset, focus=(self.root,)))
         if outcome is None:
-            turn.note(ACTOR, "crashes, and lists afresh")
-            restart(turn)
+            sim.note(WHO, "crashes, and lists afresh")
+            _restart(sim)
             return
-        if outcome.memory is not turn.cache.memory:
-            turn.cache = attrs.evolve(turn.cache, memory=outcome.memory)
-        for root, after in outcome.requeues.items():
-            turn.later("reconcile", root, after=after)
+        if outcome.memory is not cache.memory:
+            _keep(sim, attrs.evolve(_cache(sim), memory=outcome.memory))
+        for root, after in outcome.requeues.items():  # a timer does not follow the wall clock
+            sim.later(Reconcile(root), after)
 
-    def _plan(self, snapshot: Snapshot) -> Plan:
-        """The plan's words are kept for the trace. Only its actions have any effect."""
-        plan = self.turn.rules.planner(snapshot)
-        for action in plan.actions:
-            self.reasons.setdefault((_VERBS.get(type(action), ""), target_of(action)), []).append(
-                action.reason
-            )
-        for wait in plan.waits:
-            if wait.until and wait.awaiting in ("delete", "deadline"):
-                self.turn.effects.append(
-                    Effect(snapshot.now, ACTOR, "wait", wait.target, note=wait.reason, until=wait.until)
-                )
-        return plan
-
-    def _drive(self, steps: Generator[Request, Reply, Outcome]) -> Outcome | None:
+    def _drive(self, snapshot: Snapshot) -> Outcome | None:
+        sim, connection = self.sim, Connection(self.sim, WHO, self.root, self._reason)
+        steps = exchanges(snapshot, planner=self._plan, new_token=lambda: sim.digest(sim.serial))
         reply: Reply = None
         while True:
             try:
@@ -141,59 +204,70 @@ class _Pass:
             except StopIteration as stop:
                 outcome: Outcome = stop.value
                 return outcome
-            reply = self._to_ray(request) if request.to_ray else self._to_kubernetes(request)
-            if self.turn.troubles and (
-                crash := self.turn.trouble(CrashController, lambda c: 0 < c.after == self.writes)
+            reply = connection.send(request)
+            if sim.faults and sim.spend(
+                events.CrashController, lambda crash: 0 < crash.after == connection.writes
             ):
-                self.turn.spend(crash)
                 return None
 
-    def _reason(self, verb: str, target: Ref) -> str:
+    def _plan(self, snapshot: Snapshot) -> Plan:
+        """The plan's words are kept for the trace. Only its actions have any effect."""
+        sim, plan = self.sim, self.sim.rules.planner(snapshot)
+        if not isinstance(plan, Plan):
+            raise MisuseError(_NOT_A_PLAN.format(type(plan).__name__))
+        for action in plan.actions:
+            self.reasons.setdefault((_VERBS.get(type(action)), target_of(action)), []).append(action.reason)
+        for wait in plan.waits:
+            if wait.until and wait.awaiting in ("delete", "deadline"):
+                until = wait.until - self.offset
+                sim.effects.append(
+                    Effect(sim.now, WHO, Verb.WAIT, wait.target, note=wait.reason, until=until)
+                )
+        return plan
+
+    def _reason(self, verb: Verb, target: Ref) -> str:
         reasons = self.reasons.get((verb, target))
         return reasons.pop(0) if reasons else ""
 
-    def _reply_is_lost(self, kind: str) -> bool:
-        if fault := self.turn.trouble(LoseReply, lambda fault: fault.kind in ("", kind)):
-            self.turn.spend(fault)
-        return fault is not None
 
-    def _to_ray(self, request: Request) -> Reply:
-        turn, position = self.turn, len(self.turn.effects)
-        reply = (
-            None
-            if turn.trouble(CutDashboard)
-            else _ray.answer(turn, request.method, request.url, request.body)
-        )
-        if request.method == "GET":
-            return reply
-        self.writes += 1
-        lost = reply is None or self._reply_is_lost("Ray")
-        code, reason = reply[0] if reply else 0, self._reason("call", self.root)
-        turn.effects.insert(
-            position, Effect(turn.now, ACTOR, "call", self.root, None, None, code, not lost, reason)
-        )
-        return None if lost else reply
+# Faults
 
-    def _to_kubernetes(self, request: Request) -> Reply:
-        turn, body = self.turn, request.body
-        verb, target = _server.classify(request.method, request.url, body)
-        if target.kind == "Event":
-            turn.effects.append(
-                Effect(turn.now, ACTOR, "event", self.root, note=f"{body['reason']}: {body['note']}")
-            )
-            return 201, {}
-        self.writes += 1
-        reason = self._reason(verb, target)
-        if not turn.troubles:
-            return _server.write(turn, ACTOR, verb, target, body, reason)
-        if fault := turn.trouble(
-            RefuseRequests, lambda f: f.kind in ("", target.kind) and f.verb in ("", verb)
-        ):
-            stored = turn.get(target)
-            turn.effects.append(
-                Effect(turn.now, ACTOR, verb, target, stored, stored, fault.code, note="refused")
-            )
-            return _server.failure(fault.code, "Forbidden", "refused by the simulator")
-        lost = self._reply_is_lost(target.kind)
-        reply = _server.write(turn, ACTOR, verb, target, body, reason, answered=not lost)
-        return None if lost else reply
+
+def _lasting(sim: Context, event: events.LagCache | events.RefuseRequests | events.CutDashboard) -> bool:
+    sim.begin_fault(event, event.lasting)
+    return True
+
+
+def _once(sim: Context, event: events.Event) -> bool:
+    sim.begin_fault(event)
+    return True
+
+
+def _shift_clock(sim: Context, event: events.ShiftClock) -> bool:
+    state = sim.state(CONTROLLER)
+    if abs(state.clock_offset + event.by) > LONGEST_LENGTH:
+        refuse("by", "the clock may be off by 68 years at most")
+    sim.set_state(CONTROLLER, state._replace(clock_offset=state.clock_offset + event.by))
+    return True
+
+
+def _set_clock_right(sim: Context, _: events.Heal) -> bool:
+    sim.set_state(CONTROLLER, sim.state(CONTROLLER)._replace(clock_offset=timedelta(0)))
+    return False  # other actors heal too
+
+
+CONTROLLER = Actor(
+    "controller",
+    ControllerState(),
+    wakes_on={ANY_KIND: _observe},
+    handles={
+        events.LagCache: _lasting,
+        events.RefuseRequests: _lasting,
+        events.CutDashboard: _lasting,
+        events.LoseReply: _once,
+        events.CrashController: _once,
+        events.RestartController: _restart,
+        events.ShiftClock: _shift_clock,
+        events.Heal: _set_clock_right,
+    },
+)

@@ -1,16 +1,16 @@
 """Effects in plain words, leaving out the bookkeeping that a reader would skip."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
 from ..engine.wording import duration, listed
-from ..model import Ref
+from ..model import PlaceLabels, Ref
 from ..model.ray import keys
-from ._state import Effect
-from .trees import Tree, condition, container_state, dig, label, phase, terminating
+from ._kernel.values import Effect, Verb
+from .trees import Tree, condition, container_state, dig, label, phase, ref_of, terminating
 
 _UNTOLD_KINDS = ("EndpointSlice", "ResourceQuota")
 _STATE_AGAIN = re.compile(r"^(state \w+, |[A-Z]\w+: )")
@@ -27,7 +27,7 @@ def state_of(obj: Tree | None) -> str:
     """Where a pod or a Ray resource is in its life, in one word."""
     if obj is None or terminating(obj):
         return "terminating" if obj else "gone"
-    match obj["kind"]:
+    match ref_of(obj).kind:
         case "Pod" if phase(obj) == "Running":
             return "ready" if condition(obj, "Ready") else "unready"
         case "Pod":
@@ -36,6 +36,8 @@ def state_of(obj: Tree | None) -> str:
             return str(dig(obj, "status", "jobDeploymentStatus", default="new")).lower()
         case "RayService" if condition(obj, "UpgradeInProgress"):
             return "upgrading"
+    if ref_of(obj).kind not in ("RayCluster", "RayService"):
+        return _own_state(obj)
     prefix = "RayCluster" if obj["kind"] == "RayCluster" else ""
     for state in ("Suspending", "Suspended"):
         if condition(obj, prefix + state):
@@ -43,20 +45,41 @@ def state_of(obj: Tree | None) -> str:
     return "ready" if condition(obj, "Ready") or dig(obj, "status", "state") == "ready" else "initializing"
 
 
-def place(pod: Tree | None) -> str:
-    index = pod and label(pod, keys.REPLICA_INDEX)
+def _own_state(root: Tree) -> str:
+    """By the conventions that most kinds follow. Nothing has checked the shape of this status."""
+    word, conditions = (
+        dig(root, "status", "phase") or dig(root, "status", "state"),
+        dig(root, "status", "conditions"),
+    )
+    if isinstance(word, str):
+        return word.lower()
+    ready = [c for c in conditions if dig(c, "type") == "Ready"] if isinstance(conditions, tuple) else []
+    return "present" if not ready else "ready" if dig(ready[0], "status") == "True" else "initializing"
+
+
+def place(pod: Tree | None, places: Iterable[PlaceLabels] = ()) -> str:
+    index = pod and next(
+        filter(None, (label(pod, key) for key in (keys.REPLICA_INDEX, *(p.index for p in places)))), ""
+    )
     return f" (index {index})" if index else ""
 
 
-def narrate(effects: Iterable[Effect], start: datetime) -> Iterator[tuple[datetime, str, str]]:
+def narrate(
+    effects: Iterable[Effect], start: datetime, places: Sequence[PlaceLabels] = ()
+) -> Iterator[tuple[datetime, str, str]]:
     """When, who and what. Like things that happen in one second share a line."""
 
     def likeness(told: tuple[Effect, _Words]) -> tuple[datetime, str, str, _Words]:
         return told[0].at.replace(microsecond=0), told[0].actor, told[0].target.kind, told[1]
 
     for (at, actor, kind, (before, after)), alike in groupby(_told(effects, start), likeness):
-        places = sorted({(place(effect.after or effect.before), effect.target.name) for effect, _ in alike})
-        names, noun = [name + where for where, name in places], kind.replace("Pod", "pod")
+        targets = sorted(
+            {(place(effect.after or effect.before, places), effect.target.name) for effect, _ in alike}
+        )
+        names, noun = (
+            [name + where for where, name in targets],
+            "pod" if kind == "Pod" else kind.partition(".")[0],
+        )
         if after is None:
             yield at, actor, before
         elif len(names) == 1:
@@ -79,17 +102,21 @@ def _told(effects: Iterable[Effect], start: datetime) -> Iterator[tuple[Effect, 
 def _words(effect: Effect) -> _Words | None:
     lost = "" if effect.answered else " (no reply comes)"
     why = f": {effect.note}" if effect.note else ""
-    if effect.verb in ("note", "run"):
+    if effect.verb in (Verb.NOTE, Verb.RUN):
         return _Words(effect.note)
-    if effect.verb == "call":
+    if effect.verb is Verb.CALL:
         return _Words(f"calls Ray{lost}{why}")
-    if effect.verb == "event" or effect.target.kind in _UNTOLD_KINDS:
+    if effect.verb is Verb.MALFORMED:
+        return _Words(f"sends a request that the server refuses: {effect.code} {effect.note}")
+    if effect.verb is Verb.EVENT or effect.target.kind in _UNTOLD_KINDS:
         return None
     if effect.code >= 300:
-        verb = "write the status of" if effect.verb == "status" else effect.verb
+        verb = "write the status of" if effect.verb is Verb.STATUS else effect.verb
         return _Words(f"fails to {verb}", f"{lost}: {effect.code} {effect.note}")
+    if effect.before is effect.after and effect.actor not in ("controller", "user"):
+        return None
     was, now = state_of(effect.before), state_of(effect.after)
-    if effect.verb == "status":
+    if effect.verb is Verb.STATUS and effect.actor in ("controller", "user"):
         counts = {dig(obj, "status", "readyWorkerReplicas") for obj in (effect.before, effect.after)}
         news = f" as {now}{lost}: {_STATE_AGAIN.sub('', effect.note)}"
         return _Words("reports", news) if was != now or len(counts) > 1 or lost else None

@@ -1,5 +1,7 @@
 """Manifests and timed events, and their file format."""
 
+import re
+import sys
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,30 +12,48 @@ from .._codec.durations import read_duration, write_duration
 from .._codec.memory import check_version
 from .._codec.spelling import suggestion
 from .._codec.strict import ShapeError, describe, read, strict_converter
+from ..engine.operator import Operator
 from ..model import Document, InputError, Problem, Settings
-from ..model._frozen import Json, as_documents
+from ..model._frozen import Json
 from ..model._whole import camel
+from ..ray.defaults import KUBERAY
 from . import events
-from ._state import Environment
-from ._world import START, checked
+from ._kernel.actor import Actor
+from ._kernel.rules import wiring_of
+from ._kernel.typed import Offset, as_mapping, check_fields, checked, refuse
+from ._kernel.values import Environment
+from ._user import check_event, manifests
+from ._world import START, as_objects, cast_with
 from .events import Event
 
 VERSION = 1
 LONGEST = timedelta(days=366)
 EVENTS: dict[str, type[Event]] = {
-    name: cls for name, cls in vars(events).items() if name[0] != "_" and cls is not Event
+    name: cls
+    for name, cls in vars(events).items()
+    if name[0] != "_" and cls not in (Event, events.OnResource, events.OnPod)
 }
 
 
 def _in_order(timed: Iterable[tuple[timedelta, Event]]) -> tuple[tuple[timedelta, Event], ...]:
-    return tuple(sorted(timed, key=lambda entry: entry[0]))
+    entries = []
+    for position, entry in enumerate(timed if isinstance(timed, Iterable) else [None]):
+        path = f"events[{position}]"
+        if not (isinstance(entry, tuple | list) and len(entry) == 2):
+            refuse(path, "expected a pair of a timedelta and an event")
+        entries.append((checked(entry[0], timedelta, f"{path}[0]"), checked(entry[1], Event, f"{path}[1]")))
+    return tuple(sorted(entries, key=lambda entry: entry[0]))
+
+
+def _documents(objects: Iterable[Document | Mapping[str, object]]) -> tuple[Document, ...]:
+    return tuple(as_mapping(obj, f"objects[{position}]") for position, obj in enumerate(as_objects(objects)))
 
 
 @attrs.frozen(kw_only=True)
 class Scenario:
     """`events` pairs each with its time since the start. Without `until`, it runs 5 minutes past the last."""
 
-    objects: tuple[Document, ...] = attrs.field(default=(), converter=as_documents)
+    objects: tuple[Document, ...] = attrs.field(default=(), converter=_documents)
     events: tuple[tuple[timedelta, Event], ...] = attrs.field(default=(), converter=_in_order)
     description: str = ""
     until: timedelta | None = None
@@ -41,11 +61,34 @@ class Scenario:
     seed: int = 0
     environment: Environment = Environment()
     settings: Settings = Settings()
+    operator: str = ""  # as MODULE:NAME, if it is for one operator only
+
+    def __attrs_post_init__(self) -> None:
+        check_fields(self)
+        if max([self.until or timedelta(0), *(at for at, _ in self.events[-1:])]) > LONGEST:
+            refuse("until", f"a scenario may last {LONGEST.days} days at most")
+        if self.operator and not re.fullmatch(r"[\w./-]+:[\w.]+", self.operator):
+            refuse("operator", "expected MODULE:NAME, such as my_controller:operator")
+
+
+def operator_for(name: str, given: Operator | None) -> Operator:
+    """The operator to run under. A name is looked up among loaded modules, never imported."""
+    module, _, attribute = name.partition(":")
+    named = getattr(sys.modules.get(module), attribute, None)
+    if name and (given is None or (given != named and (named is not None or given == KUBERAY))):
+        instead = "pass it as operator=" if given is None else f"it cannot run under {given!r}"
+        refuse("operator", f"this scenario is for {name}; {instead}")
+    operator: Operator = checked(given or KUBERAY, Operator, "operator")
+    return operator
+
+
+def _read_offset(value: object, _: object) -> timedelta:
+    back = str(value).startswith("-")
+    return -read_duration(str(value)[1:]) if back else read_duration(value)
 
 
 _CONVERTER = strict_converter()
-_CONVERTER.register_structure_hook(timedelta, read_duration)
-_CONVERTER.register_unstructure_hook(timedelta, write_duration)
+_CONVERTER.register_structure_hook_func(lambda kind: kind == Offset, _read_offset)
 
 
 def scenario_to_json(scenario: Scenario) -> Json:
@@ -64,35 +107,39 @@ def scenario_to_json(scenario: Scenario) -> Json:
     }
 
 
-def scenario_from_json(saved: Mapping[str, Any]) -> Scenario:
-    """The inverse of `scenario_to_json`. Raises `InputError`, with the field's path, on anything else."""
+def scenario_from_json(
+    saved: Mapping[str, Any], *, operator: Operator | None = None, actors: Iterable[Actor[Any]] = ()
+) -> Scenario:
+    """The inverse of `scenario_to_json`. Raises `InputError`, with the field's path, on anything else.
+
+    It knows the events that `actors` handle. If the scenario names an operator, its objects and kinds are
+    checked only when that is given, here or to `simulate`.
+    """
     fields = {
         key: value for key, value in check_version(saved, "a scenario", VERSION).items() if key != "version"
     }
     entries = read(fields.pop("events", None) or (), tuple[Document, ...], "events")
+    objects = [obj.thaw() for obj in read(fields.pop("objects", None) or (), tuple[Document, ...], "objects")]
     scenario: Scenario = _strictly(fields, Scenario, "")
-    checked(obj.thaw() for obj in scenario.objects)
-    timed = [_event(entry.thaw(), f"events[{position}]") for position, entry in enumerate(entries)]
-    if not 0 <= scenario.environment.jitter <= 1:
-        raise InputError("environment.jitter: expected a share from 0 to 1")
-    if max([scenario.until or timedelta(0), *(at for at, _ in timed)]) > LONGEST:
-        raise InputError(f"until: a scenario may last {LONGEST.days} days at most")
-    return attrs.evolve(scenario, events=timed)
+    own = tuple(actors)
+    known = EVENTS | {cls.__name__: cls for actor in own for cls in actor.handles}
+    timed = [_event(entry.thaw(), f"events[{position}]", known) for position, entry in enumerate(entries)]
+    if operator or not scenario.operator:
+        wiring = wiring_of(operator_for(scenario.operator, operator), cast_with(own))
+        list(manifests(objects, wiring))
+        for position, (_, event) in enumerate(timed):
+            check_event(event, wiring, f"events[{position}].")
+    return attrs.evolve(scenario, objects=objects, events=timed)
 
 
-def _event(fields: object, path: str) -> tuple[timedelta, Event]:
+def _event(fields: object, path: str, known: Mapping[str, type[Event]]) -> tuple[timedelta, Event]:
     if not isinstance(fields, dict):
         raise InputError(f"{path}: expected a mapping with `at` and `do`, got {describe(fields)}")
     at = read(fields.pop("at", None), timedelta, f"{path}.at", _CONVERTER)
     name = read(fields.pop("do", ""), str, f"{path}.do")
-    if name not in EVENTS:
-        raise InputError(f"{path}.do: {_unknown(name, 'an event', list(EVENTS))}")
-    event = _strictly(fields, EVENTS[name], path)
-    if isinstance(event, events.Apply) and len(checked([event.manifest.thaw()], f"{path}.manifest")) != 1:
-        raise InputError(f"{path}.manifest: expected one object of a kind that the simulator keeps")
-    if isinstance(event, events.Edit) and not isinstance(event.patch.thaw(), dict):
-        raise InputError(f"{path}.patch: expected a mapping")
-    return at, event
+    if name not in known:
+        raise InputError(f"{path}.do: {_unknown(name, 'an event', list(known))}")
+    return at, _strictly(fields, known[name], path)
 
 
 def _unknown(word: str, what: str, choices: list[str]) -> str:

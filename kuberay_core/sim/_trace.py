@@ -7,18 +7,19 @@ from typing import Any
 
 import attrs
 
-from .._codec.durations import read_duration, write_duration
 from .._codec.memory import check_version
 from .._codec.strict import read, strict_converter
+from ..engine.operator import Operator
 from ..model import Planner
 from ..model._frozen import Json
 from ..ray.defaults import plan
 from ..ray.kueue import derive
-from ._kinds import ROOT_KINDS
+from ._kernel.actor import Actor
+from ._kernel.typed import checked
+from ._kernel.values import Effect
 from ._narration import narrate, place, state_of
-from ._scenario import Scenario
-from ._state import Effect, PodSets
-from ._world import World
+from ._scenario import Scenario, operator_for
+from ._world import PodSets, World
 
 VERSION = 1
 _AFTERMATH = timedelta(minutes=5)
@@ -35,7 +36,7 @@ class Line:
 
 @attrs.frozen(kw_only=True)
 class Span:
-    """A stretch of time that a pod or a Ray resource spent in one state."""
+    """A stretch of time that a pod or a root spent in one state."""
 
     kind: str
     namespace: str
@@ -56,7 +57,14 @@ class Trace:
     spans: tuple[Span, ...] = ()
 
 
-def begin(scenario: Scenario, planner: Planner = plan, pod_sets: PodSets = derive.pod_sets) -> World:
+def begin(
+    scenario: Scenario,
+    planner: Planner = plan,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Iterable[Actor[Any]] = (),
+) -> World:
+    checked(scenario, Scenario, "scenario")
     return World.start(
         [obj.thaw() for obj in scenario.objects],
         now=scenario.start,
@@ -65,12 +73,21 @@ def begin(scenario: Scenario, planner: Planner = plan, pod_sets: PodSets = deriv
         settings=scenario.settings,
         planner=planner,
         pod_sets=pod_sets,
+        operator=operator_for(scenario.operator, operator),
+        actors=actors,
     )
 
 
-def simulate(scenario: Scenario, *, planner: Planner = plan, pod_sets: PodSets = derive.pod_sets) -> Trace:
+def simulate(
+    scenario: Scenario,
+    *,
+    planner: Planner = plan,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Iterable[Actor[Any]] = (),
+) -> Trace:
     """Run a scenario to its end. The same scenario, seed included, gives the same trace."""
-    world = begin(scenario, planner, pod_sets)
+    world = begin(scenario, planner, pod_sets, operator, actors)
     effects, start = list(world.effects), world.now
     last = scenario.events[-1][0] if scenario.events else timedelta(0)
     length = last + _AFTERMATH if scenario.until is None else scenario.until
@@ -79,18 +96,22 @@ def simulate(scenario: Scenario, *, planner: Planner = plan, pod_sets: PodSets =
             effects += (world := world.advance(start + at)).effects
             effects += (world := world.apply(event)).effects
     effects += world.advance(start + length).effects
-    lines = tuple(Line(at=at - start, actor=actor, text=text) for at, actor, text in narrate(effects, start))
-    spans = tuple(_spans(effects, start, length, scenario.settings.stuck_threshold))
+    lines = tuple(
+        Line(at=at - start, actor=actor, text=text)
+        for at, actor, text in narrate(effects, start, world.operator.places)
+    )
+    spans = tuple(_spans(effects, start, length, scenario.settings.stuck_threshold, world.operator))
     return Trace(seed=scenario.seed, length=length, lines=lines, spans=spans)
 
 
 def _spans(
-    effects: Iterable[Effect], start: datetime, length: timedelta, threshold: timedelta
+    effects: Iterable[Effect], start: datetime, length: timedelta, threshold: timedelta, operator: Operator
 ) -> Iterator[Span]:
+    kinds = {"Pod", *operator.by_root}
     lives: dict[str, list[tuple[Effect, str]]] = {}
     for effect in effects:
         obj = effect.after or effect.before
-        if obj and effect.before is not effect.after and effect.target.kind in ("Pod", *ROOT_KINDS):
+        if obj and effect.before is not effect.after and effect.target.kind in kinds:
             life, state = lives.setdefault(obj["metadata"]["uid"], []), state_of(effect.after)
             life += [(effect, state)] if not life or life[-1][1] != state else []
     for life in lives.values():
@@ -98,7 +119,7 @@ def _spans(
             life, [*(later.at - start for later, _ in life[1:]), length], strict=True
         ):
             if obj := effect.after:
-                span = partial(Span, **effect.target._asdict(), place=place(obj))
+                span = partial(Span, **effect.target._asdict(), place=place(obj, operator.places))
                 since, stuck = effect.at - start, until
                 if state == "terminating" and effect.target.kind == "Pod":
                     deadline = datetime.fromisoformat(obj["metadata"]["deletionTimestamp"])
@@ -107,8 +128,8 @@ def _spans(
                 yield from [span(state="stuck", since=stuck, until=until)] if stuck < until else []
 
 
-def _seeded(scenario: Scenario, planner: Planner, seed: int) -> Trace:
-    return simulate(attrs.evolve(scenario, seed=seed), planner=planner)
+def _seeded(scenario: Scenario, options: Mapping[str, Any], seed: int) -> Trace:
+    return simulate(attrs.evolve(scenario, seed=seed), **options)
 
 
 def sweep(
@@ -116,15 +137,17 @@ def sweep(
     seeds: Iterable[int],
     *,
     planner: Planner = plan,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Iterable[Actor[Any]] = (),
     map: Callable[[Callable[[int], Trace], Iterable[int]], Iterable[Trace]] = map,
 ) -> list[Trace]:
     """One trace for each seed, in order. `map` may be an executor's: all that it is given pickles."""
-    return list(map(partial(_seeded, scenario, planner), list(seeds)))
+    options = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": tuple(actors)}
+    return list(map(partial(_seeded, scenario, options), list(seeds)))
 
 
 _CONVERTER = strict_converter()
-_CONVERTER.register_structure_hook(timedelta, read_duration)
-_CONVERTER.register_unstructure_hook(timedelta, write_duration)
 
 
 def trace_to_json(trace: Trace) -> Json:

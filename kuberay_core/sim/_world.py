@@ -1,42 +1,53 @@
 """A simulated Kubernetes, with Ray in its pods and a controller beside it, as one value."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
-from .._codec.lists import unpacked
-from .._codec.objects import read_object
-from ..model import InputError, Planner, Ref, Settings, Snapshot, Unreadable
-from ..ray.defaults import load, plan
+from .._codec.strict import describe, document
+from ..engine.operator import Operator
+from ..model import InputError, Planner, Ref, Settings, Snapshot
+from ..ray.defaults import KUBERAY, plan
 from ..ray.kueue import derive
 from ..ray.kueue.values import Workload
 from ..wire import Reply, Request
-from . import _controller, _happenings, _ray, _reactions, _server
-from ._kinds import BY_NAME
-from ._objects import Objects
-from ._scheduler import schedulable
-from ._state import Effect, Environment, PodSets, Rules, State, Task
-from ._turn import Turn
-from .events import Event
-from .trees import EMPTY, Tree
+from . import _controller, _user, capacity, kubernetes, ray
+from ._connection import Connection
+from ._controller import CONTROLLER
+from ._kernel import http, server
+from ._kernel.actor import Actor
+from ._kernel.admission import admitted
+from ._kernel.context import Context
+from ._kernel.objects import Objects
+from ._kernel.routes import Route
+from ._kernel.rules import Rules, State
+from ._kernel.typed import checked, refuse
+from ._kernel.values import Effect, Environment, Event, Fault, MisuseError, Task, Verb
+from ._user import USER
+from .capacity.scheduler import schedulable
+from .events import Heal
+from .trees import Tree
 
+S = TypeVar("S")
+PodSets: TypeAlias = Callable[[Snapshot], tuple[Workload, ...]]
 START = datetime(2030, 1, 1, tzinfo=UTC)
+ACTORS: tuple[Actor[Any], ...] = (USER, CONTROLLER, *kubernetes.ACTORS, *ray.ACTORS, *capacity.ACTORS)
 
 
-def checked(
-    objects: Iterable[Mapping[str, Any]], path: str = "objects"
-) -> list[tuple[Ref, Mapping[str, Any]]]:
-    """The objects that the simulator keeps. One that a real server would refuse raises `InputError`."""
-    kept = []
-    for kind, fields in unpacked(objects, BY_NAME, path):
-        if kind is not None:
-            found = read_object(fields, kind)
-            if isinstance(found, Unreadable):
-                raise InputError(f"{found.ref}: {found.problems[0]}")
-            kept.append((found.ref, fields))
-    return kept
+def cast_with(actors: Iterable[Actor[Any]]) -> tuple[Actor[Any], ...]:
+    """The built-in actors and these, each of which replaces the one with its name."""
+    given = [
+        checked(actor, Actor, "actors") for actor in (actors if isinstance(actors, Iterable) else [None])
+    ]
+    return tuple({actor.name: actor for actor in (*ACTORS, *given)}.values()) if given else ACTORS
+
+
+def as_objects(objects: Any) -> Iterable[Mapping[str, Any]]:
+    if isinstance(objects, str | bytes) or not isinstance(objects, Iterable):
+        refuse("objects", f"expected Kubernetes objects as mappings, got {describe(objects)}")
+    return [objects] if isinstance(objects, Mapping) else objects
 
 
 @attrs.frozen(repr=False)
@@ -57,19 +68,103 @@ class World:
         settings: Settings | None = None,
         planner: Planner = plan,
         pod_sets: PodSets = derive.pod_sets,
+        operator: Operator = KUBERAY,
+        actors: Iterable[Actor[Any]] = (),
     ) -> "World":
         """A world that holds these manifests or dumped objects, before the controller's first pass."""
-        cache = Snapshot(now=now, settings=settings or Settings())
-        rules = Rules(environment=environment or Environment(), planner=planner, pod_sets=pod_sets, seed=seed)
-        turn = Turn(State(cache.now, rules, cache))
-        for ref, fields in checked(objects):
-            turn.pristine &= not fields.get("status")
-            before, after = turn.get(ref), turn.store(ref, _server.admitted(turn, ref, fields))
-            turn.effects.append(Effect(turn.now, "user", "create", ref, before, after))
-        return _after(turn)
+        for name, function in (("planner", planner), ("pod_sets", pod_sets)):
+            if not callable(function):
+                refuse(name, "expected a function that takes a Snapshot")
+        rules = Rules(
+            operator=checked(operator, Operator, "operator"),
+            actors=cast_with(actors),
+            environment=checked(environment, Environment | None, "environment") or Environment(),
+            settings=checked(settings, Settings | None, "settings") or Settings(),
+            planner=planner,
+            pod_sets=pod_sets,
+            seed=checked(seed, int, "seed"),
+        )
+        sim = Context(State.empty(checked(now, datetime, "now"), rules))
+        for route, ref, fields in _user.manifests(as_objects(objects), rules.wiring):
+            if fields.get("status"):
+                _disturb(sim)
+            before, after = sim.objects.get(ref), server.store(sim, ref, admitted(sim, route, ref, fields))
+            sim.effects.append(Effect(sim.now, _user.WHO, Verb.CREATE, ref, before, after))
+        return _after(sim)
 
     def __repr__(self) -> str:
-        return f"<World at {self.now.isoformat()} with {len(self._state.objects.by_ref)} objects>"
+        return f"<World at {self.now.isoformat()} with {len(self.objects)} objects>"
+
+    def __deepcopy__(self, _: object) -> "World":
+        return self
+
+    # Moving it
+
+    def step(self) -> "World":
+        """Jump to the next thing that is due, and do it."""
+        return self.perform(self._state.agenda[0][1]) if self._state.agenda else World(self._state)
+
+    def advance(self, until: datetime) -> "World":
+        """Do all that is due up to this time, and leave the clock there."""
+        sim = Context(self._state)
+        sim.advance(checked(until, datetime, "until"))
+        return _after(sim)
+
+    def apply(self, event: Event) -> "World":
+        """Make an edit or a fault happen now."""
+        sim = Context(self._state)
+        try:
+            _user.check_event(checked(event, Event, "event"), sim.rules.wiring)
+            if not sim.handlers(event):
+                raise InputError(
+                    f"no actor of this world handles {type(event).__name__}; pass one in actors="
+                )
+        except InputError as error:
+            raise MisuseError(str(error)) from None
+        sim.note("scenario", str(event))
+        if not isinstance(event, Heal):
+            _disturb(sim)
+        if not sim.signal(event):
+            sim.note("scenario", "but there is nothing for that to act on")
+        return _after(sim)
+
+    def request(self, request: Request) -> tuple["World", Reply]:
+        """Answer a request as the controller's are answered, faults included.
+
+        As a client library would, it supplies a `Content-Type` if there is none. Others react to a write once
+        the world moves on.
+        """
+        checked(request, Request, "request")
+        body = None if request.body is None else document(request.body).thaw()
+        usual = {"Content-Type": http.CONTENT_TYPES.get(checked(request.method, str, "method"), "")}
+        headers = request.headers if http.header(request, "content-type") else {**request.headers, **usual}
+        sim, url = Context(self._state), checked(request.url, str, "url")
+        reply = Connection(sim, _user.WHO).send(
+            Request(method=request.method, url=url, headers=headers, body=body)
+        )
+        return _after(sim), reply
+
+    # Moving it as a checker does, which chooses the order of things itself
+
+    def perform(self, task: Task) -> "World":
+        """Do one of `tasks`, out of turn if need be."""
+        sim = Context(self._state)
+        if sim.due(task) is None:
+            raise MisuseError(f"task: {task!r} is not among this world's tasks")
+        sim.perform(task)
+        return _after(sim)
+
+    def at(self, now: datetime) -> "World":
+        """Set the clock, and leave undone whatever falls due."""
+        return World(self._state._replace(now=now))
+
+    def resync(self) -> "World":
+        """Give every root one more pass, soon."""
+        sim = Context(self._state)
+        _controller.resync(sim)
+        return _after(sim)
+
+    # Reading it
 
     @property
     def now(self) -> datetime:
@@ -79,63 +174,26 @@ class World:
     def next_time(self) -> datetime | None:
         """When `step` would act, or None if nothing more will happen unprompted."""
         agenda = self._state.agenda
-        return max(agenda[0].due, self.now) if agenda else None
-
-    def step(self) -> "World":
-        """Jump to the next thing that is due, and do it."""
-        return self._perform(self._state.agenda[0]) if self._state.agenda else World(self._state)
-
-    def advance(self, until: datetime) -> "World":
-        """Do all that is due up to this time, and leave the clock there."""
-        turn = Turn(self._state)
-        while turn.agenda and turn.agenda[0].due <= until:
-            _reactions.perform(turn, turn.agenda[0])
-        turn.now = max(turn.now, until)
-        return World(turn.state(), tuple(turn.effects))
-
-    def apply(self, event: Event) -> "World":
-        """Make an edit or a fault happen now."""
-        turn = Turn(self._state)
-        _happenings.happen(turn, event)
-        return _after(turn)
-
-    def request(self, request: Request) -> tuple["World", Reply]:
-        """Answer a request as the API server or Ray would. Others react once the world moves on."""
-        turn = Turn(self._state)
-        reply: Reply
-        if request.to_ray:
-            reply = _ray.answer(turn, request.method, request.url, request.body)
-        elif request.method == "GET":
-            reply = _server.read(turn, _server.parse_path(request.url)[0])
-        elif request.method in ("POST", "PATCH", "DELETE"):
-            verb, target = _server.classify(request.method, request.url, request.body)
-            created = target.kind == "Event" and verb == "create"
-            reply = (201, {}) if created else _server.write(turn, "user", verb, target, request.body or EMPTY)
-        else:
-            reply = _server.failure(405, "MethodNotAllowed", f"{request.method} is not simulated")
-        return _after(turn), reply
-
-    def get(self, kind: str, name: str, namespace: str = "default") -> Tree | None:
-        """An object as the server has it: a frozen camelCase mapping, with tuples for lists."""
-        return self._state.objects.by_ref.get(Ref(kind, namespace, name))
-
-    def list(self, kind: str) -> tuple[Tree, ...]:
-        """Every object of a kind, by namespace and name."""
-        return tuple(self._state.objects.of_kind(kind))
+        return max(agenda[0][0], self._state.now) if agenda else None
 
     @property
     def objects(self) -> Objects:
         return self._state.objects
 
-    @property
-    def undelivered(self) -> tuple[Effect, ...]:
-        """The changes that have yet to reach the controller's cache."""
-        return tuple(change for _, change in self._state.undelivered)
+    def get(self, kind: str, name: str, namespace: str = "default") -> Tree | None:
+        """An object as the server has it: a frozen camelCase mapping, with tuples for lists."""
+        route = self._route(kind)
+        return self._state.objects.get(Ref(route.key, namespace if route.namespaced else "", name))
 
-    @property
-    def undisturbed(self) -> bool:
-        """Whether it began from manifests alone, and no edit or fault has happened."""
-        return self._state.pristine
+    def list(self, kind: str) -> tuple[Tree, ...]:
+        """Every object of a kind, by namespace and name."""
+        return tuple(self._state.objects.of_kind(self._route(kind).key))
+
+    def _route(self, kind: str) -> Route:
+        try:
+            return self._state.rules.wiring.routes.named(kind)
+        except InputError as error:
+            raise InputError(f"kind: {error}") from None
 
     @property
     def unscheduled(self) -> tuple[Tree, ...]:
@@ -144,28 +202,54 @@ class World:
 
     @property
     def snapshot(self) -> Snapshot:
-        """What the controller believes: its cache and its memory."""
-        return attrs.evolve(self._state.cache, now=self.now)
+        """What the controller believes: its cache, its memory and its clock."""
+        return _controller.snapshot(Context(self._state))
 
-    # For the checkers, which choose the order of things themselves.
+    @property
+    def undelivered(self) -> tuple[Effect, ...]:
+        """The changes that have yet to reach the controller's cache, the oldest of each kind first."""
+        feeds = self.state(CONTROLLER).feeds
+        return tuple([change for feed in feeds.values() for _, change in feed]) if feeds else ()
 
-    def _perform(self, task: Task) -> "World":
-        turn = Turn(self._state)
-        _reactions.perform(turn, task)
-        return World(turn.state(), tuple(turn.effects))
+    @property
+    def undisturbed(self) -> bool:
+        """Whether it began from manifests alone, and no edit or fault has happened."""
+        return self.state(USER).undisturbed
 
-    def _pod_sets(self, root: Tree) -> tuple[Workload, ...]:
-        return self._state.rules.pod_sets(load([root], now=self.now))
+    @property
+    def tasks(self) -> tuple[tuple[datetime, Task], ...]:
+        """What will happen unless the world changes first, in order."""
+        return self._state.agenda
 
-    def _at(self, now: datetime) -> "World":
-        return World(self._state._replace(now=now))
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return self._state.faults
 
-    def _resync(self) -> "World":
-        turn = Turn(self._state)
-        _controller.resync(turn)
-        return World(turn.state())
+    @property
+    def states(self) -> Mapping[str, Any]:
+        """Each actor's state, by its name."""
+        return self._state.states
+
+    def state(self, actor: Actor[S]) -> S:
+        found: S = self._state.states.get(actor.name, actor.state)
+        return found
+
+    @property
+    def operator(self) -> Operator:
+        return self._state.rules.operator
+
+    @property
+    def environment(self) -> Environment:
+        return self._state.rules.environment
+
+    @property
+    def pod_sets(self) -> PodSets:
+        return self._state.rules.pod_sets
 
 
-def _after(turn: Turn) -> World:
-    _reactions.react(turn)
-    return World(turn.state(), tuple(turn.effects))
+def _disturb(sim: Context) -> None:
+    sim.set_state(USER, sim.state(USER)._replace(undisturbed=False))
+
+
+def _after(sim: Context) -> World:
+    return World(sim.finish(), tuple(sim.effects))

@@ -4,6 +4,7 @@ In a scenario file an event is its class name under `do`, and its fields in came
 it in plain words. An event that finds nothing to act on does nothing, and the trace says so.
 """
 
+from collections.abc import Mapping as _Mapping
 from datetime import timedelta as _timedelta
 from typing import Literal as _Literal
 
@@ -12,20 +13,31 @@ import attrs as _attrs
 from ..engine.wording import counted as _counted
 from ..engine.wording import duration as _duration
 from ..model import Document as _Document
-from ..model._frozen import as_document as _document
+from ..model.ray import keys as _keys
+from ._kernel.typed import Offset as _Offset
+from ._kernel.typed import as_mapping as _as_mapping
+from ._kernel.typed import refuse as _refuse
+from ._kernel.values import Event as Event
+from .trees import Tree as _Tree
+from .trees import dig as _dig
+from .trees import label as _label
 
 _MINUTE = _timedelta(minutes=1)
-_Kind = _Literal["Pod", "Service", "Job", "RayCluster", "RayJob", "RayService", "EndpointSlice", "Secret", ""]
+
+
+def _manifest(value: _Document | _Mapping[str, object]) -> _Document:
+    return _as_mapping(value, "manifest")
+
+
+def _patch(value: _Document | _Mapping[str, object]) -> _Document:
+    return _as_mapping(value, "patch")
 
 
 @_attrs.frozen(kw_only=True)
-class Event:
-    """The base of all events."""
+class OnResource(Event):
+    """The base of the events that act on a root."""
 
-
-@_attrs.frozen(kw_only=True)
-class _OnResource(Event):
-    name: str = ""  # of a RayCluster, RayJob or RayService; by default, the first that has no owner
+    name: str = ""  # by default, the first root that has no owner
 
     @property
     def _it(self) -> str:
@@ -33,8 +45,8 @@ class _OnResource(Event):
 
 
 @_attrs.frozen(kw_only=True)
-class _OnPod(_OnResource):
-    """Picks the live pod of lowest index that fits, in the resource's oldest cluster that has one."""
+class OnPod(OnResource):
+    """The base of the events that act on a root's live pod: of those that fit, the one of lowest index."""
 
     group: str = ""  # "head", or a worker group; by default, any worker
     index: int | None = None
@@ -55,18 +67,20 @@ class _OnPod(_OnResource):
 class Apply(Event):
     """Create an object, or replace the spec of the one with its name."""
 
-    manifest: _Document = _attrs.field(converter=_document)
+    manifest: _Document = _attrs.field(converter=_manifest)
 
     def __str__(self) -> str:
         manifest = self.manifest.thaw()
-        return f"{manifest['kind']} {manifest['metadata']['name']} is applied"
+        return (
+            f"{manifest.get('kind')} {_dig(manifest, 'metadata', 'name', default='with no name')} is applied"
+        )
 
 
 @_attrs.frozen(kw_only=True)
-class Edit(_OnResource):
+class Edit(OnResource):
     """Send a JSON merge patch."""
 
-    patch: _Document = _attrs.field(converter=_document)
+    patch: _Document = _attrs.field(converter=_patch)
 
     def __str__(self) -> str:
         patch = self.patch.thaw()
@@ -75,8 +89,8 @@ class Edit(_OnResource):
 
 
 @_attrs.frozen(kw_only=True)
-class Scale(_OnResource):
-    """Set a worker group's `replicas`; by default, the first group's."""
+class Scale(OnResource):
+    """Set a worker group's `replicas`, by default the first group's; or a root's own `spec.replicas`."""
 
     replicas: int
     group: str = ""
@@ -86,7 +100,7 @@ class Scale(_OnResource):
 
 
 @_attrs.frozen(kw_only=True)
-class Autoscale(_OnResource):
+class Autoscale(OnResource):
     """Ray's autoscaler writes to the live cluster: it sets `replicas`, and names the workers to go."""
 
     replicas: int
@@ -97,7 +111,7 @@ class Autoscale(_OnResource):
 
 
 @_attrs.frozen(kw_only=True)
-class SetImage(_OnResource):
+class SetImage(OnResource):
     """Give every Ray container a new image."""
 
     image: str
@@ -107,7 +121,7 @@ class SetImage(_OnResource):
 
 
 @_attrs.frozen(kw_only=True)
-class Suspend(_OnResource):
+class Suspend(OnResource):
     """Set `spec.suspend`."""
 
     def __str__(self) -> str:
@@ -115,7 +129,7 @@ class Suspend(_OnResource):
 
 
 @_attrs.frozen(kw_only=True)
-class Resume(_OnResource):
+class Resume(OnResource):
     """Clear `spec.suspend`."""
 
     def __str__(self) -> str:
@@ -123,7 +137,7 @@ class Resume(_OnResource):
 
 
 @_attrs.frozen(kw_only=True)
-class Remove(_OnResource):
+class Remove(OnResource):
     """Delete the resource, or with `cluster`, the oldest RayCluster that it owns."""
 
     cluster: bool = False
@@ -133,7 +147,7 @@ class Remove(_OnResource):
 
 
 @_attrs.frozen(kw_only=True)
-class Recreate(_OnResource):
+class Recreate(OnResource):
     """Delete the resource, and create it under a new UID as soon as its name is free."""
 
     def __str__(self) -> str:
@@ -171,7 +185,7 @@ class Bind(Event):
 
 
 @_attrs.frozen(kw_only=True)
-class LoseNode(_OnPod):
+class LoseNode(OnPod):
     """The pod's node goes silent. Its pods turn unready, are evicted in time, and then never go."""
 
     def __str__(self) -> str:
@@ -187,7 +201,7 @@ class RestoreNodes(Event):
 
 
 @_attrs.frozen(kw_only=True)
-class PinPod(_OnPod):
+class PinPod(OnPod):
     """The pod gets a finalizer that nobody will remove."""
 
     def __str__(self) -> str:
@@ -195,7 +209,7 @@ class PinPod(_OnPod):
 
 
 @_attrs.frozen(kw_only=True)
-class EvictPod(_OnPod):
+class EvictPod(OnPod):
     """Someone other than the controller deletes the pod."""
 
     def __str__(self) -> str:
@@ -203,7 +217,7 @@ class EvictPod(_OnPod):
 
 
 @_attrs.frozen(kw_only=True)
-class FailPod(_OnPod):
+class FailPod(OnPod):
     """The pod's phase becomes `Failed`."""
 
     def __str__(self) -> str:
@@ -211,7 +225,7 @@ class FailPod(_OnPod):
 
 
 @_attrs.frozen(kw_only=True)
-class FailContainer(_OnPod):
+class FailContainer(OnPod):
     """Ray's container exits, and is restarted if the pod's `restartPolicy` allows."""
 
     def __str__(self) -> str:
@@ -224,6 +238,9 @@ class StallPods(Event):
 
     lasting: _timedelta = _MINUTE
     heads: bool = False
+
+    def stalls(self, pod: _Tree) -> bool:
+        return self.heads or _label(pod, _keys.NODE_TYPE) != "head"
 
     def __str__(self) -> str:
         return f"{'pods' if self.heads else 'workers'} cannot pull their image for {_duration(self.lasting)}"
@@ -273,7 +290,7 @@ class CutDashboard(Event):
 class LagCache(Event):
     """For a while, changes to one kind (empty: any kind) reach the controller's cache late."""
 
-    kind: _Kind = "Pod"
+    kind: str = "Pod"
     by: _timedelta = _timedelta(seconds=20)
     lasting: _timedelta = _MINUTE
 
@@ -285,10 +302,15 @@ class LagCache(Event):
 class RefuseRequests(Event):
     """For a while, the server refuses the controller's writes. An empty `kind` or `verb` means any."""
 
-    kind: _Kind = ""
+    kind: str = ""
     verb: _Literal["create", "update", "status", "delete", ""] = ""
-    code: int = _attrs.field(default=403, validator=_attrs.validators.ge(400))
+    code: int = 403
     lasting: _timedelta = _MINUTE
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.code < 400:
+            _refuse("code", "expected an error's status code, of 400 or more")
 
     def __str__(self) -> str:
         what = f"{self.kind} {self.verb or 'write'} requests".strip()
@@ -299,7 +321,7 @@ class RefuseRequests(Event):
 class LoseReply(Event):
     """The controller's next write to this kind is made, but its reply is lost. `Ray` means a call to Ray."""
 
-    kind: _Literal[_Kind, "Ray"] = ""
+    kind: str = ""
 
     def __str__(self) -> str:
         return f"the reply to the next {self.kind} write is lost".replace("  ", " ")
@@ -321,6 +343,17 @@ class CrashController(Event):
 
     def __str__(self) -> str:
         return f"the controller is set to crash after {_counted(self.after, 'write')} of a pass"
+
+
+@_attrs.frozen(kw_only=True)
+class ShiftClock(Event):
+    """The controller's clock jumps, backwards if `by` is negative, and is off by so much until `Heal`."""
+
+    by: _Offset
+
+    def __str__(self) -> str:
+        way = "back" if self.by < _timedelta(0) else "ahead"
+        return f"the controller's clock jumps {way} by {_duration(abs(self.by))}"
 
 
 @_attrs.frozen(kw_only=True)

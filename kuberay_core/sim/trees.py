@@ -1,7 +1,7 @@
 """API objects as frozen trees, so that worlds share them and none can be changed."""
 
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from .._codec.strict import LISTS, MAPPINGS
 from ..model import FrozenMap, Ref
@@ -9,7 +9,19 @@ from ..model._frozen import timestamp
 
 Tree: TypeAlias = FrozenMap[str, Any]
 EMPTY: Tree = FrozenMap()
-_FINISHED = (str, int, bool, float, FrozenMap)
+
+
+class Stored(FrozenMap[str, Any]):
+    """An object that a server holds. Its `kind` field alone does not say which group's kind that is."""
+
+    __slots__ = ("ref",)
+    ref: Ref
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stored, (dict(self),), (None, {"ref": self.ref})
+
+
+_FINISHED = frozenset((str, int, bool, float, FrozenMap, Stored))
 
 
 def freeze(value: Any) -> Any:
@@ -45,8 +57,8 @@ def dig(tree: Any, *path: str, default: Any = None) -> Any:
 
 
 def ref_of(obj: Tree) -> Ref:
-    metadata = obj["metadata"]
-    return Ref(obj["kind"], metadata["namespace"], metadata["name"])
+    """Of an object that came from a world."""
+    return cast(Stored, obj).ref
 
 
 def name_of(obj: Tree) -> str:
@@ -92,7 +104,7 @@ def finished(pod: Tree) -> bool:
 
 
 def container_state(pod: Tree, name: str = "") -> Tree:
-    """The state of a container, by default of the first, which is Ray's."""
+    """The state of a container, by default of the first."""
     name = name or dig((pod["spec"].get("containers") or [EMPTY])[0], "name")
     for entry in pod.get("status", EMPTY).get("containerStatuses", ()):
         if entry.get("name") == name:
@@ -101,11 +113,10 @@ def container_state(pod: Tree, name: str = "") -> Tree:
     return EMPTY
 
 
-def cluster_spec(root: Tree) -> Tree:
-    """The cluster spec inside a RayCluster, RayJob or RayService."""
-    spec: Tree = root.get("spec", EMPTY)
-    field = CLUSTER_SPEC_FIELD.get(root["kind"])
-    return spec.get(field, EMPTY) if field else spec
+def node_of(pod: Tree) -> str:
+    node: str = pod["spec"].get("nodeName", "")
+    return node
 
 
-CLUSTER_SPEC_FIELD = {"RayJob": "rayClusterSpec", "RayService": "rayClusterConfig"}
+def container_names(pod: Tree) -> list[str]:
+    return [container.get("name", "") for container in pod["spec"].get("containers", ())]

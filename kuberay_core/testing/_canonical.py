@@ -1,20 +1,23 @@
 """When two worlds are one state: they differ only by generated names, or by a shift in time.
 
-A world is written out as text. Every generated token in it is replaced by the order of its first
-appearance, and every time by its distance from now.
+A world's objects, tasks, faults and actors' states are written out by one walk, whatever they hold. Every
+generated token is replaced by the order of its first appearance, and every time by its distance from now.
 """
 
 import hashlib
-import json
 import re
+from collections.abc import Iterable, Iterator, Mapping, Set
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._codec.memory import memory_to_json
-from ..model._frozen import Document
-from ..sim import World
-from ..sim.trees import Tree
+import attrs
+from rpds import HashTrieMap, HashTrieSet, Queue
 
+from ..model import Document, Memory, Snapshot
+from ..sim import Effect, World
+from ..sim.trees import Stored
+
+_MAPS, _SETS = (Mapping, HashTrieMap), (Set, HashTrieSet)
 NOW_ISH = timedelta(microseconds=500)  # a task due within this is ready to run; a later one is a timer
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00)")
 _GENERATED = re.compile(
@@ -37,26 +40,61 @@ def _part(text: str) -> _Part:
     return _Part(shape, _GENERATED.findall(rest), list(times))
 
 
+def _joined(name: str, parts: Iterable[_Part]) -> _Part:
+    shapes, tokens, times = [name], [], []
+    for part in parts:
+        shapes.append(part.shape)
+        tokens += part.tokens
+        times += part.times
+    return _Part(hashlib.blake2b(" ".join(shapes).encode(), digest_size=8).hexdigest(), tokens, times)
+
+
+def _fields(value: Any) -> Iterable[object] | None:
+    """What a value is made of, in order. None unless it is a sequence or a record."""
+    if isinstance(value, Snapshot):  # a cache is what is stored, less what has yet to be delivered
+        return (value.memory,)
+    if isinstance(value, Effect):  # the rest is words for the trace
+        return value.actor, value.verb, value.answered, value.before, value.after
+    if attrs.has(type(value)):
+        return [getattr(value, field.name) for field in attrs.fields(type(value)) if field.eq]
+    return value if isinstance(value, tuple | Queue) else None
+
+
 class Canon:
     def __init__(self, longest_timer: timedelta) -> None:
         self._oldest = -round(longest_timer.total_seconds()) - 1
-        self._trees: dict[int, tuple[Tree | None, _Part]] = {}  # holding a tree keeps its id its own
+        self._values: dict[int, tuple[object, _Part]] = {}  # holding a value keeps its id its own
         self._texts: dict[str, _Part] = {}
 
-    def _of_tree(self, tree: Tree | None) -> _Part:
-        if id(tree) not in self._trees:
-            self._trees[id(tree)] = tree, _part(Document.of(tree).text)
-        return self._trees[id(tree)][1]
+    def _of(self, value: object) -> _Part:
+        if isinstance(value, datetime):
+            return _Part("@", [], [value])
+        if value is None or isinstance(value, str | int | float | timedelta):
+            text = str(value) if isinstance(value, str) else repr(value)
+            if text not in self._texts:
+                self._texts[text] = _part(text)
+            return self._texts[text]
+        if id(value) not in self._values:
+            self._values[id(value)] = value, self._written(value)
+        return self._values[id(value)][1]
 
-    def _of_text(self, *fields: object) -> _Part:
-        text = " ".join(field.isoformat() if isinstance(field, datetime) else str(field) for field in fields)
-        if text not in self._texts:
-            self._texts[text] = _part(text)
-        return self._texts[text]
+    def _written(self, value: object) -> _Part:
+        if isinstance(value, Stored):
+            return _part(Document.of(value).text)
+        if (entries := self._entries(value)) is not None:
+            return _joined("{}", sorted(entries))
+        fields = _fields(value)
+        return _part(repr(value)) if fields is None else _joined(type(value).__name__, map(self._of, fields))
+
+    def _entries(self, value: object) -> list[_Part] | None:
+        """None unless it is a collection with no order."""
+        if isinstance(value, _MAPS):
+            return [_joined(":", (self._of(key), self._of(item))) for key, item in value.items()]
+        return list(map(self._of, value)) if isinstance(value, _SETS) else None
 
     def key(self, world: World) -> bytes:
-        if len(self._trees) + len(self._texts) > 200_000:
-            self._trees.clear()
+        if len(self._values) + len(self._texts) > 200_000:
+            self._values.clear()
             self._texts.clear()
         numbers: dict[str, int] = {}
         written: list[object] = []
@@ -81,32 +119,25 @@ class Canon:
     def _offset(self, time: datetime, now: datetime) -> int:
         return max(round((time - now).total_seconds()), self._oldest)
 
-    def _sections(self, world: World) -> list[list[_Part]]:
-        """The cache needs none: it is what is stored, less what has yet to be delivered."""
-        state, text, soon = world._state, self._of_text, world.now + NOW_ISH
-        changes = [change for _, change in sorted(state.undelivered, key=lambda entry: entry[1].target.kind)]
-        memory = state.cache.memory
-        remembered = memory_to_json(memory)["roots"] if memory.roots else {}
-        return [
-            [self._of_tree(obj) for obj in state.objects.by_ref.values()],
-            *([self._of_tree(tree)] for change in changes for tree in (change.before, change.after)),
-            [
-                text(job, target, uid, "ready" if due <= soon else due)
-                for due, job, target, uid in state.agenda
-            ],
-            [text(uid, json.dumps(entry)) for uid, entry in remembered.items()],
-            [text(memory.custom.text)],
-            [text(repr(event), end) for event, end in state.troubles],
-            [text(node) for node in state.lost_nodes],
-            [text(uid, head.serve_status, head.serve_config) for uid, head in state.heads.items()],
-            [
-                text(uid, job, run.status, run.ended)
-                for uid, head in state.heads.items()
-                for job, run in head.jobs.items()
-            ],
-            [
-                text(*entry)
-                for facts in (state.admitted, state.attempts, state.deselected, state.reborn)
-                for entry in facts.items()
-            ],
+    def _sections(self, world: World) -> Iterator[list[_Part]]:
+        soon = world.now + NOW_ISH
+        yield list(map(self._of, world.objects))
+        yield [
+            self._of(task) if due <= soon else _joined("@", map(self._of, (task, due)))
+            for due, task in world.tasks
         ]
+        yield list(map(self._of, world.faults))
+        for state in world.states.values():
+            if state is not None:
+                yield from self._sections_of(state)
+            yield []
+
+    def _sections_of(self, value: object) -> Iterator[list[_Part]]:
+        """A collection with no order is a section, so that it is sorted by the names already numbered."""
+        if (entries := self._entries(value)) is not None:
+            yield entries
+        elif isinstance(value, Snapshot | Memory) or hasattr(value, "_fields"):
+            for field in _fields(value) or ():
+                yield from self._sections_of(field)
+        else:
+            yield [self._of(value)]

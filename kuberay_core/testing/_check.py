@@ -8,12 +8,13 @@ from typing import Any
 
 import attrs
 
+from ..engine.operator import Operator
 from ..model import FrozenMap, InputError, Planner
 from ..ray.defaults import plan
-from ..sim import Scenario
-from ..sim._state import PodSets
-from ..sim._subject import as_arguments
+from ..ray.kueue import derive
+from ..sim import Actor, Scenario
 from ..sim._trace import begin
+from ..sim._world import PodSets
 from ._explore import Exploration, explore
 from ._histories import history
 from ._invariants import INVARIANTS, Invariant
@@ -47,21 +48,26 @@ class Summary:
 
 
 def check(
-    planner: Planner | PodSets = plan,
+    planner: Planner = plan,
     *,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Sequence[Actor[Any]] = (),
     histories: int = HISTORIES,
     seed: int = 0,
     invariants: Sequence[Invariant] = INVARIANTS,
     worlds: Sequence[SmallWorld] = SMALL_WORLDS,
     on_progress: Callable[[], object] = lambda: None,
 ) -> Summary:
-    """Run each single fault, then random histories, then small worlds. Raises `CheckFailed`.
-
-    `planner` is any function with the signature of `plan`, or of `pod_sets`.
-    """
+    """Run each single fault, then random histories, then small worlds. Raises `CheckFailed`."""
     if histories < 0 or not invariants:
         raise InputError("histories must not be negative, and there must be some invariant to check")
-    subject = as_arguments(planner)
+    subject: dict[str, Any] = {
+        "planner": planner,
+        "pod_sets": pod_sets,
+        "operator": operator,
+        "actors": actors,
+    }
     applied = Counter({invariant.name: 0 for invariant in invariants})
     drawn = (history(random.Random(f"{seed}/{number}").choice) for number in range(histories))
     for scenario in chain(openings(), drawn):
@@ -70,7 +76,7 @@ def check(
         on_progress()
     explorations = []
     for world in worlds:
-        explorations.append(found := explore(world, planner, invariants=invariants))
+        explorations.append(found := explore(world, **subject, invariants=invariants))
         if found.counterexample:
             raise CheckFailed(found.counterexample)
         on_progress()
@@ -80,11 +86,18 @@ def check(
 
 
 def check_scenario(
-    scenario: Scenario, planner: Planner | PodSets = plan, *, invariants: Sequence[Invariant] = INVARIANTS
+    scenario: Scenario,
+    planner: Planner = plan,
+    *,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Sequence[Actor[Any]] = (),
+    invariants: Sequence[Invariant] = INVARIANTS,
 ) -> Summary:
     """Check one history as it stands, such as a saved one or a drawn one. Raises `CheckFailed`."""
     applied = Counter({invariant.name: 0 for invariant in invariants})
-    trial = _Trial(scenario, as_arguments(planner), invariants, applied)
+    subject = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": actors}
+    trial = _Trial(scenario, subject, invariants, applied)
     if trial.violation is not None:
         raise CheckFailed(trial.failure(trial.violation)) from trial.violation.__cause__
     return Summary(histories=1, applied=FrozenMap(applied))

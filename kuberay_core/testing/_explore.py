@@ -14,13 +14,15 @@ from typing import Any
 
 import attrs
 
+from ..engine.operator import Operator
 from ..model import Planner
 from ..ray.defaults import plan
-from ..sim import Environment, Scenario, World
+from ..ray.kueue import derive
+from ..sim import Actor, Environment, Scenario, Task, World
+from ..sim._controller import Deliver
 from ..sim._narration import narrate
-from ..sim._state import PodSets, Task
-from ..sim._subject import as_arguments
 from ..sim._trace import begin
+from ..sim._world import PodSets
 from ._canonical import NOW_ISH, Canon
 from ._histories import SETTINGS
 from ._invariants import INVARIANTS, Invariant, Step
@@ -55,15 +57,22 @@ class Exploration:
 
 
 def explore(
-    world: SmallWorld, planner: Planner | PodSets = plan, *, invariants: Sequence[Invariant] = INVARIANTS
+    world: SmallWorld,
+    planner: Planner = plan,
+    *,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Sequence[Actor[Any]] = (),
+    invariants: Sequence[Invariant] = INVARIANTS,
 ) -> Exploration:
     """Visit a small world's states breadth first, under the invariants, and look for wedges."""
-    return _Explorer(world, as_arguments(planner), invariants).run()
+    subject = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": actors}
+    return _Explorer(world, subject, invariants).run()
 
 
 def _tick(world: World) -> World:
     wait = max((world.next_time or world.now) - world.now, _TICK)
-    return world._at(world.now + timedelta(seconds=round(wait.total_seconds())) + _PAST_THE_DEADLINE)
+    return world.at(world.now + timedelta(seconds=round(wait.total_seconds())) + _PAST_THE_DEADLINE)
 
 
 def _reaching(targets: Iterable[int], sources: dict[int, list[int]]) -> set[int]:
@@ -96,23 +105,23 @@ class _Explorer:
         world = begin(self.scenario, **self.subject)
         if self.bounds.warm:
             return judge.run(world, world.now + 2 * self.bounds.longest_timer)
-        return self._move(judge, world, lambda start: start._at(start.now))
+        return self._move(judge, world, lambda start: start.at(start.now))
 
     def _move(self, judge: Judge, world: World, change: Callable[[World], World]) -> World:
         """Make a move, and all that follows it at once."""
         world = judge.move(world, change)
-        while task := next(filter(self._is_prompt, world._state.agenda), None):
-            world = judge.move(world, partial(World._perform, task=task))
+        while task := next((task for _, task in world.tasks if self._is_prompt(task)), None):
+            world = judge.move(world, partial(World.perform, task=task))
         return world
 
     def _is_prompt(self, task: Task) -> bool:
-        if task.job == "deliver":
-            return task.target.kind not in self.bounds.lagging
-        return task.job in ("schedule", "list endpoints", "follow jobs", "count quota")
+        if isinstance(task, Deliver):  # a kind may be named with or without its group
+            return not {task.target.kind, task.target.kind.partition(".")[0]} & {*self.bounds.lagging}
+        return task.prompt
 
     def _moves(self, world: World, used: frozenset[int]) -> Iterator[_Move]:
-        pending = [task for task in world._state.agenda if task.due <= world.now + NOW_ISH]
-        yield from ((partial(World._perform, task=task), None) for task in pending)
+        pending = [task for due, task in world.tasks if due <= world.now + NOW_ISH]
+        yield from ((partial(World.perform, task=task), None) for task in pending)
         if not pending:
             yield _tick, None
         for number, fault in enumerate(self.bounds.faults) if len(used) < self.bounds.most_faults else ():

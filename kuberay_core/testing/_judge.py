@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from ..sim import Effect, Scenario, World, events
+from ..sim._kernel.values import MisuseError
 from ._invariants import Invariant, Step
 
 PATIENCE = timedelta(minutes=10)  # from the last event to a settled world
@@ -45,6 +46,8 @@ class Judge:
     def move(self, world: World, change: Callable[[World], World]) -> World:
         try:
             after = change(world)
+        except MisuseError:
+            raise
         except Exception as error:  # the planner is the user's, and may raise anything
             raise _raised(error, world.now) from error
         self.effects += after.effects
@@ -58,7 +61,7 @@ class Judge:
             world, steps = self.move(world, World.step), steps + 1
             if world.now - since > _QUIET_SPELL:
                 since, steps = world.now, 0
-            elif steps > _MOST_STEPS_AT_ONCE + 20 * len(world._state.objects.by_ref):
+            elif steps > _MOST_STEPS_AT_ONCE + 20 * len(world.objects):
                 recent = Step(world, world, tuple(self.effects[-50:]))
                 loop = ", ".join(
                     dict.fromkeys(f"{e.verb} {e.target.kind}" for e in recent.writes if e.verb != "event")
@@ -68,7 +71,7 @@ class Judge:
                     f"the controller loops without end: {loop or 'requeue'}",
                     world.now,
                 )
-        return world._at(max(world.now, until))
+        return world.at(max(world.now, until))
 
     def settle(self, world: World) -> None:
         """Look for a quiet spell that ends well, and that one more pass over each root leaves so."""
@@ -77,11 +80,11 @@ class Judge:
             start, mark = world, len(self.effects)
             world = self.run(world, world.now + _QUIET_SPELL)
             last_chance = world.now >= deadline
-            busy = any(task.job != "reconcile" for task in world._state.agenda)
+            busy = not all(task.routine for _, task in world.tasks)
             if last_chance or not (busy or Step(start, world, tuple(self.effects[mark:])).writes):
                 violation = self.verdict(Step(start, world, tuple(self.effects[mark:])))
                 if violation is None:
-                    world = self.run(world._resync(), world.now + timedelta(seconds=1))
+                    world = self.run(world.resync(), world.now + timedelta(seconds=1))
                     spell = Step(start, world, tuple(self.effects[mark:]))
                     violation = self.verdict(spell) if spell.writes else None
                 if violation is None:

@@ -1,16 +1,21 @@
-"""What an invariant can know of Ray in a world."""
+"""The actors that play Ray, and what an invariant can know of them."""
 
-from datetime import datetime
-
-from ...model import Ref
-from ...ray.kueue.values import Workload
-from .._housekeeping import served_cluster
-from .._objects import Objects
-from .._state import Attempt, Head
-from .._world import World
-from ..trees import Tree, cluster_spec, uid_of
+from .autoscaler import AUTOSCALER
+from .dashboard import DASHBOARD
+from .endpoints import ENDPOINTS, deselected_at, served_cluster
+from .lookups import cluster_spec, heads, pod_sets_of, pods
+from .runtime import HEADS, Attempt, Head, attempt_of, memory_of
+from .submitters import SUBMITTERS
+from .user import RAY_USER
 
 __all__ = [
+    "ACTORS",
+    "AUTOSCALER",
+    "DASHBOARD",
+    "ENDPOINTS",
+    "HEADS",
+    "RAY_USER",
+    "SUBMITTERS",
     "Attempt",
     "Head",
     "attempt_of",
@@ -23,26 +28,4 @@ __all__ = [
     "served_cluster",
 ]
 
-
-def heads(objects: Objects, namespace: str, cluster: str) -> list[Tree]:
-    return objects.heads(namespace, cluster)
-
-
-def pods(objects: Objects, namespace: str, cluster: str) -> list[Tree]:
-    return objects.pods(namespace, cluster)
-
-
-def memory_of(world: World, head: Tree) -> Head:
-    return world._state.heads.get(uid_of(head), Head())
-
-
-def attempt_of(world: World, job: Tree) -> Attempt:
-    return world._state.attempts.get(uid_of(job), Attempt())
-
-
-def deselected_at(world: World, cluster: Ref) -> datetime | None:
-    return world._state.deselected.get(cluster)
-
-
-def pod_sets_of(world: World, root: Tree) -> tuple[Workload, ...]:
-    return world._pod_sets(root)
+ACTORS = (RAY_USER, HEADS, DASHBOARD, SUBMITTERS, ENDPOINTS, AUTOSCALER)

@@ -1,0 +1,188 @@
+"""What an actor is handed: a working copy of a world. It lives inside one call, so worlds stay values."""
+
+import hashlib
+from bisect import bisect_left, insort
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from typing import Any, Protocol, TypeVar
+
+from ...model import FrozenMap, Ref
+from ..trees import EMPTY, Tree, ref_of
+from . import server
+from .actor import Actor, Handler
+from .objects import Objects
+from .rules import State
+from .values import NOWHERE, Effect, Event, Fault, Task, Verb
+
+E = TypeVar("E", bound=Event)
+S = TypeVar("S")
+_INSTANT = timedelta(microseconds=1)
+
+
+class View(Protocol):
+    """What a `World` and a `Context` both show."""
+
+    @property
+    def objects(self) -> Objects: ...
+
+    def state(self, actor: Actor[S]) -> S: ...
+
+
+class Context:
+    def __init__(self, state: State) -> None:
+        self.now, self.rules, self.objects, states, self.serial, agenda, self._due, self.faults = state
+        self.environment = self.rules.environment
+        self.effects: list[Effect] = []
+        self._states, self._agenda, self._announced = dict(states), list(agenda), 0
+
+    def finish(self) -> State:
+        self.announce()
+        states, agenda = FrozenMap(self._states), tuple(self._agenda)
+        return State(self.now, self.rules, self.objects, states, self.serial, agenda, self._due, self.faults)
+
+    # Actors' own state
+
+    def state(self, actor: Actor[S]) -> S:
+        found: S = self._states.get(actor.name, actor.state)
+        return found
+
+    def set_state(self, actor: Actor[S], state: S) -> None:
+        self._states[actor.name] = state
+
+    def is_held(self, obj: Tree) -> bool:
+        """Whether an actor keeps this Pod from starting, or this Job from ending."""
+        return any(holds(self, obj) for holds in self.rules.wiring.holders)
+
+    # Chance
+
+    def digest(self, purpose: object) -> str:
+        """32 hexadecimal digits that follow from the seed and the purpose."""
+        seeded = f"{self.rules.seed}/{purpose}".encode(errors="replace")
+        return hashlib.blake2b(seeded, digest_size=16).hexdigest()
+
+    def jittered(self, length: timedelta, purpose: object) -> timedelta:
+        if not self.environment.jitter:
+            return length
+        return length * (1 + self.environment.jitter * (int(self.digest(purpose)[:8], 16) / 2**31 - 1))
+
+    # Tasks
+
+    def later(self, task: Task, after: timedelta | None = None) -> None:
+        """By default, as soon as anything reacts. If the task is already due earlier, that stands.
+
+        Time always moves, so generated names never repeat.
+        """
+        due = self.now + max(self.environment.reaction if after is None else after, _INSTANT)
+        planned = self._due.get(task)
+        if planned is None or due < planned:
+            if planned is not None:
+                del self._agenda[bisect_left(self._agenda, (planned, task))]
+            self._due = self._due.insert(task, due)
+            insort(self._agenda, (due, task))
+
+    def cancel(self, task: Task) -> None:
+        if (due := self._due.get(task)) is not None:
+            del self._agenda[bisect_left(self._agenda, (due, task))]
+            self._due = self._due.remove(task)
+
+    def due(self, task: Task) -> datetime | None:
+        return self._due.get(task)
+
+    def tasks(self) -> list[Task]:
+        return [task for _, task in self._agenda]
+
+    # Faults in force
+
+    def begin_fault(self, event: Event, lasting: timedelta | None = None) -> None:
+        """Without `lasting`, it is in force until an actor spends it."""
+        self.faults += (Fault(event, None if lasting is None else self.now + lasting),)
+        if lasting is not None:
+            self.later(Recover(), lasting)
+
+    def fault(self, kind: type[E], applies: Callable[[E], bool] = lambda _: True) -> E | None:
+        for event, _ in self.faults:
+            if isinstance(event, kind) and applies(event):
+                return event
+        return None
+
+    def spend(self, kind: type[E], applies: Callable[[E], bool] = lambda _: True) -> bool:
+        """End a fault that strikes once. Returns whether there was one."""
+        event = self.fault(kind, applies) if self.faults else None
+        if event is not None:
+            position = self.faults.index(Fault(event, None))
+            self.faults = self.faults[:position] + self.faults[position + 1 :]
+        return event is not None
+
+    def end_faults(self) -> None:
+        self.faults = ()
+        self.cancel(Recover())
+        Recover().run(self)
+
+    # Requests. `who` is the name in the trace. Each returns the server's status code and body.
+
+    def create(self, who: str, ref: Ref, manifest: Mapping[str, Any], note: str = "") -> server.Answer:
+        return server.write(self, who, Verb.CREATE, ref, manifest, note)
+
+    def patch(self, who: str, ref: Ref, patch: Mapping[str, Any], note: str = "") -> server.Answer:
+        """A JSON merge patch."""
+        return server.write(self, who, Verb.UPDATE, ref, patch, note)
+
+    def patch_status(self, who: str, ref: Ref, status: Mapping[str, Any], note: str = "") -> server.Answer:
+        """A merge patch of the status, by whichever path the kind has for that."""
+        verb = Verb.STATUS if self.rules.wiring.routes.by_key[ref.kind].has_status else Verb.UPDATE
+        return server.write(self, who, verb, ref, {"status": status}, note)
+
+    def delete(self, who: str, ref: Ref, options: Mapping[str, Any] = EMPTY, note: str = "") -> server.Answer:
+        return server.write(self, who, Verb.DELETE, ref, options, note)
+
+    def bind(self, who: str, pod: Tree, node: str) -> server.Answer:
+        return server.bind(self, who, ref_of(pod), node)
+
+    def note(self, who: str, text: str, target: Ref = NOWHERE) -> None:
+        """A line for the trace."""
+        self.effects.append(Effect(self.now, who, Verb.NOTE, target, note=text))
+
+    # Running
+
+    def announce(self) -> None:
+        """Wake the actors for each change that they have not yet been told of."""
+        watchers, effects = self.rules.wiring.watchers, self.effects
+        while self._announced < len(effects):
+            change = effects[self._announced]
+            self._announced += 1
+            if change.before is not change.after:
+                for watcher in watchers[change.target.kind]:
+                    watcher(self, change)
+
+    def perform(self, task: Task) -> None:
+        self.now = max(self.now, self._due.get(task, self.now))
+        self.cancel(task)
+        task.run(self)
+        self.announce()
+
+    def advance(self, until: datetime) -> None:
+        while self._agenda and self._agenda[0][0] <= until:
+            self.perform(self._agenda[0][1])
+        self.now = max(self.now, until)
+
+    def handlers(self, event: Event) -> list[Handler]:
+        """The last actor's come first."""
+        actors = reversed(self.rules.actors)
+        return [actor.handles[cls] for actor in actors for cls in type(event).__mro__ if cls in actor.handles]
+
+    def signal(self, event: Event) -> bool:
+        """Offer an event to the actors until one acts on it. Returns whether one did."""
+        return any(handler(self, event) for handler in self.handlers(event))
+
+
+class Recover(Task):
+    """The faults whose time is up end."""
+
+    def run(self, sim: Context) -> None:
+        sim.faults = tuple(fault for fault in sim.faults if fault.until is None or fault.until > sim.now)
+        for _, until in sim.faults:
+            if until is not None:
+                sim.later(self, until - sim.now)
+        for actor in sim.rules.actors:
+            if actor.recovers:
+                actor.recovers(sim)

@@ -1,0 +1,109 @@
+"""Checks what a program puts into an event, an environment or a scenario, as strictly as a file is read."""
+
+import numbers
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NoReturn, TypeAlias, Union, get_args, get_origin
+
+import attrs
+
+from ..._codec.strict import ShapeError, describe, document, text
+from ...model import Document, InputError, Problem
+from ...model._numbers import INT32_MAX
+
+Offset: TypeAlias = Annotated[timedelta, "may be negative"]
+LONGEST_LENGTH = timedelta(seconds=INT32_MAX)
+
+
+def refuse(path: str, message: str) -> NoReturn:
+    raise ShapeError(Problem(path, message))
+
+
+def _whole_number(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):  # which NumPy's integers are
+        raise InputError(f"expected an integer, got {describe(value)}")
+    return int(value)
+
+
+def _number(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise InputError(f"expected a number, got {describe(value)}")
+    return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"expected True or False, got {describe(value)}")
+    return value
+
+
+def _offset(value: object) -> timedelta:
+    if not isinstance(value, timedelta):
+        raise InputError(f"expected a timedelta, such as timedelta(seconds=5), got {describe(value)}")
+    if abs(value) > LONGEST_LENGTH:
+        raise InputError("expected a length of time of at most 68 years")
+    return value
+
+
+def _length(value: object) -> timedelta:
+    if (length := _offset(value)) < timedelta(0):
+        raise InputError("expected a length of time that is not negative")
+    return length
+
+
+def _moment(value: object) -> datetime:
+    # The bounds leave room to add or subtract several of the longest lengths.
+    if not isinstance(value, datetime) or value.tzinfo is None or not 100 < value.year < 9600:
+        raise InputError("expected a time with a zone, such as datetime(2030, 1, 1, tzinfo=UTC)")
+    return value.astimezone(UTC)
+
+
+_CHECKS: dict[object, Callable[[object], object]] = {
+    int: _whole_number,
+    float: _number,
+    bool: _flag,
+    str: lambda value: str(text(value)),
+    timedelta: _length,
+    Offset: _offset,
+    datetime: _moment,
+}
+
+
+def checked(value: Any, annotation: Any, path: str) -> Any:
+    """The value in its plain type. An annotation that is not understood lets anything through."""
+    origin, options = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType) and options[1:] == (NoneType,):
+        return None if value is None else checked(value, options[0], path)
+    if origin is Literal and not (isinstance(value, str | int) and value in options):
+        refuse(path, f"expected one of {', '.join(filter(None, map(str, options)))}")
+    if annotation in _CHECKS:
+        try:
+            return _CHECKS[annotation](value)
+        except InputError as error:
+            raise ShapeError(Problem(path, str(error))) from None
+    if isinstance(annotation, type) and attrs.has(annotation) and not isinstance(value, annotation):
+        refuse(path, f"expected {annotation.__name__}(...), got {describe(value)}")
+    return value
+
+
+@cache
+def _annotations(cls: type) -> list[tuple[str, object]]:
+    return [(field.name, field.type) for field in attrs.fields(cls)]
+
+
+def check_fields(value: Any) -> None:
+    """For the `__attrs_post_init__` of a frozen class."""
+    cls: type = type(value)
+    for name, annotation in _annotations(cls):
+        object.__setattr__(value, name, checked(getattr(value, name), annotation, name))
+
+
+def as_mapping(value: object, path: str) -> Document:
+    if not (value.text.startswith("{") if isinstance(value, Document) else isinstance(value, Mapping)):
+        refuse(path, "expected a mapping")
+    try:
+        return value if isinstance(value, Document) else document(value)
+    except InputError as error:
+        raise ShapeError(Problem(path, str(error))) from None

@@ -1,0 +1,53 @@
+"""The Job controller. A Job is simulated without its pods: it starts, and after `job_run` it is complete."""
+
+from ...model._frozen import timestamp
+from .._kernel.actor import Actor
+from .._kernel.context import Context
+from .._kernel.shapes import CONDITIONS, POD_TEMPLATE
+from .._kernel.values import Effect, Task
+from ..trees import Tree, name_of, ref_of, terminating, uid_of
+
+WHO = "kubernetes"
+
+
+def start(sim: Context, job: Tree) -> Tree:
+    started: Tree = sim.patch_status(WHO, ref_of(job), {"active": 1})[1]
+    return started
+
+
+def conclude(sim: Context, job: Tree, *, failed: bool) -> None:
+    verdict, reason = ("Failed", "BackoffLimitExceeded") if failed else ("Complete", "CompletionsReached")
+    ended = {"type": verdict, "status": "True", "reason": reason, "lastTransitionTime": timestamp(sim.now)}
+    status = {"active": None, "ready": None, "conditions": [ended]}
+    sim.patch_status(WHO, ref_of(job), status, f"Job {name_of(job)} is {verdict}")
+
+
+def is_new(change: Effect) -> bool:
+    return change.before is None and not change.latest.get("status")
+
+
+def _notice(sim: Context, change: Effect) -> None:
+    if is_new(change) and not sim.is_held(change.latest):
+        sim.later(StartJob(change.target, uid_of(change.latest)), sim.environment.pod_start)
+
+
+class StartJob(Task):
+    def run(self, sim: Context) -> None:
+        if job := sim.objects.get(self.target, self.detail):
+            start(sim, job)
+            sim.later(
+                CompleteJob(self.target, self.detail), sim.jittered(sim.environment.job_run, self.detail)
+            )
+
+
+class CompleteJob(Task):
+    def run(self, sim: Context) -> None:
+        if (job := sim.objects.get(self.target, self.detail)) and not terminating(job):
+            conclude(sim, job, failed=False)
+
+
+JOB_CONTROLLER: Actor[None] = Actor(
+    "job controller",
+    wakes_on={"Job": _notice},
+    shapes={"Job": {"spec": {"template": POD_TEMPLATE}, "status": {"conditions": CONDITIONS}}},
+)

@@ -1,0 +1,228 @@
+"""The kubelets, which start and stop pods, and the eviction of pods from a node that is lost.
+
+Its state is the names of the lost nodes, whose kubelets do nothing.
+"""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from ...model import FrozenMap
+from ...model._frozen import timestamp
+from .. import events
+from .._kernel.actor import Actor
+from .._kernel.context import Context, View
+from .._kernel.objects import Index
+from .._kernel.shapes import CONDITIONS, whole
+from .._kernel.values import Effect, Task
+from ..trees import (
+    EMPTY,
+    Tree,
+    container_names,
+    container_state,
+    finished,
+    node_of,
+    phase,
+    ref_of,
+    terminating,
+    uid_of,
+)
+
+WHO = "kubelet"
+POD_FAULTS = (events.EvictPod, events.PinPod, events.LoseNode, events.FailPod, events.FailContainer)
+_RUNNING: Tree = FrozenMap(running=EMPTY)
+_READY: Tree = FrozenMap(type="Ready", status="True")
+_UNREADY: Tree = FrozenMap(type="Ready", status="False", reason="ContainersNotReady")
+
+
+def on_lost_node(view: View, pod: Tree) -> bool:
+    return pod["spec"].get("nodeName") in view.state(KUBELET)
+
+
+def is_running(view: View, pod: Tree) -> bool:
+    """Whether the pod's first container runs, and can be reached."""
+    if phase(pod) != "Running" or on_lost_node(view, pod):
+        return False
+    state = container_state(pod)
+    return "waiting" not in state and "terminated" not in state
+
+
+def exited(sim: Context, code: int) -> dict[str, Any]:
+    reason = "Error" if code else "Completed"
+    return {"terminated": {"exitCode": code, "reason": reason, "finishedAt": timestamp(sim.now)}}
+
+
+def report(sim: Context, pod: Tree, changes: Mapping[str, Any], **status: Any) -> None:
+    """Write a pod's status, with these containers' states changed."""
+    earlier = {entry.get("name"): entry for entry in pod["status"].get("containerStatuses", ())}
+    containers = []
+    for container in pod["spec"].get("containers", ()):
+        name = container.get("name", "")
+        was = earlier.get(name, EMPTY)
+        state = changes.get(name) or was.get("state") or _RUNNING
+        restarted = phase(pod) == "Running" and "running" in state and "waiting" in was.get("state", EMPTY)
+        facts = {"image": container.get("image", ""), "imageID": "", "ready": "running" in state}
+        containers.append(
+            {"name": name, "state": state, **facts, "restartCount": was.get("restartCount", 0) + restarted}
+        )
+    if all("terminated" in entry["state"] for entry in containers):
+        status.setdefault("phase", "Failed")
+    up = status.get("phase", phase(pod)) == "Running" and all(entry["ready"] for entry in containers)
+    sim.patch_status(
+        WHO,
+        ref_of(pod),
+        {**status, "conditions": (_READY if up else _UNREADY,), "containerStatuses": containers},
+    )
+
+
+# Starting
+
+
+def _if_starting(pod: Tree) -> tuple[tuple[()], ...]:
+    return ((),) if phase(pod) == "Pending" and node_of(pod) else ()
+
+
+_STARTING = Index("bound pods that are pending", "Pod", _if_starting)
+
+
+def expect_start(sim: Context, pod: Tree) -> None:
+    """An actor that holds a pod calls this when it lets go, and the start is counted from then."""
+    if node_of(pod) and not terminating(pod) and not sim.is_held(pod):
+        sim.later(StartPod(ref_of(pod), uid_of(pod)), sim.jittered(sim.environment.pod_start, uid_of(pod)))
+
+
+def _pull_again(sim: Context) -> None:
+    for pod in sim.objects.find(_STARTING, ()):
+        expect_start(sim, pod)
+
+
+class StartPod(Task):
+    def run(self, sim: Context) -> None:
+        pod = sim.objects.get(self.target, self.detail)
+        if pod is None or terminating(pod) or finished(pod) or on_lost_node(sim, pod):
+            return
+        names = container_names(pod)
+        if phase(pod) == "Running":  # a restart of what has crashed
+            report(sim, pod, {name: _RUNNING for name in names if "waiting" in container_state(pod, name)})
+        elif sim.fault(events.StallPods, lambda stall: stall.stalls(pod)):
+            report(sim, pod, {key: {"waiting": {"reason": "ImagePullBackOff"}} for key in names})
+        else:
+            address = f"10.{sim.serial // 62_500 % 90}.{sim.serial // 250 % 250}.{sim.serial % 250 + 1}"
+            report(sim, pod, dict.fromkeys(names, _RUNNING), phase="Running", podIP=address)
+
+
+# Stopping
+
+
+def _expect_stop(sim: Context, pod: Tree) -> None:
+    if grace := pod["metadata"].get("deletionGracePeriodSeconds"):
+        delay = min(sim.jittered(sim.environment.pod_stop, uid_of(pod)), timedelta(seconds=grace))
+        sim.later(StopPod(ref_of(pod), uid_of(pod)), delay)
+
+
+class StopPod(Task):
+    def run(self, sim: Context) -> None:
+        pod = sim.objects.get(self.target, self.detail)
+        if pod is not None and not on_lost_node(sim, pod):
+            if pod["metadata"].get("finalizers"):  # otherwise nobody could see the state in between
+                _fail(sim, pod)
+            sim.delete(WHO, self.target, {"gracePeriodSeconds": 0})
+
+
+class Evict(Task):
+    def run(self, sim: Context) -> None:
+        pod = sim.objects.get(self.target, self.detail)
+        if pod is not None and on_lost_node(sim, pod) and not terminating(pod):
+            sim.delete("kubernetes", self.target, note="its node is lost")
+
+
+def _notice(sim: Context, change: Effect) -> None:
+    before, pod = change.before, change.after
+    if pod is None:
+        for task in (StartPod, StopPod, Evict):
+            sim.cancel(task(change.target, uid_of(change.latest)))
+    elif terminating(pod):
+        if not (before and terminating(before)):
+            _expect_stop(sim, pod)
+    elif not (before and node_of(before)) and phase(pod) == "Pending":
+        expect_start(sim, pod)
+
+
+# Faults
+
+
+def _fail(sim: Context, pod: Tree, **status: Any) -> None:
+    if not finished(pod):
+        running = [name for name in container_names(pod) if "terminated" not in container_state(pod, name)]
+        state = exited(sim, 137) if phase(pod) == "Running" else {"waiting": {"reason": "ContainerCreating"}}
+        report(sim, pod, dict.fromkeys(running, state), phase="Failed", **status)
+
+
+def _crash(sim: Context, pod: Tree, name: str) -> None:
+    if pod["spec"]["restartPolicy"] == "Never":
+        report(sim, pod, {name: exited(sim, 1)})
+    else:
+        report(sim, pod, {name: {"waiting": {"reason": "CrashLoopBackOff"}}})
+        sim.later(StartPod(ref_of(pod), uid_of(pod)), sim.environment.pod_start)
+
+
+def _lose_node(sim: Context, node: str) -> None:
+    sim.set_state(KUBELET, sim.state(KUBELET) | {node})
+    for pod in sim.objects.of_kind("Pod"):
+        if node_of(pod) == node:
+            unready = {"type": "Ready", "status": "False", "reason": "NodeNotReady"}
+            sim.patch_status("kubernetes", ref_of(pod), {"conditions": [unready]})
+            sim.later(Evict(ref_of(pod), uid_of(pod)), sim.environment.eviction)
+
+
+def _restore_nodes(sim: Context, _: events.RestoreNodes) -> bool:
+    returning = [pod for pod in sim.objects.of_kind("Pod") if on_lost_node(sim, pod)]
+    sim.set_state(KUBELET, frozenset())
+    for pod in returning:
+        if terminating(pod):
+            _expect_stop(sim, pod)
+        else:
+            sim.later(StartPod(ref_of(pod), uid_of(pod)))
+    return True
+
+
+def _stall(sim: Context, event: events.StallPods) -> bool:
+    sim.begin_fault(event, event.lasting)
+    return True
+
+
+def strike(sim: Context, event: events.OnPod, pod: Tree) -> bool:
+    """Make one of `POD_FAULTS` happen to this pod, if it can."""
+    reachable = node_of(pod) and not on_lost_node(sim, pod)
+    match event:
+        case events.EvictPod():
+            sim.delete("user", ref_of(pod))
+        case events.PinPod():
+            finalizers = sorted({*pod["metadata"].get("finalizers", ()), "example.com/pinned"})
+            sim.patch("user", ref_of(pod), {"metadata": {"finalizers": finalizers}})
+        case events.LoseNode() if reachable:
+            _lose_node(sim, node_of(pod))
+        case events.FailPod() if reachable and not finished(pod):
+            _fail(sim, pod, reason="Evicted", message="The node was low on memory.")
+        case events.FailContainer() if is_running(sim, pod) and container_names(pod):
+            _crash(sim, pod, container_names(pod)[0])
+        case _:
+            return False
+    return True
+
+
+_STATE = {"running": EMPTY, "waiting": {"reason": str}, "terminated": {"exitCode": whole}}
+_STATUS = {
+    "podIP": str,
+    "conditions": CONDITIONS,
+    "containerStatuses": ({"name": str, "restartCount": whole, "state": _STATE},),
+}
+KUBELET: Actor[frozenset[str]] = Actor(
+    "kubelet",
+    frozenset(),
+    wakes_on={"Pod": _notice},
+    handles={events.RestoreNodes: _restore_nodes, events.StallPods: _stall},
+    indexes=[_STARTING],
+    shapes={"Pod": {"status": _STATUS}},
+    recovers=_pull_again,
+)
