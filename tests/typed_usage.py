@@ -65,4 +65,4 @@ def harness() -> None:
 
     mine = testing.Invariant(name="few-pods", statement="At most 9 pods.", judge=judge)
     assert_type(testing.check(never_deletes, invariants=[*testing.INVARIANTS, mine]), testing.Summary)
-    assert_type(testing.explore(testing.SMALL_WORLDS[0], core.pod_sets).exhausted, bool)
+    assert_type(testing.explore(testing.SMALL_WORLDS[0], pod_sets=core.pod_sets).exhausted, bool)

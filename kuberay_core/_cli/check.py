@@ -2,6 +2,7 @@
 
 import shlex
 
+import attrs
 import click
 import yaml
 
@@ -9,31 +10,31 @@ from .. import sim, testing
 from ..testing._check import HISTORIES
 from ..testing._openings import openings
 from .files import write_file
-from .planners import imported, planner_option
+from .planners import as_option, imported, subject_options
 from .terminal import progress_bars, say
 
 
 @click.command(short_help="Look for wedges and other faults in a planner.")
-@planner_option
+@subject_options
 @click.option(
     "--histories", type=click.IntRange(1), default=HISTORIES, show_default=True, help="Random ones to run."
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="Which random histories to run.")
 @click.option("--save", metavar="FILE", help="Write a failing history here, for `simulate` to replay.")
-def check(planner: str | None, histories: int, seed: int, save: str | None) -> None:
+def check(histories: int, seed: int, save: str | None, **names: str | None) -> None:
     """Run a planner through random faults and small exhaustive worlds, under the invariants.
 
     Exits 0 if nothing is found, and 1 with the story of a failure.
     """
-    subject = imported(planner).values()
+    subject = imported(**names)
     try:
         with progress_bars() as bars:
             task = bars.add_task("Checking", total=len(openings()) + histories + len(testing.SMALL_WORLDS))
             summary = testing.check(
-                *subject, histories=histories, seed=seed, on_progress=lambda: bars.advance(task)
+                **subject, histories=histories, seed=seed, on_progress=lambda: bars.advance(task)
             )
     except testing.CheckFailed as error:
-        _print_failure(error.failure, planner, save)
+        _print_failure(error.failure, names, save)
         raise SystemExit(1) from None
     say(f"{summary.histories} histories, and how often each invariant applied:", bold=True)
     for name, count in summary.applied.items():
@@ -45,7 +46,7 @@ def check(planner: str | None, histories: int, seed: int, save: str | None) -> N
     say("No failure found.", fg="green", bold=True)
 
 
-def _print_failure(failure: testing.Failure, planner: str | None, save: str | None) -> None:
+def _print_failure(failure: testing.Failure, names: dict[str, str | None], save: str | None) -> None:
     headline, *rest = failure.story.split("\n")
     say(headline, fg="red", bold=True)
     for line in [*rest, ""]:
@@ -53,8 +54,10 @@ def _print_failure(failure: testing.Failure, planner: str | None, save: str | No
     if failure.scenario is None:
         say("The explorer found this. It needs an exact order of steps, so there is no scenario to save.")
     elif save:
-        write_file(save, yaml.safe_dump(sim.scenario_to_json(failure.scenario), sort_keys=False).encode())
-        command = ["kuberay-core", "simulate", save, *(["--planner", planner] if planner else [])]
+        scenario = attrs.evolve(failure.scenario, operator=names["operator"] or "")
+        write_file(save, yaml.safe_dump(sim.scenario_to_json(scenario), sort_keys=False).encode())
+        options = [word for key, name in names.items() if name for word in (as_option(key), name)]
+        command = ["kuberay-core", "simulate", save, *options]
         say(f"Replay it: {shlex.join(command)}")
     else:
         say("Add --save FILE to keep this as a scenario that `simulate` replays.")

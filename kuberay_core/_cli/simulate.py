@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ from .. import sim
 from .._codec.kinds import near_miss
 from .._codec.lists import unpacked
 from .._codec.spelling import suggestion
+from ..engine.operator import Operator
 from ..engine.wording import counted, duration
 from ..model import InputError
 from ..ray import defaults
 from ..ray.defaults import load
 from .files import display_name, documents, write_file
-from .planners import imported, planner_option
+from .planners import imported, subject_options
 from .plot import drawn, picture_format
 from .terminal import output_option, say, say_json
 
@@ -32,7 +34,7 @@ _COLOURS = {"scenario": "magenta", "controller": "cyan"}
 @click.option("--show", is_flag=True, help="Print a bundled scenario's file, as a start for your own.")
 @click.option("--plot", metavar="FILE", help="Draw pods and states over time (.png, .svg or .pdf).")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Replace the scenario's seed.")
-@planner_option
+@subject_options
 @output_option
 def simulate(
     scenario: str,
@@ -40,8 +42,8 @@ def simulate(
     show: bool,
     plot: str | None,
     seed: int | None,
-    planner: str | None,
     output: str,
+    **names: str | None,
 ) -> None:
     """Run SCENARIO, a bundled name or a YAML file of manifests and timed events, and print its timeline."""
     bundled = {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
@@ -57,12 +59,15 @@ def simulate(
     if show:
         click.echo(bundled[scenario].read_text(encoding="utf-8"), nl=False)
         return
-    chosen = read_scenario(str(bundled.get(scenario, scenario)))
+    subject = imported(**names)
+    chosen = read_scenario(str(bundled.get(scenario, scenario)), subject.get("operator"))
+    if chosen.operator and "operator" not in subject:
+        subject |= imported(operator=chosen.operator)
     chosen = chosen if seed is None else attrs.evolve(chosen, seed=seed)
-    for warning in _warnings(chosen):
+    for warning in _warnings(chosen, subject.get("operator", defaults.KUBERAY)):
         say(warning, err=True, fg="yellow")
     format_ = picture_format(plot) if plot else ""
-    trace = sim.simulate(chosen, **imported(planner))  # if the user's planner raises, they need its traceback
+    trace = sim.simulate(chosen, **subject)  # if the user's planner raises, they need its traceback
     if output == "json":
         say_json(sim.trace_to_json(trace))
     else:
@@ -71,31 +76,36 @@ def simulate(
         write_file(plot, drawn(trace, chosen.description, format_))
 
 
-def read_scenario(path: str) -> sim.Scenario:
+def read_scenario(path: str, operator: Operator | None = None) -> sim.Scenario:
     """The document that has no `kind` is the scenario. The others are more of its objects."""
     found = [value for _, value in documents(path)]
-    manifests = [v for v in found if isinstance(v, Mapping) and ("kind" in v or "apiVersion" in v)]
-    headers = [value for value in found if not any(value is manifest for manifest in manifests)]
+    manifests, headers = list(filter(_is_manifest, found)), list(filterfalse(_is_manifest, found))
     try:
         if len(headers) > 1 or not found:
             raise InputError("expected manifests, and at most one document with `version` and `events`")
         header: Any = headers[0] if headers else {"version": 1}
         if isinstance(header, dict) and isinstance(header.get("objects") or [], list):
             header["objects"] = [*(header.get("objects") or []), *manifests]
-        return sim.scenario_from_json(header)
+        return sim.scenario_from_json(header, operator=operator)
     except InputError as error:
         raise InputError(f"{display_name(path)}: {error}") from None
 
 
-def _warnings(scenario: sim.Scenario) -> Iterator[str]:
+def _is_manifest(value: object) -> bool:
+    return isinstance(value, Mapping) and ("kind" in value or "apiVersion" in value)
+
+
+def _warnings(scenario: sim.Scenario, operator: Operator) -> Iterator[str]:
     objects = [obj.thaw() for obj in scenario.objects]
-    for kind, fields in unpacked(objects, defaults.KUBERAY.by_name):
-        if kind is None and (hint := near_miss(fields, [c.kind for c in defaults.KUBERAY.controllers])):
+    for kind, fields in unpacked(objects, operator.by_name):
+        if kind is None and (hint := near_miss(fields, [c.kind for c in operator.controllers])):
             yield f"warning: {hint}"
     for at, event in scenario.events:
         if scenario.until is not None and at > scenario.until:
             yield f"warning: the run ends at {duration(scenario.until)}, before {event}"
-    for report in defaults.plan(load(objects, now=scenario.start, settings=scenario.settings)).reports:
+    for report in defaults.plan(
+        load(objects, now=scenario.start, settings=scenario.settings, operator=operator)
+    ).reports:
         if report.level != "info":
             yield f"{report.level}: {report.root}: {report}"
 

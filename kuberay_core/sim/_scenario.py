@@ -74,7 +74,7 @@ class Scenario:
 def operator_for(name: str, given: Operator | None) -> Operator:
     """The operator to run under. A name is looked up among loaded modules, never imported."""
     module, _, attribute = name.partition(":")
-    named = getattr(sys.modules.get(module), attribute, None)
+    named = getattr(sys.modules.get(module.removesuffix(".py")), attribute, None)
     if name and (given is None or (given != named and (named is not None or given == KUBERAY))):
         instead = "pass it as operator=" if given is None else f"it cannot run under {given!r}"
         refuse("operator", f"this scenario is for {name}; {instead}")

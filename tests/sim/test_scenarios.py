@@ -94,13 +94,15 @@ def test_another_process_gives_the_same_trace():
 
 
 def test_a_version_1_scenario_opens_whole():
-    """The stored file uses every event."""
+    """The stored file uses every event of the first release."""
     stored = json.loads((FORMATS / "scenario-v1.json").read_text())
     scenario = scenario_from_json(stored)
     assert scenario_to_json(scenario) == stored
-    assert {type(event).__name__ for _, event in scenario.events} == set(EVENTS)
+    assert {type(event).__name__ for _, event in scenario.events} == set(EVENTS) - {"ShiftClock"}
     assert scenario.events[0] == (timedelta(seconds=20), events.Scale(replicas=3, group="g1", name="demo"))
-    assert len([line for line in simulate(scenario).lines if line.actor == "scenario"]) >= len(EVENTS)
+    assert len([line for line in simulate(scenario).lines if line.actor == "scenario"]) >= len(
+        scenario.events
+    )
 
 
 def test_a_version_1_trace_opens_whole():

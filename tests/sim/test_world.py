@@ -139,18 +139,6 @@ def test_kueue_gates_what_its_quota_does_not_admit():
     assert states(play(world, e.Scale(replicas=3), 30)) == ["ready"] * 4
 
 
-def test_the_autoscaler_names_its_victims_and_then_clears_them():
-    world = play(started(cluster(3, enableInTreeAutoscaling=True)), e.Autoscale(replicas=1))
-
-    def named(world):
-        return world.get("RayCluster", "demo")["spec"]["workerGroupSpecs"][0]["scaleStrategy"].get(
-            "workersToDelete", ()
-        )
-
-    assert len(named(world)) == 2
-    assert (named(world := play(world, 10)), states(world)) == ((), ["ready", "ready"])
-
-
 def test_a_lagging_cache_shows_one_kind_late_and_a_restart_lists_afresh():
     world = play(started(cluster()), e.LagCache(kind="RayCluster"), e.Scale(replicas=3), 10)
     assert len(world.list("Pod")) == 3

@@ -5,7 +5,7 @@ from attrs import evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kuberay_core import InputError, load, plan
+from kuberay_core import InputError, load, plan, pod_sets
 from kuberay_core.sim import Scenario, events, scenario_from_json, scenario_to_json, simulate
 from kuberay_core.testing import INVARIANTS, CheckFailed, Invariant, check, check_scenario, strategies
 from kuberay_core.testing._histories import SETTINGS
@@ -22,8 +22,9 @@ def test_our_planners_pass_and_every_invariant_applies():
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_broken_planner_is_caught_with_a_short_story_that_replays(name):
     planner, invariants = BROKEN[name]
+    subject = {"pod_sets" if name.startswith("pod_sets") else "planner": planner}
     with pytest.raises(CheckFailed) as caught:
-        check(planner)
+        check(**subject)
     failure = caught.value.failure
     assert failure.invariant in invariants
     assert failure.message in str(caught.value)
@@ -31,7 +32,7 @@ def test_a_broken_planner_is_caught_with_a_short_story_that_replays(name):
 
     saved = scenario_from_json(scenario_to_json(failure.scenario))
     with pytest.raises(CheckFailed) as again:
-        check_scenario(saved, planner)
+        check_scenario(saved, **subject)
     assert again.value.failure.message == failure.message
     check_scenario(saved)  # the fault is the planner's, not the history's
 
@@ -74,6 +75,11 @@ def test_an_impure_planner_is_called_so():
 def test_what_is_no_planner_is_refused(subject):
     with pytest.raises(InputError, match="expected a function"):
         check(subject)
+
+
+def test_a_pod_set_function_in_the_planners_place_is_told_where_to_go():
+    with pytest.raises(InputError, match="pod_sets="):
+        check(pod_sets)
 
 
 def at(seconds, event):
