@@ -104,6 +104,7 @@ def pod(
 def head(cluster: Json, *, name: str = "", submitter: Json | None = None, **options: Any) -> Json:
     """`submitter` is the state of the sidecar's container."""
     labels = {"ray.io/node-type": "head", "ray.io/group": "headgroup", "ray.io/serve": "true"}
+    labels["ray.io/identifier"] = f"{cluster['metadata']['name']}-head"
     built = pod(cluster, name or f"{cluster['metadata']['name']}-head", labels, **options)
     if submitter:
         built["status"]["containerStatuses"].append({"name": "ray-job-submitter", "state": submitter})
@@ -133,7 +134,8 @@ def exited(code: int, when: float = -1) -> Json:
 def head_service(cluster: Json) -> Json:
     name = cluster["metadata"]["name"]
     labels = {"ray.io/cluster": name, "ray.io/node-type": "head", "ray.io/identifier": f"{name}-head"}
-    ports = [{"name": "dashboard", "port": 8265, "targetPort": 8265}]
+    numbers = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "metrics": 8080, "serve": 8000}
+    ports = [{"name": name, "port": port, "targetPort": port} for name, port in numbers.items()]
     spec = {"clusterIP": "None", "selector": dict(labels), "ports": ports}
     return resource("Service", f"{name}-head-svc", owner=cluster, meta={"labels": labels}, spec=spec)
 

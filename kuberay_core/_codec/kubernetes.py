@@ -22,8 +22,7 @@ from .strict import read
 
 def _service(obj: Fields, meta: Meta) -> Service:
     spec = get_mapping(obj, "spec", "")
-    fields = tuple(sorted(map(str, spec)))
-    return Service(meta=meta, kind="Service", spec=read(spec, ServiceSpec, "spec"), spec_fields=fields)
+    return Service(meta=meta, kind="Service", spec=read(spec, ServiceSpec, "spec"))
 
 
 def _job(obj: Fields, meta: Meta) -> Job:

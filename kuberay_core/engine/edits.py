@@ -28,7 +28,8 @@ def fingerprint(value: Any) -> Any:
 
 def edits(stamp: Any, live: Json, wanted: Json) -> Json:
     """The merge patch for `live` of all that `wanted` has changed since its fingerprint was `stamp`."""
-    stamp, patch = stamp if isinstance(stamp, dict) else {}, {}
+    stamp = stamp if isinstance(stamp, dict) else {}
+    patch: Json = {}
     for key in {**wanted, **stamp}:
         was, found, new = stamp.get(key), live.get(key), wanted.get(key)
         if fingerprint(new) == was:

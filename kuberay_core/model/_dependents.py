@@ -22,7 +22,6 @@ class Object(Resource):
 @attrs.frozen(kw_only=True)
 class Service(Resource):
     spec: ServiceSpec = ServiceSpec()
-    spec_fields: tuple[str, ...] = ()  # a merge patch must name each field that it drops
 
 
 @attrs.frozen(kw_only=True)

@@ -91,6 +91,8 @@ class ServicePort:
     name: str = ""
     node_port: Int32 = 0
     target_port: int | str = 0
+    protocol: str = ""
+    app_protocol: str = ""
 
 
 @attrs.frozen(kw_only=True)

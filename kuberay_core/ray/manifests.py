@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from ..model import Settings
+from ..engine.redaction import LAST_APPLIED
+from ..model import RayCluster, RayService, Settings
 from ..model._frozen import Json
 from ..model._meta import Resource
 from ..model.ray import keys
@@ -31,10 +32,16 @@ def origin_labels(name: str, kind: str) -> dict[str, str]:
 
 
 def inherited_annotations(owner: Resource) -> dict[str, str]:
-    """The owner's annotations, less ours, which describe the owner alone."""
+    """The owner's annotations, less ours and kubectl's copy of its manifest, which describe it alone."""
+    entries = owner.meta.annotations.items()
     return {
-        key: value for key, value in owner.meta.annotations.items() if not key.startswith(keys.OWN_PREFIX)
+        key: value for key, value in entries if not (key.startswith(keys.OWN_PREFIX) or key == LAST_APPLIED)
     }
+
+
+def has_unobserved_edit(root: RayCluster | RayService) -> bool:
+    """Whether the spec has changed since a controller, ours or another, last wrote the status."""
+    return 0 < root.status.observed_generation < root.meta.generation
 
 
 def owned(

@@ -6,10 +6,11 @@ from typing import Any
 
 from .._codec.objects import written
 from .._codec.yaml_text import embedded_mapping
+from ..engine.patches import parsed_record
 from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Resource, Settings
 from ..model.ray import keys
+from ..model.ray.service import ServiceUpgrade
 from .cluster.validation import unsupported_feature
-from .service.validation import INCREMENTAL
 
 Root = RayCluster | RayJob | RayService
 
@@ -27,8 +28,10 @@ def declines(root: Root, _: Settings) -> Problem | None:
     if root.spec.managed_by not in (None, keys.OPERATOR):
         message = f"is {root.spec.managed_by}, so it is left alone"
         return Problem("spec.managedBy", message, code="ManagedElsewhere", level="info")
-    if isinstance(root, RayService) and root.spec.upgrade_strategy.type == INCREMENTAL:
-        return Problem("spec.upgradeStrategy.type", f"{INCREMENTAL} is not supported", level="unsupported")
+    if isinstance(root, RayService) and root.spec.upgrade_strategy.type == ServiceUpgrade.INCREMENTAL:
+        return Problem(
+            "spec.upgradeStrategy.type", f"{ServiceUpgrade.INCREMENTAL} is not supported", level="unsupported"
+        )
     path, spec = cluster_spec(root)
     problem = spec and unsupported_feature(spec)
     return Problem(f"{path}.{problem.path}", problem.message, level="unsupported") if problem else None
@@ -48,6 +51,10 @@ def _secrets(value: Any, key: str = "") -> Iterator[str]:
     if key in ("runtimeEnvYAML", "serveConfigV2") and isinstance(value, str):
         with suppress(InputError):  # then it is never sent
             yield from _secrets((parsed := embedded_mapping(value)) and parsed.thaw())
+    elif key == keys.SERVE_CONFIGS and isinstance(value, str):  # an outgoing cluster runs one of these
+        yield from (
+            secret for text in parsed_record(value).values() for secret in _secrets(text, "serveConfigV2")
+        )
     elif key == "redisAddress" and isinstance(value, str):
         yield value.rpartition("@")[0].rpartition("//")[2].partition(":")[2]
     elif key == "redis-password" and not str(value).startswith("$"):

@@ -1,6 +1,7 @@
 """The RayService resource."""
 
 from datetime import datetime
+from enum import StrEnum
 
 import attrs
 
@@ -10,6 +11,59 @@ from .._meta import Condition, Resource
 from .._numbers import Int32
 from .._template import ServiceTemplate
 from .cluster import ClusterSpec, ClusterStatus, UpgradeStrategy
+
+
+class ServiceUpgrade(StrEnum):
+    """`spec.upgradeStrategy.type`."""
+
+    NEW_CLUSTER = "NewCluster"
+    INCREMENTAL = "NewClusterWithIncrementalUpgrade"
+    NONE = "None"
+
+
+class ServiceCondition(StrEnum):
+    READY = "Ready"
+    UPGRADING = "UpgradeInProgress"
+    ROLLING_BACK = "RollbackInProgress"
+    SUSPENDING = "Suspending"
+    SUSPENDED = "Suspended"
+
+
+class ServiceReason(StrEnum):
+    """Of a RayService's conditions."""
+
+    INITIALIZING = "Initializing"
+    TIMED_OUT = "InitializingTimeout"
+    INVALID = "ValidationFailed"
+    ENDPOINTS = "NonZeroServeEndpoints"
+    NO_ENDPOINTS = "ZeroServeEndpoints"
+    BOTH_CLUSTERS = "BothActivePendingClustersExist"
+    NO_PENDING = "NoPendingCluster"
+    NO_ACTIVE = "NoActiveCluster"
+    SUSPEND_REQUESTED = "SuspendRequested"
+    SUSPEND_IN_PROGRESS = "SuspendInProgress"
+    SUSPEND_COMPLETE = "SuspendComplete"
+    RESUMED = "RayServiceResumed"
+
+
+class ApplicationState(StrEnum):
+    """Ray's words for an application. A later Ray may have others, so a status holds plain text."""
+
+    NOT_STARTED = "NOT_STARTED"
+    DEPLOYING = "DEPLOYING"
+    DEPLOY_FAILED = "DEPLOY_FAILED"
+    RUNNING = "RUNNING"
+    UNHEALTHY = "UNHEALTHY"
+    DELETING = "DELETING"
+
+
+class DeploymentState(StrEnum):
+    UPDATING = "UPDATING"
+    HEALTHY = "HEALTHY"
+    UNHEALTHY = "UNHEALTHY"
+    DEPLOY_FAILED = "DEPLOY_FAILED"
+    UPSCALING = "UPSCALING"
+    DOWNSCALING = "DOWNSCALING"
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)

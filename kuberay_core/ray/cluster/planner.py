@@ -7,7 +7,9 @@ from ...engine.replicas.leaving import name_terminating
 from ...engine.replicas.pass_state import forget_groups
 from ...model import RayCluster
 from ...model.ray import keys
-from ..network.cluster_services import head_services, plan_services
+from ..last_applied import drop_copied_last_applied
+from ..network.cluster_services import plan_headless_service, plan_serve_service
+from ..network.head_service import head_services, plan_head_service
 from ..network.ingress import plan_ingress
 from .census import Census, group_of
 from .dependents import Needs, plan_dependents
@@ -29,6 +31,7 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
         release_idle_finalizer(draft)
         return
 
+    drop_copied_last_applied(draft, cluster)
     services, needs = head_services(draft), None
     if invalid := cluster_problem(cluster, draft.operator):
         draft.report_problem(invalid[1], invalid[0])
@@ -40,7 +43,9 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
             draft.report_problem(advisory, "InvalidRayClusterSpec")
         needs = plan_dependents(draft)
         plan_ingress(draft)
-        plan_services(draft, services)
+        plan_head_service(draft, services, census.heads)
+        plan_headless_service(draft)
+        plan_serve_service(draft)
 
     mark_submitter(draft, census)
     phase = next_phase = stored_phase(cluster)

@@ -10,7 +10,7 @@ from .submitter_manifest import add_sidecar
 
 def job_cluster(job: RayJob, spec: ClusterSpec, snapshot: Snapshot) -> Json:
     name, mode = job.status.ray_cluster_name, job.spec.submission_mode
-    labels = {**job.meta.labels, **origin_labels(job.name, "RayJob"), "ray.io/job-submission-mode": mode}
+    labels = {**job.meta.labels, **origin_labels(job.name, "RayJob"), keys.SUBMISSION_MODE: mode}
     annotations, document = inherited_annotations(job), spec.document.thaw()
     if mode == Mode.SIDECAR:
         annotations[keys.NO_HEAD_RESTART] = "true"

@@ -4,7 +4,6 @@ Ray's word outranks the submitter's: a submitter can fail while its job runs on,
 merely lost the log stream. So a submitter decides only the fate of a job that Ray does not vouch for.
 """
 
-from functools import partial
 from http import HTTPStatus
 
 from attrs import evolve
@@ -13,11 +12,9 @@ from ...engine.draft import Draft
 from ...engine.wording import duration
 from ...model import Answer, CallRay, JobInfo, JobStatus, NoReply, NotFound, RayCluster, RayJob
 from ...model.ray.job_words import ACTIVE, TERMINAL, Cause, Mode, RayStatus
-from .. import names
 from ..dashboard import jobs_url
 from ..features.auth import token_secret
-from ..network.services import stable_head_service
-from ..network.stable_services import point_service
+from ..network.stable_services import keep_stable_head_service
 from . import attempt, outcome, submitter
 from .attempt import SUBMIT
 from .deadlines import interrupted
@@ -46,8 +43,7 @@ def plan_running(draft: Draft[RayJob], *, valid: bool) -> None:
         )
         return
     if valid and not job.spec.cluster_selector:
-        build = partial(stable_head_service, job, cluster, draft.settings)
-        point_service(draft, names.stable_head_service(job), cluster, build)
+        keep_stable_head_service(draft, cluster)
 
     ended, has_submitter = None, False
     if mode == Mode.K8S_JOB:

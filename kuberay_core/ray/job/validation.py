@@ -14,7 +14,7 @@ from ...model.ray.job_words import POLICIES, Mode, Policy, State
 from ..cluster.validation import spec_problem
 from ..dashboard import fits_a_path
 from ..manifests import ray_at_least
-from ..network.services import head_ports
+from ..network.ports import head_ports
 from .submission import resource_amounts
 
 

@@ -1,1 +1,1 @@
-"""The Services of clusters, jobs and services."""
+"""The Services and the Ingress of clusters, jobs and services."""

@@ -1,37 +1,69 @@
 """The Ingress in front of a cluster's dashboard."""
 
 from ..._codec.kubernetes import INGRESS
-from ..._codec.merge import replacement
+from ..._codec.objects import written
 from ...engine.draft import Draft
-from ...model import RayCluster
-from ...model._frozen import Json
+from ...engine.patches import KEPT_FIELDS, patch_towards
+from ...model import Document, Problem, RayCluster
+from ...model._dependents import Ingress
+from ...model._memo import cached_on
 from ...model.ray import keys
 from .. import names
-from ..manifests import OPERATOR_LABELS, filled, inherited_annotations, owned
-from .services import head_ports
+from ..last_applied import drop_copied_last_applied
+from ..manifests import OPERATOR_LABELS, filled, has_unobserved_edit, inherited_annotations
+from .ports import head_ports
 
 _INGRESS_CLASS = "kubernetes.io/ingress.class"
+_MERGED = ("metadata.labels", "metadata.annotations", "spec.ingressClassName", "spec.tls")
 
 
 def plan_ingress(draft: Draft[RayCluster]) -> None:
-    cluster, name = draft.root, names.ingress(draft.root)
+    cluster = draft.root
     if not cluster.spec.head_group_spec.enable_ingress:
+        for own in draft.objects.owned(Ingress, cluster):
+            _close(draft, own)
         return
-    wanted = ingress(cluster)
-    if found := draft.keep(INGRESS, name, wanted, "enableIngress is set").found:
-        spec = found.spec.thaw()
-        if "ingressClassName" in spec:  # the server fills in the default class
-            wanted["spec"].setdefault("ingressClassName", spec["ingressClassName"])
-        old = {"metadata": {"labels": found.meta.labels, "annotations": found.meta.annotations}, "spec": spec}
-        metadata = {field: wanted["metadata"].get(field, {}) for field in ("labels", "annotations")}
-        new = {"metadata": metadata, "spec": wanted["spec"]}
-        if old != new:
-            draft.patch(
-                found, replacement(old, new), "it no longer matches the cluster's spec", noun="Ingress"
-            )
+    name = names.ingress(cluster)
+    found = draft.objects.get(INGRESS, draft.namespace, name)
+    if found and found.owner_uid == cluster.uid:
+        drop_copied_last_applied(draft, found)
+    # With no record, a TLS section is one that an earlier controller wrote.
+    replace = (
+        ("spec.rules",) if found and KEPT_FIELDS in found.meta.annotations else ("spec.rules", "spec.tls")
+    )
+    draft.keep(
+        INGRESS,
+        name,
+        lambda: _manifest(cluster).thaw(),
+        "enableIngress is set",
+        merge=_MERGED,
+        replace=replace,
+        is_current=lambda live: _matches(live, _manifest(cluster), replace),
+    )
 
 
-def ingress(cluster: RayCluster) -> Json:
+@cached_on
+def _matches(found: Ingress, wanted: Document, replace: tuple[str, ...]) -> bool:
+    return not patch_towards(written(found), wanted.thaw(), _MERGED, replace)
+
+
+def _close(draft: Draft[RayCluster], found: Ingress) -> None:
+    if found.name != names.ingress(draft.root):
+        return
+    if KEPT_FIELDS in found.meta.annotations:
+        draft.delete(found, "enableIngress has been turned off")
+        return
+    if has_unobserved_edit(draft.root):  # recorded first, since the status is about to call the edit observed
+        draft.annotate(found, {KEPT_FIELDS: "{}"}, "enableIngress has been turned off", "record")
+        return
+    drop_copied_last_applied(draft, found)
+    message = f"was already off when the cluster was taken over, and {found.ref} still leads to the dashboard"
+    path, remedy = "spec.headGroupSpec.enableIngress", "delete that Ingress"
+    draft.report_problem(Problem(path, message, code="IngressLeftOpen", level="warning", remedy=remedy))
+
+
+@cached_on
+def _manifest(cluster: RayCluster) -> Document:
     options = cluster.spec.head_group_spec.ingress_options
     annotations = inherited_annotations(cluster)
     port = {"number": head_ports(cluster.spec).get("dashboard", 8265)}
@@ -44,4 +76,6 @@ def ingress(cluster: RayCluster) -> Json:
     }
     identifier = names.label_sized(f"{cluster.name}-head")
     labels = {keys.CLUSTER: cluster.name, keys.IDENTIFIER: identifier, **OPERATOR_LABELS}
-    return {**owned(names.ingress(cluster), cluster, labels, annotations), "spec": filled(spec)}
+    return Document.of(
+        {"metadata": filled({"labels": labels, "annotations": annotations}), "spec": filled(spec)}
+    )

@@ -87,8 +87,7 @@ class _PodBuilder:
         connect(self.snapshot, self.cluster, self.ray, self.spec)
         self._start(params, keep_command=annotations.get(_KEEP_COMMAND, ""))
         if self.settings.probes_injection:
-            serves = self.origin == "RayService" and not self.head
-            port = self.group.ray_container.port("serve", 8000) if serves else None
+            port = self.group.ray_container.port("serve", 8000) if self._has_worker_proxy() else None
             for name, probe in probes(
                 params, self.cluster.spec.ray_version, head=self.head, serve_port=port
             ).items():
@@ -105,6 +104,11 @@ class _PodBuilder:
             return names.worker_pod_prefix(self.cluster.name, self.group_name)
         return "" if self.settings.deterministic_head_name else names.head_pod_stem(self.cluster.name) + "-"
 
+    def _has_worker_proxy(self) -> bool:
+        """Whether this is a RayService's worker that takes requests. A head's label follows its health."""
+        serving = self.origin == "RayService" and not self.head
+        return serving and keys.NO_WORKER_PROXY not in self.cluster.meta.annotations
+
     def _labels(self) -> dict[str, str]:
         node_type = "head" if self.head else "worker"
         labels = {
@@ -119,7 +123,7 @@ class _PodBuilder:
             keys.GROUP: self.group_name,
         }
         if self.origin == "RayService":
-            labels[keys.SERVE] = "false" if self.head else "true"
+            labels[keys.SERVE] = "true" if self._has_worker_proxy() else "false"
         # A template that carried this label would make each single-host pod look misshapen.
         labels.pop(keys.REPLICA_NAME, None)
         return labels

@@ -3,8 +3,11 @@
 from ...model import ClusterSpec, RayService
 from ...model._frozen import Json
 from ...model.ray import keys
+from ..cluster.idle import without_idle_termination
 from ..cluster.spec_hash import spec_hash, stamp
 from ..manifests import inherited_annotations, origin_labels, owned
+from .in_place import goal_record
+from .serve_config import lacks_worker_proxies
 
 
 def goal_stamp(spec: ClusterSpec) -> dict[str, str]:
@@ -12,8 +15,14 @@ def goal_stamp(spec: ClusterSpec) -> dict[str, str]:
     return {**stamp(spec_hash(spec, group_suspend=True)), keys.GROUP_COUNT: str(len(spec.worker_group_specs))}
 
 
+def cluster_labels(service: RayService) -> dict[str, str]:
+    return {**service.meta.labels, **origin_labels(service.name, service.kind)}
+
+
 def service_cluster(service: RayService, name: str) -> Json:
     goal = service.spec.ray_cluster_config
-    labels = {**service.meta.labels, **origin_labels(service.name, "RayService")}
-    annotations = {**inherited_annotations(service), **goal_stamp(goal)}
-    return {**owned(name, service, labels, annotations), "spec": goal.document.thaw()}
+    annotations = {**inherited_annotations(service), **goal_stamp(goal), keys.GOAL: goal_record(goal)}
+    if lacks_worker_proxies(service.spec):
+        annotations[keys.NO_WORKER_PROXY] = "true"
+    spec = without_idle_termination(goal.document.thaw())
+    return {**owned(name, service, cluster_labels(service), annotations), "spec": spec}

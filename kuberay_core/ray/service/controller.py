@@ -16,6 +16,15 @@ def _clusters(service: RayService) -> list[str]:
     return [side.ray_cluster_name for side in sides]
 
 
+def _head_services(service: RayService) -> list[str]:
+    return [f"{name}-head-svc" for name in _clusters(service) if name]
+
+
+def _named_secret(service: RayService) -> list[str]:
+    auth = service.spec.ray_cluster_config.auth_options
+    return [auth.secret_name] if auth else []
+
+
 SERVICES = Controller(
     RAY_SERVICE,
     plan_service,
@@ -24,6 +33,8 @@ SERVICES = Controller(
         Reads(RAY_CLUSTER, _clusters),
         *(Reads(kind, _clusters, label=keys.CLUSTER) for kind in (RAY_POD, SERVICE, SECRET)),
         Reads(SERVICE, stable_names),
+        Reads(SERVICE, _head_services),
+        Reads(SECRET, _named_secret),
         Reads(ENDPOINT_SLICE, stable_names, label=keys.SLICE_OF),
     ),
     patches=(RAY_POD,),

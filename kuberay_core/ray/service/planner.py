@@ -2,9 +2,12 @@
 
 from ...engine.draft import Draft
 from ...model import RayCluster, RayService
+from ...model.ray.service import ServiceCondition, ServiceReason
+from ..cluster.idle import report_idle_termination
 from .retirement import retire_clusters
 from .rollout import plan_rollout
-from .status import READY, TIMED_OUT, store, working_conditions
+from .serve_config import config_problem
+from .status import store, working_conditions
 from .suspension import plan_suspension, tear_down
 from .validation import service_problem
 
@@ -14,7 +17,6 @@ def plan_service(draft: Draft[RayService]) -> None:
     # The status, the Services and the clusters come from separate caches. Deciding on a mix of
     # before and after our own write could undo a switch.
     if any(unmet.verb != "delete" and unmet.target.kind != "Pod" for unmet in draft.unmet.values()):
-        draft.poll(draft.settings.service_poll, "wait for the cache")
         return
     if service.terminating:
         _deleted(draft)
@@ -23,13 +25,17 @@ def plan_service(draft: Draft[RayService]) -> None:
     conditions = working_conditions(draft)
     if invalid := service_problem(service, draft.operator):
         draft.report_problem(invalid[1], invalid[0])
+    if unreadable := config_problem(service.spec):
+        draft.report_problem(unreadable)
+    report_idle_termination(draft, service.spec.ray_cluster_config, "spec.rayClusterConfig")
+    if plan_suspension(draft):
+        return
+    if invalid:
         retire_clusters(draft)
-        if conditions.reason(READY) != TIMED_OUT:
-            conditions.set(READY, False, "ValidationFailed", str(invalid[1]), reword=True)
+        if conditions.reason(ServiceCondition.READY) != ServiceReason.TIMED_OUT:
+            conditions.set(ServiceCondition.READY, False, ServiceReason.INVALID, str(invalid[1]), reword=True)
             store(draft, service.status, conditions, "the spec is invalid")
-    elif plan_suspension(draft):
-        pass
-    elif conditions.reason(READY) == TIMED_OUT:
+    elif conditions.reason(ServiceCondition.READY) == ServiceReason.TIMED_OUT:
         message = "the service was not ready in time; create it again, or suspend and resume it"
         draft.report("warning", "RayServiceInitializingTimeout", message)
         retire_clusters(draft)

@@ -15,9 +15,9 @@ from ..network.stable_services import selected_cluster
 from .sides import stable_names
 
 
-def _deadline(cluster: RayCluster) -> datetime | None:
+def _stored_time(cluster: RayCluster, key: str) -> datetime | None:
     try:
-        return moment(cluster.meta.annotations.get(keys.DELETE_AFTER))
+        return moment(cluster.meta.annotations.get(key))
     except InputError:
         return None
 
@@ -37,24 +37,30 @@ def retire_clusters(draft: Draft[RayService], wanted: Collection[str] = ()) -> N
         if cluster.name not in in_use and not cluster.terminating:
             _retire(draft, cluster)
         elif cluster.name in in_use and keys.DELETE_AFTER in cluster.meta.annotations:
-            draft.annotate(cluster, {keys.DELETE_AFTER: None}, "it is in use again", "reprieve")
+            draft.annotate(
+                cluster, {keys.DELETE_AFTER: None, keys.RETIRED_AT: None}, "it is in use again", "reprieve"
+            )
 
 
 def _retire(draft: Draft[RayService], cluster: RayCluster) -> None:
-    deadline = _deadline(cluster)
+    deadline = _stored_time(cluster, keys.DELETE_AFTER)
     if deadline is None:
         delay = timedelta(seconds=draft.root.spec.ray_cluster_deletion_delay_seconds)
         if delay < timedelta(0):  # an invalid delay sets no deadline, not even the default
             return
         deadline = draft.now + delay
         reason = f"cluster {cluster.name} no longer serves, and will be deleted in {duration(delay)}"
-        step = draft.annotate(cluster, {keys.DELETE_AFTER: deadline.isoformat()}, reason, "retire")
+        times = {keys.DELETE_AFTER: deadline.isoformat(), keys.RETIRED_AT: draft.now.isoformat()}
+        step = draft.annotate(cluster, times, reason, "retire")
         draft.announce("ScheduledRayClusterDeletion", reason, needs=(step,))
         if draft.hold_back(step):  # no deadline is stored, so there is none to wake for
             return
-    elif draft.now >= deadline:
-        draft.delete(cluster, "it no longer serves, and its deletion delay has passed")
-        return
+    else:
+        if since := _stored_time(cluster, keys.RETIRED_AT):  # the first release stored only the deadline
+            deadline = draft.by_our_clock(since) + (deadline - since)
+        if draft.now >= deadline:
+            draft.delete(cluster, "it no longer serves, and its deletion delay has passed")
+            return
     draft.wait(
         cluster.ref, "deadline", "it no longer serves, and is deleted when its delay ends", until=deadline
     )

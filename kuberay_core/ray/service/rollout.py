@@ -4,39 +4,44 @@ Traffic moves only to a cluster that matches today's spec, runs today's config a
 it. The serve Service is written first: that write is the switch, and the rest follows it.
 """
 
-from functools import partial
-
 from attrs import evolve
 
 from ...engine.draft import Draft
 from ...engine.names import generated
 from ...model import RayCluster, RayService, Ref, Service
 from ...model.ray import keys
+from ...model.ray.service import ServiceUpgrade
 from .. import names
 from ..kinds import RAY_CLUSTER
-from ..network import services
-from ..network.stable_services import point_service, selected_cluster
+from ..network.stable_services import (
+    keep_renamed_service,
+    keep_serve_service,
+    keep_stable_head_service,
+    serve_service_spec,
+)
 from ..pods.hooks import new_cluster
 from .cluster_manifest import service_cluster
-from .goal import Goal
+from .goal import matches_goal, update_in_place
 from .retirement import retire_clusters
-from .serve import Reading, has_serving_pod, label_head, last_config, plan_serve
+from .serve import Reading, has_serving_pod, label_head, plan_serve
+from .serve_config import ProxyLocation, last_config, proxy_location, record_configs
 from .sides import Sides, read_sides, stable_names
 from .status import plan_status, side_status
 
 
 def plan_rollout(draft: Draft[RayService]) -> None:
-    service, goal = draft.root, Goal(draft)
-    sides = _choose_pending(draft, goal, read_sides(draft.objects, service))
+    service = draft.root
+    sides = _choose_pending(draft, read_sides(draft.objects, service))
+    live = list(filter(None, (sides.active, sides.pending)))
+    record_configs(draft, live)
     readings: dict[str, Reading] = {}
-    for cluster in filter(None, (sides.active, sides.pending)):
-        goal.update_in_place(cluster)
+    for cluster in live:
+        outgoing = cluster is sides.active and bool(sides.pending_name)
+        update_in_place(draft, cluster, outgoing=outgoing)
         label_head(draft, cluster)
         # Today's config may need the new image, so a cluster that is being replaced keeps its own.
-        outgoing = cluster is sides.active and sides.pending_name
-        readings[cluster.name] = plan_serve(
-            draft, cluster, last_config(cluster) if outgoing else service.spec.serve_config_v2
-        )
+        config = last_config(service, cluster) if outgoing else service.spec.serve_config_v2
+        readings[cluster.name] = plan_serve(draft, cluster, config)
         if obstacle := readings[cluster.name].obstacle:
             draft.wait(cluster.ref, "readiness" if readings[cluster.name].asked else "ray", obstacle)
 
@@ -66,12 +71,12 @@ def plan_rollout(draft: Draft[RayService]) -> None:
     )
 
 
-def _choose_pending(draft: Draft[RayService], goal: Goal, sides: Sides) -> Sides:
+def _choose_pending(draft: Draft[RayService], sides: Sides) -> Sides:
     """Drop, create or replace the pending cluster. A name is stored a pass before its cluster is created."""
     service, active, pending = draft.root, sides.active, sides.pending
-    if active and goal.matches(active) and not (active.terminating and sides.pending_name):
+    if active and matches_goal(service, active) and not (active.terminating and sides.pending_name):
         return evolve(sides, pending_name="", pending=None)
-    if pending and goal.matches(pending):
+    if pending and matches_goal(service, pending):
         return sides
     if sides.pending_name and not pending:
         namesake = draft.objects.get(RayCluster, draft.namespace, sides.pending_name)
@@ -85,9 +90,8 @@ def _choose_pending(draft: Draft[RayService], goal: Goal, sides: Sides) -> Sides
             )
             return sides
     strategy = service.spec.upgrade_strategy.type
-    if (active or pending) and not (
-        strategy == "NewCluster" or (strategy is None and draft.settings.zero_downtime)
-    ):
+    upgrades = draft.settings.zero_downtime if strategy is None else strategy == ServiceUpgrade.NEW_CLUSTER
+    if active and not upgrades:
         message = "has changed, but zero-downtime upgrades are off, so the change is not applied"
         draft.report("warning", "ChangeNotApplied", message, "spec.rayClusterConfig")
         return sides
@@ -104,13 +108,15 @@ def _choose_pending(draft: Draft[RayService], goal: Goal, sides: Sides) -> Sides
 
 def _can_take_traffic(draft: Draft[RayService], sides: Sides, pending: RayCluster) -> bool:
     front = draft.objects.get(Service, draft.namespace, names.serve_service(draft.root))
+    # A first cluster has no traffic to lose, and one without proxies is meant to take none.
+    has_traffic = sides.active and proxy_location(draft.root.spec) is not ProxyLocation.DISABLED
     if front and front.owner_uid != draft.root.uid:
         draft.name_taken(front)
-    elif not services.serve_service(draft.root, pending)["spec"].get("ports"):
+    elif not serve_service_spec(draft.root.spec.serve_service, pending.spec).get("ports"):
         draft.report(
             "warning", "NoServePort", "the head has no port named serve, and serveService gives none"
         )
-    elif sides.active and not has_serving_pod(draft, pending):  # a first cluster has no traffic to lose
+    elif has_traffic and not has_serving_pod(draft, pending):
         draft.wait(pending.ref, "readiness", f"none of its pods is both ready and labelled {keys.SERVE}=true")
     else:
         return not pending.terminating
@@ -119,15 +125,9 @@ def _can_take_traffic(draft: Draft[RayService], sides: Sides, pending: RayCluste
 
 def _point_services(draft: Draft[RayService], cluster: RayCluster) -> tuple[str, ...]:
     """Returns the step that moves the traffic, if there is one."""
-    service = draft.root
-    front, head = stable_names(service)
-    step = point_service(draft, front, cluster, partial(services.serve_service, service, cluster))
-    switch = (step,) if step else ()
-    point_service(
-        draft, head, cluster, partial(services.stable_head_service, service, cluster, draft.settings), switch
-    )
-    for other in draft.objects.owned(Service, service):  # left by a rename, and perhaps still in use
-        if other.name not in (front, head) and selected_cluster(other) != cluster.name:
-            patch = {"spec": {"selector": {keys.CLUSTER: cluster.name}}}
-            draft.patch(other, patch, f"select cluster {cluster.name}", "point", switch, "Service")
+    switch = keep_serve_service(draft, cluster)
+    keep_stable_head_service(draft, cluster, switch)
+    for other in draft.objects.owned(Service, draft.root):
+        if other.name not in stable_names(draft.root):
+            keep_renamed_service(draft, other, cluster.name, switch)
     return switch

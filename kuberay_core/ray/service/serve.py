@@ -1,37 +1,35 @@
 """Ray Serve on one cluster: the head's serve label, the config, and whether the applications run."""
 
-import hashlib
+from ipaddress import ip_address
 
 import attrs
 
-from ..._codec.yaml_text import embedded_mapping
 from ...engine.draft import Draft
 from ...model import (
     CallRay,
     Document,
     FrozenMap,
-    InputError,
     NoReply,
     Pod,
     ProxyHealthy,
     Question,
     RayCluster,
     RayService,
-    RayServiceSpec,
     ServeInfo,
     Snapshot,
 )
-from ...model._memo import cached_on
 from ...model._meta import holds
 from ...model.ray import keys
-from ...model.ray.service import ApplicationStatus
-from ..cluster.census import Census
+from ...model.ray.cluster import ClusterCondition
+from ...model.ray.service import ApplicationState, ApplicationStatus
+from ..cluster.census import Census, live_heads
 from ..dashboard import dashboard_address
 from ..features.auth import token_secret
+from .applications import shortened, storable
+from .serve_config import accepted_digest, digest_of, parsed_config
 from .sides import read_sides
 
-_LONGEST_RECORD = 100_000  # bytes; an object's annotations may total 256 KiB
-_DIGEST = "sha256:"
+_LONGEST_OBSTACLE = 200  # bytes
 
 
 @attrs.frozen(kw_only=True)
@@ -49,12 +47,14 @@ def service_questions(snapshot: Snapshot, service: RayService) -> list[Question]
     sides, found = read_sides(snapshot.objects, service), []
     for cluster in filter(None, (sides.active, sides.pending)):
         found.append(_serve_question(snapshot, service, cluster))
-        found += [_proxy_question(service, head) for head in Census(snapshot.objects, cluster).heads]
+        found += [_proxy_question(service, head) for head in live_heads(snapshot.objects, cluster)]
     return list(filter(None, found))
 
 
 def _serve_question(snapshot: Snapshot, service: RayService, cluster: RayCluster) -> Question | None:
-    address = holds(cluster.status.conditions, "HeadPodReady") and dashboard_address(snapshot, cluster)
+    address = holds(cluster.status.conditions, ClusterCondition.HEAD_READY) and dashboard_address(
+        snapshot, cluster
+    )
     if not address:
         return None
     url = f"http://{address}/api/serve/applications/?api_type=declarative"
@@ -64,15 +64,19 @@ def _serve_question(snapshot: Snapshot, service: RayService, cluster: RayCluster
 
 
 def _proxy_question(service: RayService, head: Pod) -> Question | None:
-    if service.spec.exclude_head_pod_from_serve_svc or not head.ip:
+    if service.spec.exclude_head_pod_from_serve_svc:
         return None
-    host = f"[{head.ip}]" if ":" in head.ip else head.ip
+    try:
+        address = ip_address(head.ip.partition("%")[0])
+    except ValueError:  # it has none yet
+        return None
+    host = f"[{address}]" if address.version == 6 else address
     return Question(root=service.ref, topic="proxy", url=f"http://{host}:{head.serve_port}/-/healthz")
 
 
 def label_head(draft: Draft[RayService], cluster: RayCluster) -> None:
     """The serve Service sends requests to the head only while its proxy takes them."""
-    for head in Census(draft.objects, cluster).heads:
+    for head in live_heads(draft.objects, cluster):
         question = _proxy_question(draft.root, head)
         answer = draft.snapshot.answers.get(question) if question else NoReply()
         wanted = str(isinstance(answer, ProxyHealthy)).lower()
@@ -98,22 +102,11 @@ def has_serving_pod(draft: Draft[RayService], cluster: RayCluster) -> bool:
     return any(pod.ready and pod.serve_label == "true" for pod in pods)
 
 
-def last_config(cluster: RayCluster) -> str | None:
-    """The config that the cluster last accepted, if it is on record."""
-    record = cluster.meta.annotations.get(keys.SERVE_CONFIG)
-    return None if record is None or record.startswith(_DIGEST) else record
-
-
-def _record(config: str) -> str:
-    data = config.encode(errors="replace")
-    return config if len(data) <= _LONGEST_RECORD else _DIGEST + hashlib.sha256(data).hexdigest()
-
-
 def plan_serve(draft: Draft[RayService], cluster: RayCluster, config: str | None) -> Reading:
     """Make the cluster run `config`. With None, only look."""
     question = _serve_question(draft.snapshot, draft.root, cluster)
     if question is None:
-        ready = holds(cluster.status.conditions, "HeadPodReady")
+        ready = holds(cluster.status.conditions, ClusterCondition.HEAD_READY)
         return Reading(
             obstacle="it has no head Service with a port named dashboard"
             if ready
@@ -129,33 +122,31 @@ def plan_serve(draft: Draft[RayService], cluster: RayCluster, config: str | None
     obstacle = (
         _deploy(draft, cluster, config, question, empty=not answer.applications) if config is not None else ""
     )
-    lagging = [
-        f"{name} is {app.status}"
-        for name, app in sorted(answer.applications.items())
-        if app.status != "RUNNING"
-    ]
-    if not obstacle and (lagging or not answer.applications):
-        obstacle = f"application {lagging[0]}" if lagging else "it runs no application"
-    return Reading(obstacle=obstacle, applications=answer.applications)
 
-
-@cached_on
-def _parsed(_: RayServiceSpec, config: str) -> Document:
-    return embedded_mapping(config) or Document()
+    states = ((name, app.status) for name, app in answer.applications.items())
+    if lagging := min((entry for entry in states if entry[1] != ApplicationState.RUNNING), default=None):
+        obstacle = obstacle or shortened(f"application {lagging[0]} is {lagging[1]}", _LONGEST_OBSTACLE)
+    elif not answer.applications:
+        obstacle = obstacle or "it runs no application"
+    applications, left_out = storable(answer.applications, draft.hide_secrets)
+    if left_out:
+        message = (
+            f"the status has no room for {left_out} of the applications and deployments on {cluster.name}"
+        )
+        draft.report("info", "StatusShortened", message)
+    return Reading(obstacle=obstacle, applications=applications)
 
 
 def _deploy(
     draft: Draft[RayService], cluster: RayCluster, config: str, question: Question, *, empty: bool
 ) -> str:
     """Send the config if the cluster may not have it. Returns what keeps the cluster from being ready."""
-    try:
-        body = _parsed(draft.root.spec, config)
-    except InputError as error:
-        draft.report("warning", "FailedToUpdateServeApplications", str(error), "spec.serveConfigV2")
+    body = parsed_config(draft.root.spec, config)
+    if not isinstance(body, Document):
         return "serveConfigV2 cannot be read"
-    annotations, record = cluster.meta.annotations, _record(config)
+    annotations, record = cluster.meta.annotations, digest_of(config)
     in_doubt = keys.SERVE_CONFIG_IN_DOUBT in annotations
-    on_record = annotations.get(keys.SERVE_CONFIG) == record and not in_doubt
+    on_record = accepted_digest(cluster) == record and not in_doubt
     if on_record and not (empty and body.thaw().get("applications")):
         return ""
     step, needs = f"deploy to {cluster.name}", tuple[str, ...]()

@@ -8,14 +8,10 @@ from ...engine.wording import counted, duration
 from ...model import RayCluster, RayService, RayServiceStatus
 from ...model._dependents import EndpointSlice
 from ...model.ray import keys
-from ...model.ray.service import SideStatus
+from ...model.ray.service import ServiceCondition, ServiceReason, SideStatus
 from .. import names
 from .serve import Reading
 from .validation import initializing_timeout
-
-READY = "Ready"
-UPGRADING = "UpgradeInProgress"
-TIMED_OUT = "InitializingTimeout"
 
 
 def working_conditions(draft: Draft[RayService]) -> Conditions:
@@ -48,29 +44,48 @@ def plan_status(
     )
     endpoints = len({uid for found in slices for uid in found.ready_uids})
     # Once an invalid spec is mended, Ready must stop blaming it.
-    unjudged = conditions.reason(READY) in ("", "ValidationFailed")
+    unjudged = conditions.reason(ServiceCondition.READY) in ("", ServiceReason.INVALID)
     if endpoints:
-        conditions.set(READY, True, "NonZeroServeEndpoints", "The serve Service has endpoints")
-    elif conditions.holds(READY) or (unjudged and conditions.reason(UPGRADING) not in ("", "Initializing")):
-        conditions.set(READY, False, "ZeroServeEndpoints", "The serve Service has no endpoints")
+        conditions.set(
+            ServiceCondition.READY, True, ServiceReason.ENDPOINTS, "The serve Service has endpoints"
+        )
+    elif conditions.holds(ServiceCondition.READY) or (
+        unjudged and conditions.reason(ServiceCondition.UPGRADING) not in ("", ServiceReason.INITIALIZING)
+    ):
+        conditions.set(
+            ServiceCondition.READY, False, ServiceReason.NO_ENDPOINTS, "The serve Service has no endpoints"
+        )
     elif unjudged:
-        conditions.remove(READY)
-        conditions.set(READY, False, "Initializing", "The first cluster has yet to serve")
+        conditions.remove(ServiceCondition.READY)
+        conditions.set(
+            ServiceCondition.READY, False, ServiceReason.INITIALIZING, "The first cluster has yet to serve"
+        )
     elif may_time_out and _timed_out(draft, conditions):
         active, pending = evolve(active, ray_cluster_name=""), evolve(pending, ray_cluster_name="")
     else:
-        conditions.set(READY, False, conditions.reason(READY))
+        conditions.set(ServiceCondition.READY, False, conditions.reason(ServiceCondition.READY))
 
     if active.ray_cluster_name and pending.ray_cluster_name:
-        conditions.set(UPGRADING, True, "BothActivePendingClustersExist", "A new cluster is being prepared")
-    elif active.ray_cluster_name:
-        conditions.set(UPGRADING, False, "NoPendingCluster", "Only the active cluster exists")
-    elif conditions.reason(UPGRADING) in ("", "Initializing", TIMED_OUT):
         conditions.set(
-            UPGRADING, False, conditions.reason(UPGRADING) or "Initializing", "No cluster is active yet"
+            ServiceCondition.UPGRADING, True, ServiceReason.BOTH_CLUSTERS, "A new cluster is being prepared"
+        )
+    elif active.ray_cluster_name:
+        conditions.set(
+            ServiceCondition.UPGRADING, False, ServiceReason.NO_PENDING, "Only the active cluster exists"
+        )
+    elif conditions.reason(ServiceCondition.UPGRADING) in (
+        "",
+        ServiceReason.INITIALIZING,
+        ServiceReason.TIMED_OUT,
+    ):
+        conditions.set(
+            ServiceCondition.UPGRADING,
+            False,
+            conditions.reason(ServiceCondition.UPGRADING) or ServiceReason.INITIALIZING,
+            "No cluster is active yet",
         )
     else:
-        conditions.set(UPGRADING, "Unknown", "NoActiveCluster", "No cluster is active")
+        conditions.set(ServiceCondition.UPGRADING, "Unknown", ServiceReason.NO_ACTIVE, "No cluster is active")
     status = RayServiceStatus(
         num_serve_endpoints=endpoints, active_service_status=active, pending_service_status=pending
     )
@@ -79,25 +94,19 @@ def plan_status(
 
 
 def _timed_out(draft: Draft[RayService], conditions: Conditions) -> bool:
-    ready, timeout = conditions.get(READY), initializing_timeout(draft.root)
+    ready, timeout = conditions.get(ServiceCondition.READY), initializing_timeout(draft.root)
     if (
         timeout is None
         or ready is None
-        or ready.reason != "Initializing"
+        or ready.reason != ServiceReason.INITIALIZING
         or ready.last_transition_time is None
     ):
         return False
-    since = ready.last_transition_time
-    if draft.now < since + timeout:
-        draft.wait(
-            draft.ref,
-            "deadline",
-            "the initializing timeout gives up on it",
-            since=since,
-            until=since + timeout,
-        )
+    if not draft.due(ready.last_transition_time, timeout, "the initializing timeout gives up on it"):
         return False
-    conditions.set(READY, False, TIMED_OUT, f"Not ready after {duration(timeout)}")
+    conditions.set(
+        ServiceCondition.READY, False, ServiceReason.TIMED_OUT, f"Not ready after {duration(timeout)}"
+    )
     return True
 
 
@@ -111,7 +120,9 @@ def store(
     """Write the status with these conditions, if it says anything new."""
     stored = draft.root.status
     status = evolve(
-        status, conditions=conditions.frozen(), service_status="Running" if conditions.holds(READY) else ""
+        status,
+        conditions=conditions.frozen(),
+        service_status="Running" if conditions.holds(ServiceCondition.READY) else "",
     )
     if _significant(status) != _significant(stored):
         now = draft.now.replace(microsecond=0)

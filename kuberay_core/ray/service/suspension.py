@@ -3,9 +3,11 @@
 from ...engine.draft import Draft
 from ...model import RayCluster, RayService, RayServiceStatus, Service
 from ...model._meta import Resource
-from .status import READY, UPGRADING, store, working_conditions
+from ...model.ray.service import ServiceCondition, ServiceReason
+from .serve_config import record_configs
+from .status import store, working_conditions
 
-_OTHERS = (READY, UPGRADING, "RollbackInProgress")
+_OTHERS = (ServiceCondition.READY, ServiceCondition.UPGRADING, ServiceCondition.ROLLING_BACK)
 
 
 def tear_down(draft: Draft[RayService], objects: list[Resource], reason: str) -> bool:
@@ -25,31 +27,34 @@ def _emptied(draft: Draft[RayService]) -> bool:
 def plan_suspension(draft: Draft[RayService]) -> bool:
     """Returns whether this is all that the pass does."""
     conditions = working_conditions(draft)
-    phase = next(filter(conditions.holds, ("Suspended", "Suspending")), "Active")
+    phase = next(filter(conditions.holds, (ServiceCondition.SUSPENDED, ServiceCondition.SUSPENDING)), None)
     match phase, draft.root.spec.suspend:
-        case "Active", False:
+        case None, False:
             return False
-        case "Active", True:
+        case None, True:
             reason = "spec.suspend is true"
-            conditions.set("Suspending", True, "SuspendRequested")
+            conditions.set(ServiceCondition.SUSPENDING, True, ServiceReason.SUSPEND_REQUESTED)
             for type_ in _OTHERS:
-                conditions.set(type_, False, "SuspendInProgress")
-        case "Suspending", _ if _emptied(draft):
+                conditions.set(type_, False, ServiceReason.SUSPEND_IN_PROGRESS)
+        case ServiceCondition.SUSPENDING, _ if _emptied(draft):
             reason = "the suspension is complete"
-            for type_ in ("Suspending", "Suspended", *_OTHERS):
-                conditions.set(type_, type_ == "Suspended", "SuspendComplete")
-        case "Suspending", _:
+            for type_ in (ServiceCondition.SUSPENDING, ServiceCondition.SUSPENDED, *_OTHERS):
+                conditions.set(type_, type_ == ServiceCondition.SUSPENDED, ServiceReason.SUSPEND_COMPLETE)
+        case ServiceCondition.SUSPENDING, _:
             reason = "the suspension is under way"
-            conditions.set("Suspending", True, "SuspendInProgress")
-        case "Suspended", True:
-            _emptied(draft)  # a cluster that was on its way may still turn up
+            conditions.set(ServiceCondition.SUSPENDING, True, ServiceReason.SUSPEND_IN_PROGRESS)
+        case ServiceCondition.SUSPENDED, True:
+            if _emptied(draft):  # a cluster that was on its way may still turn up
+                record_configs(draft, ())
             return True
         case _:
             reason = "resume"
-            conditions.set("Suspended", False, "RayServiceResumed")
-            for type_ in (READY, UPGRADING):  # anew, so that the initializing timeout starts again
+            conditions.set(ServiceCondition.SUSPENDED, False, ServiceReason.RESUMED)
+            for type_ in (
+                ServiceCondition.READY,
+                ServiceCondition.UPGRADING,
+            ):  # anew, so that the initializing timeout starts again
                 conditions.remove(type_)
-                conditions.set(type_, False, "Initializing", "The service has been resumed")
+                conditions.set(type_, False, ServiceReason.INITIALIZING, "The service has been resumed")
     store(draft, RayServiceStatus(), conditions, reason)
-    draft.poll(draft.settings.service_poll, "check on the suspension")
     return True

@@ -7,9 +7,10 @@ from ..._codec.durations import read_duration
 from ...engine import syntax
 from ...engine.operator import Operator
 from ...model import InputError, Problem, RayService
+from ...model.ray.service import ServiceUpgrade
+from .. import names
 from ..cluster.validation import spec_problem
 
-INCREMENTAL = "NewClusterWithIncrementalUpgrade"
 _TIMEOUT = "ray.io/initializing-timeout"
 
 
@@ -46,7 +47,14 @@ def _spec(service: RayService, operator: Operator) -> Iterator[Problem]:
         )
     if goal.upgrade_strategy.type is not None:
         yield Problem("rayClusterConfig.upgradeStrategy.type", "cannot be set on the cluster of a RayService")
-    if spec.upgrade_strategy.type not in (None, "NewCluster", "None"):
+    if spec.upgrade_strategy.type not in (None, ServiceUpgrade.NEW_CLUSTER, ServiceUpgrade.NONE):
         yield Problem("upgradeStrategy.type", "must be NewCluster or None")
+    if spec.serve_service and (name := spec.serve_service.metadata.name):
+        if not syntax.is_dns_label(name):
+            yield Problem(
+                "serveService.metadata.name", "must be at most 63 lower-case letters, digits and '-'"
+            )
+        elif name == names.stable_head_service(service):
+            yield Problem("serveService.metadata.name", "is the name of the RayService's head Service")
     if (delay := spec.ray_cluster_deletion_delay_seconds) < 0:
         yield Problem("rayClusterDeletionDelaySeconds", f"is {delay}, and must not be negative")

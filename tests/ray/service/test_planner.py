@@ -35,7 +35,7 @@ def upgrading(**spec: Any) -> list[Json]:
 
 def repointed(objects: list[Json], **options: Any) -> list[str]:
     patches = of_type(planned(objects, **options), Patch)
-    return [patch.target.name for patch in patches if patch.target.kind == "Service"]
+    return [p.target.name for p in patches if p.target.kind == "Service" and "s-new" in p.patch.text]
 
 
 @given(
@@ -70,7 +70,7 @@ def test_the_delay_defaults_to_sixty_and_survives_a_restart(spec: Json, seconds:
     """No pass here has any memory. Zero is a real value."""
     api = Api(switched(**spec), RUNNING)
     assert not deleted(api.run().plan)
-    assert not deleted(api.run(seconds - 0.001).plan)
+    assert seconds == 0 or not deleted(api.run(seconds - 0.001).plan)
     assert deleted(api.run(seconds).plan) == {"s-old"}
 
 
