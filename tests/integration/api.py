@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 _KINDS = {
     **KUBERAY.kinds,
-    "Event": Kind("Event", "events.k8s.io/v1", "events"),
+    "Event": Kind("events.k8s.io/v1", "Event", "events"),
     "Namespace": Kind("Namespace", "v1", "namespaces"),
     "ResourceQuota": Kind("ResourceQuota", "v1", "resourcequotas"),
     "ClusterRole": Kind("ClusterRole", "rbac.authorization.k8s.io/v1", "clusterroles"),

@@ -18,7 +18,7 @@ from kuberay_core import (
     plan,
     pod_sets,
 )
-from kuberay_core.model import FrozenMap, NotFound, Pod, RayCluster, RayJob, RayService, ServeInfo
+from kuberay_core.model import FrozenMap, Job, NotFound, Pod, RayCluster, RayJob, RayService, ServeInfo
 
 BROKEN = {}
 
@@ -237,6 +237,13 @@ def calls_a_failed_job_complete(snapshot):
     return rewritten(
         snapshot, MarkFailed, lambda a: evolve(a, status=evolve(a.status, job_deployment_status="Complete"))
     )
+
+
+@caught_by("job-verdicts-true")
+def believes_a_failed_submitter(snapshot):
+    failed = any(c.type == "Failed" for job in everything(snapshot, Job) for c in job.conditions)
+    answers = {question: NotFound() for question in snapshot.answers if failed and question.topic == "job"}
+    return plan(evolve(snapshot, answers={**snapshot.answers, **answers}))
 
 
 @caught_by("no-object-deleted-unasked")

@@ -3,10 +3,9 @@
 from http import HTTPStatus
 
 from ...engine.draft import Draft
-from ...model import Pod, RayCluster, RayJob, Snapshot, Store
-from ...model._memo import cached_on
+from ...model import RayCluster, RayJob, Snapshot, Store
 from ...model.ray.job_words import Mode, State
-from ..cluster.census import Census, may_use
+from ..cluster.census import live_heads
 from . import submitter
 
 SUBMIT = "submit the job"
@@ -20,18 +19,7 @@ def named_cluster(snapshot: Snapshot, job: RayJob) -> RayCluster | None:
 
 
 def head_is_ready(objects: Store, cluster: RayCluster) -> bool:
-    """Many jobs may share a large cluster, so its pods are searched only if its status names no live head."""
-    name = cluster.status.head.pod_name
-    head = objects.get(Pod, cluster.meta.namespace, name) if name else None
-    if head and not head.terminating and may_use(cluster, head):
-        return head.ready
-    return _has_ready_head(objects, cluster.meta.namespace, cluster.name)
-
-
-@cached_on
-def _has_ready_head(objects: Store, namespace: str, name: str) -> bool:
-    cluster = objects.get(RayCluster, namespace, name)
-    return cluster is not None and any(head.ready for head in Census(objects, cluster).heads)
+    return any(head.ready for head in live_heads(objects, cluster))
 
 
 def id_may_be_taken(job: RayJob) -> bool:

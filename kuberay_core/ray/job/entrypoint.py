@@ -33,6 +33,7 @@ def entrypoint_words(entrypoint: str) -> str:
         return f"/bin/sh -c {word(' ' + entrypoint)}"
     # Octal escapes mean nothing in double quotes, and nor does a `$` that a single quote follows.
     escaped = re.sub(r"""[$`\\"']""", lambda found: f"\\0{ord(found[0]):03o}", entrypoint)
+    escaped += " " * escaped.endswith("\n")  # or `$(...)` would drop the newline
     decoder = f'eval "$(printf %b "{escaped}")"'
     return f"/bin/sh -c {word('eval ' + word(decoder))}"
 

@@ -11,7 +11,8 @@ from attrs import evolve
 
 from ...engine.draft import Draft
 from ...model import Problem, RayCluster, RayJob
-from ...model.ray.job_words import Cause, State
+from ...model.ray.job_words import FINISHED, Cause, State
+from ..cluster.idle import report_idle_termination
 from . import attempt, outcome
 from .cleanup import plan_cleanup
 from .running import plan_running
@@ -32,6 +33,9 @@ def plan_job(draft: Draft[RayJob]) -> None:
     if invalid := job_problem(job, draft.operator):
         _plan_invalid(draft, *invalid)
         return
+
+    if job.spec.ray_cluster_spec and status.job_deployment_status not in FINISHED:
+        report_idle_termination(draft, job.spec.ray_cluster_spec, "spec.rayClusterSpec")
 
     own = None
     for cluster in draft.objects.owned(RayCluster, job):

@@ -4,6 +4,7 @@ from attrs import evolve
 
 from ...model import Answer, Job, JobInfo, JobStatus, NoReply, Question, RayCluster, RayJob, Snapshot
 from ...model.ray import keys
+from ...model.ray.cluster import ClusterState
 from ...model.ray.job import RayJobTimes
 from ...model.ray.job_words import Mode, State
 from ..cluster.head import submitter_started
@@ -60,7 +61,7 @@ def wants_answer(snapshot: Snapshot, job: RayJob, cluster: RayCluster) -> bool:
             head = sidecar_head(snapshot.objects, cluster)
             return head is not None and submitter_started(head)
         case State.INITIALIZING:
-            return cluster.status.state == "ready" and must_check_id(snapshot, job)
+            return cluster.status.state == ClusterState.READY and must_check_id(snapshot, job)
         case State.FAILED:
             stopping = job.meta.annotations.get(keys.JOB_END) == End.STOPPING
             return stopping and sidecar_may_submit(snapshot.objects, job, cluster)

@@ -10,6 +10,7 @@ from ...engine.names import generated
 from ...engine.wording import duration
 from ...model import Answer, JobInfo, JobStatus, NoReply, NotFound, RayCluster, RayJob, Service
 from ...model.ray import keys
+from ...model.ray.cluster import ClusterState
 from ...model.ray.job_words import ACTIVE, TERMINAL, Cause, Mode, RayStatus, State
 from .. import names
 from ..cluster.census import Census
@@ -96,7 +97,9 @@ def _start(draft: Draft[RayJob], cluster: RayCluster, status: JobStatus, answer:
 
 def _why_unready(draft: Draft[RayJob], cluster: RayCluster) -> str:
     if not (
-        draft.root.status.dashboard_url or cluster.status.state == "ready" or _has_its_workers(draft, cluster)
+        draft.root.status.dashboard_url
+        or cluster.status.state == ClusterState.READY
+        or _has_its_workers(draft, cluster)
     ):
         return "is not ready"
     return "" if attempt.head_is_ready(draft.objects, cluster) else "has no ready head"
@@ -162,7 +165,7 @@ def _judge_sidecar(
 def _sidecar_never_ran(draft: Draft[RayJob]) -> bool:
     """A second cluster for one attempt could run the entrypoint again. If so, fail or wait instead."""
     status, name = draft.root.status, draft.root.status.ray_cluster_name
-    heads = [pod for pod in draft.objects.pods(draft.namespace, name) if pod.node_type == "head"]
+    heads = draft.objects.heads(draft.namespace, name)
     known, seen_on = status.ray_cluster_status.head, draft.notes.get(_SEEN_UNSTARTED)
     unwatched = bool(known.pod_name) if seen_on is None else seen_on != name
     if known.pod_ip or unwatched or any(map(submitter_started, heads)):

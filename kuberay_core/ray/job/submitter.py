@@ -10,7 +10,7 @@ from ...engine.draft import Draft
 from ...model import Job, Pod, RayCluster, RayJob, Ref, Store
 from ...model.ray import keys
 from ...model.ray.job_words import Mode
-from ..cluster.census import Census
+from ..cluster.census import all_heads
 from ..cluster.head import provisioned, submitter_started
 from .submitter_manifest import submitter_job
 
@@ -73,7 +73,7 @@ def sidecar_ended(head: Pod | None) -> Ended | None:
 
 def sidecar_head(objects: Store, cluster: RayCluster) -> Pod | None:
     """The head whose sidecar counts: the one that the cluster is marked with, else one that started it."""
-    heads = Census(objects, cluster).all_heads
+    heads = all_heads(objects, cluster)
     if marked := cluster.meta.annotations.get(keys.SUBMITTER_POD):
         return next((head for head in heads if head.uid == marked), None)
     return next(filter(submitter_started, heads), heads[0] if heads else None)

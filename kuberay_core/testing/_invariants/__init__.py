@@ -41,7 +41,7 @@ INVARIANTS: tuple[Invariant, ...] = (
     ),
     Invariant(
         name="no-object-deleted-unasked",
-        statement="A RayJob's objects go only when it is suspended, retried, deleted, or past its TTL.",
+        statement="A RayJob's objects go only on suspension, retry, deletion or TTL; its Job, on failure.",
         judge=owners.objects_go_only_when_asked,
     ),
     Invariant(
@@ -97,7 +97,7 @@ INVARIANTS: tuple[Invariant, ...] = (
             _SPENT_HEAD,
             _SURPLUS,
             _HANDING_OVER,
-            "a job with no deadline may wait for a stuck head, a surplus, a selected cluster or a job ID",
+            "a job with no deadline may wait for a stuck head, a selected cluster or a job ID",
             "a service cannot repair or leave behind a cluster whose head is stuck, unless its spec changes",
         ),
     ),

@@ -14,6 +14,7 @@ _DEADLINES = {
     "DeadlineExceeded": "activeDeadlineSeconds",
     "PreRunningDeadlineExceeded": "preRunningDeadlineSeconds",
 }
+_ON_THE_SUBMITTERS_WORD = ("SubmissionFailed", "JobDeploymentStatusTransitionGracePeriodExceeded")
 
 
 def state(job: Tree | None) -> str:
@@ -24,6 +25,18 @@ def state(job: Tree | None) -> str:
 def serving_heads(world: World, namespace: str, cluster: str) -> list[Head]:
     known = (ray.memory_of(world, head) for head in ray.heads(world.objects, namespace, cluster))
     return [head for head in known if head.serve_status == "RUNNING"]
+
+
+def has_ended(submitter: Tree) -> bool:
+    return condition(submitter, "Complete") or condition(submitter, "Failed")
+
+
+def runs_in_ray(world: World, job: Tree) -> bool:
+    """Whether a sound head of the job's cluster is running its entrypoint."""
+    heads = ray.heads(world.objects, ref_of(job).namespace, dig(job, "status", "rayClusterName", default=""))
+    job_id = dig(job, "status", "jobId", default="")
+    runs = (ray.memory_of(world, head).jobs.get(job_id) for head in heads if truth.sound(head))
+    return any(run and run.status == "RUNNING" for run in runs)
 
 
 def _elapsed(world: World, job: Tree, field: str) -> timedelta:
@@ -47,6 +60,8 @@ def _job_lets_go(world: World, job: Tree, obj: Tree) -> bool:
     spec = job["spec"]
     superseded = obj["kind"] == "RayCluster" and name_of(obj) != dig(job, "status", "rayClusterName")
     if obj is not job and (superseded or terminating(job) or state(job) in ("Suspending", "Retrying")):
+        return True
+    if obj["kind"] == "Job" and state(job) == "Failed" and not has_ended(obj):
         return True
     delays = [
         dig(rule, "condition", "ttlSeconds", default=0)
@@ -74,11 +89,12 @@ def job_verdicts_are_true(step: Step) -> Verdicts:
     for effect in step.done("status", "RayJob"):
         job = effect.after
         if job and state(job) != state(effect.before) and state(job) in ("Complete", "Failed", "Retrying"):
-            untruth = _untruth(step.after, job)
+            reported = state(effect.before) == "Running" and dig(job, "status", "jobStatus") == "RUNNING"
+            untruth = _untruth(step.after, job, was_running=reported)
             yield untruth and f"RayJob {name_of(job)} {untruth}"
 
 
-def _untruth(world: World, job: Tree) -> str | None:
+def _untruth(world: World, job: Tree, *, was_running: bool) -> str | None:
     spec, status = job["spec"], job["status"]
     if state(job) == "Complete":
         ended_well = ray.attempt_of(world, job).outcome in ("SUCCEEDED", "STOPPED")
@@ -86,6 +102,8 @@ def _untruth(world: World, job: Tree) -> str | None:
     if deadline := _DEADLINES.get(status.get("reason")):
         if _elapsed(world, job, "startTime").total_seconds() < spec.get(deadline, 2**31):
             return f"is failed for {deadline}, which has not passed"
+    elif status.get("reason") in _ON_THE_SUBMITTERS_WORD and was_running and runs_in_ray(world, job):
+        return "is failed for its submitter, though Ray still runs it"
     elif world.undisturbed:
         return "is failed, though nothing has gone wrong"
     retries_left = status.get("failed", 0) <= spec.get("backoffLimit", 0)

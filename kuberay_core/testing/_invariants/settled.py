@@ -20,7 +20,7 @@ from ...sim.trees import (
     uid_of,
 )
 from . import truth
-from .owners import serving_heads, state
+from .owners import has_ended, serving_heads, state
 from .values import Step, Verdicts
 
 
@@ -110,6 +110,9 @@ def _job_faults(world: World, job: Tree) -> Iterator[str]:
     if now in ("Complete", "Failed"):
         if clusters and spec.get("shutdownAfterJobFinishes") and not spec.get("deletionStrategy"):
             yield f"it is {now}, but its cluster is not deleted"
+        if now == "Failed" and dig(job, "status", "jobStatus") != "FAILED":
+            submitters = truth.owned(world, uid_of(job), "Job")
+            yield from ("it is Failed, but its submitter runs on" for one in submitters if not has_ended(one))
         return
     if now == "Suspended" and spec.get("suspend"):
         yield from ("it is suspended, but its cluster is not deleted" for _ in clusters)
@@ -129,7 +132,8 @@ def _job_faults(world: World, job: Tree) -> Iterator[str]:
 def _may_stay_unready(world: World, cluster: Tree) -> bool:
     workers = sum(not (truth.is_head(pod) or terminating(pod)) for pod in _pods(world, cluster))
     surplus = cluster["spec"].get("enableInTreeAutoscaling") and workers > truth.desired_workers(cluster)
-    return bool(surplus) or truth.head_is_stuck(world, cluster)
+    # A job's own cluster need only have the workers that the job asks for.
+    return bool(surplus and not owner_of(cluster)) or truth.head_is_stuck(world, cluster)
 
 
 def _service_faults(world: World, service: Tree) -> Iterator[str]:

@@ -123,6 +123,14 @@ def test_a_job_on_a_selected_cluster_deletes_only_itself():
 DELETED = {"meta": {"deletionTimestamp": b.at(0)}, "status": ACTIVE}
 
 
+def without_its_token():
+    objects = on_selected_cluster("Running", cluster={"authOptions": {"mode": "token"}}, **DELETED)
+    token = {"secretKeyRef": {"name": "j-c", "key": "auth_token"}}
+    env = [{"name": "RAY_AUTH_MODE", "value": "token"}, {"name": "RAY_AUTH_TOKEN", "valueFrom": token}]
+    objects[3]["spec"]["containers"][0]["env"] = env
+    return objects
+
+
 def held(api):
     return api.objects[0]["metadata"]["finalizers"] == ["ray.io/rayjob-finalizer"]
 
@@ -140,7 +148,7 @@ def test_a_deleted_job_on_a_selected_cluster_repeats_its_stop_for_five_minutes()
     [
         (on_selected_cluster("Running", **DELETED), UNKNOWN_JOB),
         (on_selected_cluster("Running", **DELETED)[:1], None),
-        (on_selected_cluster("Running", cluster={"authOptions": {"mode": "token"}}, **DELETED), None),
+        (without_its_token(), None),
         (on_own_cluster("Running", **DELETED), None),
     ],
     ids=["no such job", "no cluster", "no token", "its own cluster"],

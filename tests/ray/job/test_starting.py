@@ -6,9 +6,8 @@ import pytest
 
 from kuberay_core import Create, CreatePod, plan
 from kuberay_core.model import JobInfo, NoReply, NotFound
-from kuberay_core.ray.cluster.census import Census
 from tests import builders as b
-from tests.support import Api, new_status, of_type, planned, snapshot
+from tests.support import Api, first_root, new_status, of_type, planned
 
 from .cases import JOBS, UNKNOWN_JOB, on_own_cluster, on_selected_cluster, passes, says, status_in, verdict_in
 
@@ -22,11 +21,9 @@ def state_after(objects, after=0, **options):
     ("head", "state"),
     [({}, "Running"), ({"ready": False}, "Initializing"), ({"deleted": -1}, "Initializing")],
 )
-@pytest.mark.parametrize("named_in_status", [True, False])
-def test_a_job_starts_only_on_a_live_head_that_is_ready(head, state, named_in_status):
+def test_a_job_starts_only_on_a_live_head_that_is_ready(head, state):
     """The cluster's status says `ready` all along."""
     objects = on_own_cluster("Initializing", head=head, submissionMode="HTTPMode")
-    objects[1]["status"]["head"] = {"podName": "j-c-head" if named_in_status else "an-earlier-head"}
     status = new_status(planned(objects, 900))
     assert (status.job_deployment_status, status.job_status_check_failure_start_time) == (state, None)
 
@@ -191,21 +188,18 @@ def test_a_job_that_waits_for_kubernetes_does_not_poll(state):
     assert planned(objects).requeue_after is None
 
 
-@pytest.mark.parametrize(("named_in_status", "searches"), [(True, 0), (False, 1)])
-def test_jobs_that_share_a_cluster_do_not_each_search_its_pods(monkeypatch, named_in_status, searches):
-    _, *shared = on_selected_cluster("Initializing")
-    shared[0]["status"]["head"] = {"podName": "j-c-head"} if named_in_status else {}
-    jobs = [
-        b.ray_job(
-            "Initializing",
-            name=f"j{n}",
-            clusterSelector={"ray.io/cluster": "j-c"},
-            status={"rayClusterName": "j-c"},
-        )
-        for n in range(5)
-    ]
-    counted = []
-    monkeypatch.setattr("kuberay_core.ray.job.attempt.Census", lambda *a: counted.append(1) or Census(*a))
-    result = plan(snapshot([*jobs, *shared]))
-    assert sum(create.target.kind == "Job" for create in of_type(result, Create)) == 5
-    assert len(counted) == searches
+def test_a_job_on_a_shared_cluster_never_walks_its_pods(monkeypatch):
+    """Or the cost of a plan would be that of jobs times pods."""
+    loaded = first_root(on_selected_cluster("Initializing"))
+    monkeypatch.delattr("kuberay_core.model.Store.pods")
+    assert new_status(plan(loaded)).job_deployment_status == "Running"
+
+
+def test_idle_termination_is_reported_and_not_passed_on():
+    spec = b.cluster_spec(
+        enableInTreeAutoscaling=True, idleTerminationOptions={"timeoutSeconds": 60}, idleSuspend=True
+    )
+    result = planned([b.ray_job("Initializing", rayClusterSpec=spec)])
+    paths = ["spec.rayClusterSpec.idleTerminationOptions", "spec.rayClusterSpec.idleSuspend"]
+    assert [report.path for report in result.reports] == paths
+    assert of_type(result, Create)[0].manifest.thaw()["spec"] == b.cluster_spec(enableInTreeAutoscaling=True)
