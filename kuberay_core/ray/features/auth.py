@@ -143,7 +143,8 @@ def _wanted(draft: Draft[RayCluster]) -> list[Need]:
         draft.annotate(cluster, {keys.AUTH_DEFERRED: None}, "the head has its token now", "unmark")
     options = cluster.spec.auth_options
     named = options.secret_name if options else _by_hand(cluster.spec.head_group_spec)
-    return [] if named or asked.by_kubernetes else _keep_secret(draft, asked.secret, head)
+    not_yet = options is None and head is not None and head.setup.auth.secret != asked.secret
+    return [] if named or not_yet or asked.by_kubernetes else _keep_secret(draft, asked.secret, head)
 
 
 def _keep_secret(draft: Draft[RayCluster], name: str, head: Pod | None) -> list[Need]:
@@ -190,7 +191,11 @@ def _replace_strangers(draft: Draft[RayCluster], head: Pod) -> None:
 def _mark_head(pod: RayStart) -> None:
     """Only a head that we build marks workers to go, so that a takeover deletes none."""
     objects, cluster = pod.snapshot.objects, pod.cluster
-    if pod.head and not _by_hand(pod.group) and _strangers(objects, cluster, _in_force(objects, cluster)):
+    if not pod.head or _by_hand(pod.group):
+        return
+    awaited = pod.snapshot.memory.of(cluster.uid).expectations
+    unseen = any(one.verb == "create" and one.group not in ("", keys.HEAD_GROUP) for one in awaited)
+    if unseen or _strangers(objects, cluster, _in_force(objects, cluster)):
         pod.manifest["metadata"]["annotations"][keys.REPLACES_WORKERS] = "true"
 
 

@@ -74,14 +74,12 @@ def cleanup_job(snapshot: Snapshot, cluster: RayCluster, storage: Storage) -> Js
 
 
 def _aim(ray: Json, storage: Storage) -> None:
-    """At what the last head used. Inline credentials are not recorded, so those come from the spec."""
+    """At what the last head used. An inline credential is not recorded, so it comes from the spec."""
+    address = next((entry.get("value", "") for entry in ray["env"] if entry["name"] == ADDRESS_ENV), "")
+    same_server = bool(address) and without_login(address) == storage.address
     for name, source in storage.entries.items():
         used = filled({**source, "name": name})
         if not has_named(ray["env"], name):
             append(ray, "env", used)
-        for position, entry in enumerate(ray["env"]):
-            same_server = (
-                name == ADDRESS_ENV and without_login(entry.get("value", "")) == storage.address != ""
-            )
-            if entry["name"] == name and not same_server:
-                ray["env"][position] = used
+        elif name == NAMESPACE_ENV or not same_server:  # for one server, the spec has the newer login
+            ray["env"] = [used if entry["name"] == name else entry for entry in ray["env"]]
