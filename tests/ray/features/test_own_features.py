@@ -20,12 +20,13 @@ from kuberay_core import (
     RayClient,
     RayStart,
     keep_replicas,
+    plan,
     wire,
 )
 from kuberay_core.kinds import POD, RAY_CLUSTER
 from kuberay_core.model import PlaceLabels, Problem
 from tests import builders as b
-from tests.support import codes, of_type, planned
+from tests.support import codes, of_type, snapshot
 
 from .support import anothers, created, new_pods, patches, ray_env
 
@@ -88,6 +89,10 @@ ON_POOLS = Operator(
     [Controller(POOL, plan_pool, owns=[POD], places=PlaceLabels(index="index"))],
     [attrs.evolve(TRACING, of=POOL)],
 )
+
+
+def planned(objects, operator):
+    return plan(snapshot(objects, operator=operator))
 
 
 def cluster(meta):
