@@ -48,7 +48,7 @@ rules:
     verbs: [list, watch, create]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
-    verbs: [list, watch, create]
+    verbs: [list, watch, create, patch]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch, create, delete]
