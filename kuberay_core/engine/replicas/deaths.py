@@ -26,14 +26,17 @@ class _Deaths(NamedTuple):
 
 
 def observe(
-    draft: Draft[Any], group: str, live: Sequence[Pod], why_dead: Callable[[Pod], str], *, blocked: bool
+    draft: Draft[Any], group: str, live: Sequence[Pod], why_dead: Callable[[Pod], str], *, blocked: bool, well: Iterable[Pod] = (),
 ) -> None:
-    """Call it in every pass. While the group is `blocked`, a pod that is absent may yet show."""
+    """Call it in every pass. While the group is `blocked`, a pod that is absent may yet show.
+
+    `well` are more live pods, which the caller knows to be ready.
+    """
     before, deaths = _starting(draft, group), _recalled(draft, group)
     unready = [pod for pod in live if pod.readiness != "True"]
     if not (before or unready or DEATHS + group in draft.notes):
         return
-    ready = _indices(pod for pod in live if pod.readiness == "True")
+    ready = _indices(well) | _indices(pod for pod in live if pod.readiness == "True")
     dead = _indices(filter(why_dead, unready))
     if not before.isdisjoint(ready):
         deaths = _Deaths()

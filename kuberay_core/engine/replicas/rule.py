@@ -81,7 +81,7 @@ def keep_replicas(
     going.sort(key=by_name)
     leaving.name_terminating(draft, going)
     blocked = group in state.blocked
-    deaths.observe(draft, group, plain + others, why_dead, blocked=blocked)
+    deaths.observe(draft, group, others, why_dead, blocked=blocked, well=plain)
     found = sort_out(draft, asked, others, going)
     have = len(plain) + len(found.members)
     count = ReplicaCount(have, len(plain) + sum(all(pod.ready for pod in r) for r in found.members))
@@ -97,9 +97,10 @@ def keep_replicas(
     if have >= wanted:
         creation.forget_unseen(draft, group)
     elif needs is not None and not deleting:
-        missing = wanted - have - leaving.handing_over(draft, asked, going)
+        every = plain + others + going
+        missing = wanted - have - leaving.handing_over(draft, asked, wanted - have, every)
         if missing > 0 and not deaths.delays(draft, group):
-            creation.create(draft, asked, missing, asked.tally(have), plain + others + going, build, needs)
+            creation.create(draft, asked, missing, asked.tally(have), every, build, needs)
     return count
 
 

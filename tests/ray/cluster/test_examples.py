@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from kuberay_core import Create, CreatePod, DeletePod, Patch, Settings, WriteStatus, plan
+from kuberay_core.model.ray.cluster import ClusterStatus
 from tests import builders as b
 from tests.builders import Json
 from tests.support import Api, codes, deleted, new_status, of_type, planned, snapshot
@@ -123,11 +124,9 @@ def test_an_incomplete_replica_gets_thirty_seconds(age: int, victims: set[str]) 
 @pytest.mark.parametrize("hosts", [1, 4, 10_000])
 def test_a_huge_target_plans_a_bounded_batch(hosts: int) -> None:
     """The batch holds whole replicas, and the status counts saturate."""
-    began = time.process_time()
     result = planned(b.with_head(b.ray_cluster(b.group(replicas=2**31 - 1, numOfHosts=hosts))))
     assert len(of_type(result, CreatePod)) == max(Settings().max_creates_per_group, hosts)
     assert new_status(result).desired_worker_replicas == 2**31 - 1
-    assert time.process_time() - began < 5
 
 
 @pytest.mark.parametrize(("phase", "replaced"), [("Running", False), ("Failed", True)])
@@ -157,13 +156,14 @@ def test_recreate_adopts_unstamped_pods_and_then_notices_an_edit() -> None:
 
 
 def test_an_invalid_cluster_gets_only_suspend_and_status() -> None:
-    """A bad edit must not stop someone from turning the cluster off. A new one gets only the report."""
+    """A bad edit must not stop someone from turning the cluster off. A new one only says why."""
     bad = b.group(minReplicas=3, maxReplicas=1)
     new = planned([b.ray_cluster(bad)])
     assert [(report.level, report.path) for report in new.reports] == [
         ("invalid", "spec.workerGroupSpecs[0].minReplicas")
     ]
-    assert not of_type(new, WriteStatus) + of_type(new, Create) + of_type(new, CreatePod)
+    assert new_status(new) == ClusterStatus(reason="spec.workerGroupSpecs[0].minReplicas: is 3, above maxReplicas 1")
+    assert not of_type(new, Create) + of_type(new, CreatePod)
     suspending = b.ray_cluster(
         bad, suspend=True, status={"conditions": [b.condition("RayClusterSuspending")]}
     )

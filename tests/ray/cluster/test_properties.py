@@ -82,11 +82,12 @@ def test_the_order_of_the_input_changes_nothing(objects: list[Json], random: Ran
 
 _PRINT_PLANS = """
 import json, sys
-from kuberay_core import plan
+from kuberay_core import memory_to_json, plan
 from tests.support import Api, snapshot
 for objects in json.load(sys.stdin):
     api = Api(objects)
-    print(plan(snapshot(objects)), api.run().memory.roots.get(objects[0]["metadata"]["uid"]))
+    result = plan(snapshot(objects))
+    print(result.actions, result.waits, result.reports, memory_to_json(api.run().memory))
     print([json.dumps(request.body) for request in api.requests if "secrets" not in request.url])
 """
 
