@@ -78,7 +78,12 @@ def test_a_settled_group_is_counted_and_leaves_no_trace():
 def test_each_delete_has_its_cause():
     run = Run(wanted=1, named=["p1"])
     run(0, dead(0), pod(1), pod(2, 0), pod(3), pod(4))
-    assert sorted(run.deleted) == [("p0", "unhealthy"), ("p1", "named"), ("p2-0", "misshapen"), ("p4", "surplus")]
+    assert sorted(run.deleted) == [
+        ("p0", "unhealthy"),
+        ("p1", "named"),
+        ("p2-0", "misshapen"),
+        ("p4", "surplus"),
+    ]
 
 
 def test_the_health_test_the_surplus_and_creation_are_the_callers_to_choose():
@@ -105,9 +110,17 @@ def test_misuse_is_refused_with_the_remedy(options, words):
 
 @pytest.mark.parametrize(
     ("grace", "after", "indices", "wake"),
-    [(600, 29, [2], 1), (600, 30, [2, 3], None), (10, 9, [2], 1), (10, 10, [2, 3], None), (0, 0, [2, 3], None)],
+    [
+        (600, 29, [2], 1),
+        (600, 30, [2, 3], None),
+        (10, 9, [2], 1),
+        (10, 10, [2, 3], None),
+        (0, 0, [2, 3], None),
+    ],
 )
-def test_a_lone_pod_has_up_to_thirty_seconds_to_hand_over_and_growth_does_not_wait(grace, after, indices, wake):
+def test_a_lone_pod_has_up_to_thirty_seconds_to_hand_over_and_growth_does_not_wait(
+    grace, after, indices, wake
+):
     run = Run(wanted=3)
     assert run(after, pod(0, deleted=0, grace=grace), pod(1)) == indices
     assert run.plan.requeue_after == (wake and timedelta(seconds=wake))
@@ -147,7 +160,14 @@ def unlabelled(count, **options):
 
 @pytest.mark.parametrize(
     ("pods", "wanted", "indices", "victims"),
-    [(4, 2, [], []), (4, 3, [0, 0], []), (3, 2, [0, 0], []), (3, 1, [], []), (4, 1, [], ["u0", "u1"]), (1, 0, [], ["u0"])],
+    [
+        (4, 2, [], []),
+        (4, 3, [0, 0], []),
+        (3, 2, [0, 0], []),
+        (3, 1, [], []),
+        (4, 1, [], ["u0", "u1"]),
+        (1, 0, [], ["u0"]),
+    ],
 )
 def test_hosts_without_replica_labels_count_in_sets(pods, wanted, indices, victims):
     run = Run(wanted=wanted, hosts=2)

@@ -26,7 +26,13 @@ class _Deaths(NamedTuple):
 
 
 def observe(
-    draft: Draft[Any], group: str, live: Sequence[Pod], why_dead: Callable[[Pod], str], *, blocked: bool, well: Iterable[Pod] = (),
+    draft: Draft[Any],
+    group: str,
+    live: Sequence[Pod],
+    why_dead: Callable[[Pod], str],
+    *,
+    blocked: bool,
+    well: Iterable[Pod] = (),
 ) -> None:
     """Call it in every pass. While the group is `blocked`, a pod that is absent may yet show.
 

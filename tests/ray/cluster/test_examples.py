@@ -1,11 +1,10 @@
 """The RayCluster planner, by example."""
 
-import time
 from datetime import timedelta
 
 import pytest
 
-from kuberay_core import Create, CreatePod, DeletePod, Patch, Settings, WriteStatus, plan
+from kuberay_core import Create, CreatePod, DeletePod, Patch, Settings, plan
 from kuberay_core.model.ray.cluster import ClusterStatus
 from tests import builders as b
 from tests.builders import Json
@@ -162,7 +161,9 @@ def test_an_invalid_cluster_gets_only_suspend_and_status() -> None:
     assert [(report.level, report.path) for report in new.reports] == [
         ("invalid", "spec.workerGroupSpecs[0].minReplicas")
     ]
-    assert new_status(new) == ClusterStatus(reason="spec.workerGroupSpecs[0].minReplicas: is 3, above maxReplicas 1")
+    assert new_status(new) == ClusterStatus(
+        reason="spec.workerGroupSpecs[0].minReplicas: is 3, above maxReplicas 1"
+    )
     assert not of_type(new, Create) + of_type(new, CreatePod)
     suspending = b.ray_cluster(
         bad, suspend=True, status={"conditions": [b.condition("RayClusterSuspending")]}

@@ -65,7 +65,9 @@ def test_a_head_that_keeps_dying_is_deleted_at_once_and_replaced_later():
     assert len(names) == 5
 
 
-@pytest.mark.parametrize(("has_head", "reason"), [(False, "FailedCreateHeadPod"), (True, "FailedCreateWorkerPod")])
+@pytest.mark.parametrize(
+    ("has_head", "reason"), [(False, "FailedCreateHeadPod"), (True, "FailedCreateWorkerPod")]
+)
 def test_a_create_that_gets_a_5xx_shows_in_replica_failure(has_head, reason):
     objects = b.with_head(b.ray_cluster(b.group(replicas=int(has_head))))[: 2 + has_head]
     api, memory = Api(objects, {"POST /pods": (500, {"message": "failed calling webhook"})}), None
@@ -77,7 +79,12 @@ def test_a_create_that_gets_a_5xx_shows_in_replica_failure(has_head, reason):
 
 def test_heads_are_found_without_the_workers():
     cluster = b.ray_cluster(b.group())
-    pods = [b.head(cluster, name="a", deleted=0), b.head(cluster, name="b"), earlier_head(), b.worker(cluster, 0)]
+    pods = [
+        b.head(cluster, name="a", deleted=0),
+        b.head(cluster, name="b"),
+        earlier_head(),
+        b.worker(cluster, 0),
+    ]
     loaded = snapshot([cluster, *pods])
     objects, (root,) = loaded.objects, loaded.objects.root_objects()
     assert [pod.name for pod in all_heads(objects, root)] == ["b", "a"]

@@ -31,7 +31,9 @@ EVERY_POD = {("c-head", "outdated"), ("c-g-0", "outdated")}
 @pytest.mark.parametrize("strategy", [RECREATE, {}])
 def test_a_first_version_stamp_is_renewed_before_the_spec_is_mended(strategy):
     api = old_cluster(**strategy)
-    assert [a.target.name for a in of_type(api.run().plan, Patch) if a.target.kind in ("Pod", "RayCluster")] == ["c-head", "c-g-0"]
+    assert [
+        a.target.name for a in of_type(api.run().plan, Patch) if a.target.kind in ("Pod", "RayCluster")
+    ] == ["c-head", "c-g-0"]
     assert causes(api) == set()
     assert api.objects[0]["spec"]["workerGroupSpecs"][0]["numOfHosts"] == 1
     api.objects[0]["spec"] |= {**RECREATE, "tomorrow": 2}
@@ -64,7 +66,9 @@ def test_an_unknown_field_is_reported_and_restarts_nothing_unless_it_is_a_pods(p
     part["tomorrow"] = "on"
     result = api.run().plan
     assert bool(deleted(result)) == restarts
-    assert [(r.code, r.path.rpartition(".")[2]) for r in result.reports] == [("UnknownField", "tomorrow")] * (not restarts)
+    assert [(r.code, r.path.rpartition(".")[2]) for r in result.reports] == [("UnknownField", "tomorrow")] * (
+        not restarts
+    )
 
 
 def test_idle_termination_restarts_nothing():
@@ -83,7 +87,9 @@ def test_zero_hosts_is_mended_only_for_the_autoscaler(spec, hosts):
 
 def test_a_new_head_tells_kuberay_that_another_built_it():
     head, worker = of_type(planned([b.ray_cluster(b.group(replicas=1))]), CreatePod)
-    versions = [a.manifest.thaw()["metadata"]["annotations"].get("ray.io/kuberay-version") for a in (head, worker)]
+    versions = [
+        a.manifest.thaw()["metadata"]["annotations"].get("ray.io/kuberay-version") for a in (head, worker)
+    ]
     assert versions == ["kuberay-core", None]
 
 
@@ -91,14 +97,19 @@ def test_a_new_head_tells_kuberay_that_another_built_it():
 def test_so_does_a_stamped_head_of_the_first_release_or_one_that_kuberay_has_held_since(version):
     api = Api(b.with_head(b.ray_cluster(**RECREATE)))
     api.run()
-    api.objects[2]["metadata"]["annotations"] |= {"kuberay-core/hash-version": "1", "ray.io/kuberay-version": version}
+    api.objects[2]["metadata"]["annotations"] |= {
+        "kuberay-core/hash-version": "1",
+        "ray.io/kuberay-version": version,
+    }
     assert causes(api) == set()
     assert api.objects[2]["metadata"]["annotations"]["ray.io/kuberay-version"] == "kuberay-core"
     assert not api.sent("PATCH", "pods")
 
 
 def test_the_idle_finalizer_is_released_only_on_deletion_and_alone():
-    api = Api([b.ray_cluster(meta={"finalizers": ["example.com/other", IDLE_FINALIZER]}, **AUTOSCALING, **IDLE)])
+    api = Api(
+        [b.ray_cluster(meta={"finalizers": ["example.com/other", IDLE_FINALIZER]}, **AUTOSCALING, **IDLE)]
+    )
     api.run()
     assert api.objects[0]["metadata"]["finalizers"] == ["example.com/other", IDLE_FINALIZER]
     api.objects[0]["metadata"]["deletionTimestamp"] = b.at(0)
@@ -108,7 +119,13 @@ def test_the_idle_finalizer_is_released_only_on_deletion_and_alone():
 
 @pytest.mark.parametrize(
     ("spec", "path"),
-    [(IDLE, "spec.idleTerminationOptions"), ({"idleTerminationOptions": {"policy": "delete"}, **AUTOSCALING}, "spec.idleTerminationOptions.policy")],
+    [
+        (IDLE, "spec.idleTerminationOptions"),
+        (
+            {"idleTerminationOptions": {"policy": "delete"}, **AUTOSCALING},
+            "spec.idleTerminationOptions.policy",
+        ),
+    ],
 )
 def test_idle_options_that_ray_would_ignore_are_reported(spec, path):
     assert [(r.level, r.path) for r in planned([b.ray_cluster(**spec)]).reports] == [("warning", path)]

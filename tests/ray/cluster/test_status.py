@@ -46,7 +46,13 @@ def test_ready_returns_with_a_ready_head_but_first_needs_every_pod():
 
 @pytest.mark.parametrize("field", ["suspend", "idleSuspend"])
 def test_after_a_resume_ready_needs_every_pod_again(field):
-    steps = ([HEAD, WORKER], {}), ([], {field: True}), ([], {field: False}), ([HEAD], {}), ([HEAD, WORKER], {})
+    steps = (
+        ([HEAD, WORKER], {}),
+        ([], {field: True}),
+        ([], {field: False}),
+        ([HEAD], {}),
+        ([HEAD, WORKER], {}),
+    )
     assert states(*steps) == ["ready", "suspended", "", "", "ready"]
 
 
@@ -67,7 +73,10 @@ def test_a_suspension_with_only_stuck_pods_left_is_not_ready(clock):
 def test_an_invalid_cluster_says_why_until_it_is_mended(status):
     api = Api(b.with_head(b.ray_cluster(b.group(minReplicas=-1), status=status)))
     api.run()
-    assert api.objects[0]["status"]["reason"] == "spec.workerGroupSpecs[0].minReplicas: is -1, and must not be negative"
+    assert (
+        api.objects[0]["status"]["reason"]
+        == "spec.workerGroupSpecs[0].minReplicas: is -1, and must not be negative"
+    )
     api.run(1)
     assert not api.sent("PATCH", "status")
     api.objects[0]["spec"]["workerGroupSpecs"][0]["minReplicas"] = 0
@@ -77,11 +86,20 @@ def test_an_invalid_cluster_says_why_until_it_is_mended(status):
 
 def test_totals_multiply_by_replicas_and_hosts():
     limits = {"cpu": "500m", "memory": "1Gi", "nvidia.com/gpu": "2", "google.com/tpu": "4"}
-    big = b.group("big", 3, numOfHosts=2, minReplicas=1, maxReplicas=5, template=b.template(resources={"limits": limits}))
+    big = b.group(
+        "big",
+        3,
+        numOfHosts=2,
+        minReplicas=1,
+        maxReplicas=5,
+        template=b.template(resources={"limits": limits}),
+    )
     clamped, off = b.group("clamped", 9, maxReplicas=4), b.group("off", 7, suspend=True)
     api = Api(b.with_head(b.ray_cluster(big, clamped, off)))
     api.run()
-    assert {key: value for key, value in api.objects[0]["status"].items() if key[:3] in ("des", "min", "max")} == {
+    assert {
+        key: value for key, value in api.objects[0]["status"].items() if key[:3] in ("des", "min", "max")
+    } == {
         "desiredCPU": "8",
         "desiredMemory": "16Gi",
         "desiredGPU": "12",
@@ -95,14 +113,20 @@ def test_totals_multiply_by_replicas_and_hosts():
 def head_that_says(cluster, message):
     head = b.head(cluster, phase="Pending")
     head["status"]["conditions"][0] |= {"reason": "ContainersNotReady", "message": "unready"}
-    head["status"]["containerStatuses"][0]["state"] = {"waiting": {"reason": "RunContainerError", "message": message}}
+    head["status"]["containerStatuses"][0]["state"] = {
+        "waiting": {"reason": "RunContainerError", "message": message}
+    }
     return head
 
 
 def test_a_pods_message_is_copied_without_its_secrets():
-    cluster = b.ray_cluster(headGroupSpec={"template": b.template(env=[{"name": "KEY", "value": "hunter2&x"}])})
+    cluster = b.ray_cluster(
+        headGroupSpec={"template": b.template(env=[{"name": "KEY", "value": "hunter2&x"}])}
+    )
     status = new_status(planned([cluster, head_that_says(cluster, "bad value hunter2\\u0026x")]))
-    assert [c.message for c in status.conditions if c.type == "HeadPodReady"] == ["unready; ray: bad value <hidden>"]
+    assert [c.message for c in status.conditions if c.type == "HeadPodReady"] == [
+        "unready; ray: bad value <hidden>"
+    ]
 
 
 def test_a_status_stays_small_whatever_it_quotes():

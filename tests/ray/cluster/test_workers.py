@@ -14,7 +14,10 @@ def test_workers_to_delete_reaches_any_group_with_the_whole_replica_and_nothing_
     cluster = b.ray_cluster(naming, b.group(numOfHosts=2), enableInTreeAutoscaling=True)
     pods = [b.worker(cluster, index, host=host) for index in (0, 1) for host in (0, 1)]
     result = planned([*b.with_head(cluster), *pods, b.worker(b.ray_cluster(name="d"), 0)])
-    assert [(a.name, a.cause) for a in of_type(result, DeletePod)] == [("c-g-1-0", "named"), ("c-g-1-1", "named")]
+    assert [(a.name, a.cause) for a in of_type(result, DeletePod)] == [
+        ("c-g-1-0", "named"),
+        ("c-g-1-1", "named"),
+    ]
     assert codes(result) == ["ForeignWorkerToDelete"]
     assert "c-head, d-g-0" in result.reports[0].message
 
@@ -26,7 +29,12 @@ def test_workers_to_delete_reaches_any_group_with_the_whole_replica_and_nothing_
         (b.ray_cluster(), "unwanted"),
         (b.ray_cluster(b.group(replicas=0)), "surplus"),
         (b.ray_cluster(b.group(numOfHosts=2)), "misshapen"),
-        (b.ray_cluster(b.group(), suspend=True, status={"conditions": [b.condition("RayClusterSuspending")]}), "suspended"),
+        (
+            b.ray_cluster(
+                b.group(), suspend=True, status={"conditions": [b.condition("RayClusterSuspending")]}
+            ),
+            "suspended",
+        ),
     ],
 )
 def test_a_delete_says_why(cluster, cause):
@@ -42,7 +50,8 @@ def is_replaced(containers, ended, code=1, policy="Never"):
     pod = b.worker(cluster, 0, ready=False)
     pod["spec"] = {"containers": containers, "restartPolicy": policy}
     pod["status"]["containerStatuses"] = [
-        {"name": c["name"], "state": b.exited(code) if c["name"] == ended else {"running": {}}} for c in containers
+        {"name": c["name"], "state": b.exited(code) if c["name"] == ended else {"running": {}}}
+        for c in containers
     ]
     return deleted(planned([*b.with_head(cluster), pod])) == {"c-g-0"}
 
@@ -71,7 +80,10 @@ def test_ray_has_ended_when_the_kubelet_will_not_restart_it(policy, own, code, r
     "containers",
     [
         [{"name": "other"}, START],
-        [{"name": "other", "args": ["echo ray start"]}, {"name": "ray", "env": [{"name": "KUBERAY_GEN_RAY_START_CMD"}]}],
+        [
+            {"name": "other", "args": ["echo ray start"]},
+            {"name": "ray", "env": [{"name": "KUBERAY_GEN_RAY_START_CMD"}]},
+        ],
         [{"name": "ray"}, {"name": "other"}],
     ],
 )
