@@ -8,7 +8,7 @@ from typing import Any
 
 from ..model._errors import Problem
 from ..model._frozen import FrozenMap
-from ..model._pod import RUNNING, ContainerState, PlaceLabels, Pod, PodPhase, Trouble
+from ..model._pod import PENDING, RUNNING, ContainerState, PlaceLabels, Pod, Trouble
 from ..model.ray import keys
 from .containers import ray_container, will_restart
 from .fields import (
@@ -121,7 +121,7 @@ def _read_state(pod: Any, spec: Fields, status: Fields) -> None:
     pod.node = intern(get_text(spec, "nodeName", "spec"))
     pod.gates = _gates(spec) if "schedulingGates" in spec else ()
     pod.serve_port = _serve_port(ray_container(spec)) if head else 8000
-    pod.phase = intern(get_text(status, "phase", "status") or PodPhase.PENDING.value)
+    pod.phase = intern(get_text(status, "phase", "status") or PENDING)
     pod.readiness = intern(get_text(_with(conditions, "type", "Ready", _CONDITION), "status", _CONDITION))
     pod.ip = get_text(status, "podIP", "status")
     running = pod.phase == RUNNING

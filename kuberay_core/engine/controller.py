@@ -89,6 +89,8 @@ class Controller(Generic[R]):
     deletes_roots: bool = attrs.field(default=False, kw_only=True)
     permissions: tuple[Permission, ...] = attrs.field(default=(), converter=as_permissions, kw_only=True)
     finalizer: str = attrs.field(default="", kw_only=True)
+    # Finalizers that others add, and that it removes as soon as the root is deleted.
+    releases: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...], kw_only=True)
     # Set if `plan` itself calls its features' `problems` and `keep_wanted`. Otherwise they run before it.
     runs_features: bool = attrs.field(default=False, kw_only=True)
     # Set if it keeps indexed replicas.

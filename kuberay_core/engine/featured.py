@@ -12,6 +12,7 @@ from .feature import Features, NewPod
 def plan_with_features(draft: Draft[Any]) -> None:
     features = draft.operator.features_of(draft.root.kind)
     if draft.root.terminating:
+        draft.drop_finalizers("the resource is being deleted", *draft.controller.releases)
         features.clean_up(draft)
     elif features.all and not draft.controller.runs_features:
         problems = features.problems(draft.root)

@@ -97,7 +97,8 @@ class Operator:
         theirs = [
             feature.clean_up.finalizer for feature in self.features_of(root_kind).all if feature.clean_up
         ]
-        return [name for name in (self.by_root[root_kind].finalizer, *theirs) if name]
+        controller = self.by_root[root_kind]
+        return [name for name in (controller.finalizer, *controller.releases, *theirs) if name]
 
     def kind(self, name: str) -> Kind[Any]:
         """By its key, or by its bare name if no other kind has that."""

@@ -21,7 +21,7 @@ class PodPhase(StrEnum):
 
 
 # As plain text, for the loops over every pod: comparing with a member of an enum costs several times more.
-RUNNING = PodPhase.RUNNING.value
+PENDING, RUNNING = PodPhase.PENDING.value, PodPhase.RUNNING.value
 FINISHED = frozenset({PodPhase.SUCCEEDED.value, PodPhase.FAILED.value})
 
 
@@ -97,7 +97,7 @@ class Pod:
     gates: tuple[str, ...] = ()
     serve_port: int = 8000
 
-    phase: str = PodPhase.PENDING.value  # a PodPhase, unless Kubernetes has gained another
+    phase: str = PENDING  # a PodPhase, unless Kubernetes has gained another
     readiness: str = ""  # the status of the Ready condition, if there is one
     ip: str = ""
     ray_ended: bool = False  # the Ray container has ended and will not be restarted

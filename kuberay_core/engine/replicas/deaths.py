@@ -4,12 +4,12 @@ A dead pod does not say whether it was ever ready, so the indices that have yet 
 of those turning ready ends the count: a peer that has run for days says nothing about new pods.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from ...model import Pod
-from ...model._pod import PodPhase
+from ...model._pod import PENDING
 from ..draft import Draft
 from ..wording import duration
 from .pass_state import DEATHS, STARTING, note
@@ -29,30 +29,29 @@ def observe(
     draft: Draft[Any],
     group: str,
     live: Sequence[Pod],
-    why_dead: Callable[[Pod], str],
+    dead: Iterable[Pod],
     *,
     blocked: bool,
     well: Iterable[Pod] = (),
 ) -> None:
     """Call it in every pass. While the group is `blocked`, a pod that is absent may yet show.
 
-    `well` are more live pods, which the caller knows to be ready.
+    `dead` are among `live`. `well` are more live pods, which the caller knows to be ready.
     """
-    before, deaths = _starting(draft, group), _recalled(draft, group)
     unready = [pod for pod in live if pod.readiness != "True"]
-    if not (before or unready or DEATHS + group in draft.notes):
+    if not (unready or STARTING + group in draft.notes or DEATHS + group in draft.notes):
         return
+    before, deaths, ended = _starting(draft, group), _recalled(draft, group), _indices(dead)
     ready = _indices(well) | _indices(pod for pod in live if pod.readiness == "True")
-    dead = _indices(filter(why_dead, unready))
     if not before.isdisjoint(ready):
         deaths = _Deaths()
-    if not dead.isdisjoint(before - ready):
+    if (ended & before) - ready:
         passes = min(deaths.passes + 1, _SATURATED)
         deaths = _Deaths(passes, draft.now if passes >= FIRST_DELAYED else None)
     still = before if blocked else before & _indices(unready)
-    _note_starting(
-        draft, group, (still | _indices(p for p in unready if p.phase == PodPhase.PENDING)) - ready - dead
-    )
+    starting = (still | _indices([pod for pod in unready if pod.phase == PENDING])) - ready - ended
+    if starting != before:
+        _note_starting(draft, group, starting)
     latest = deaths.latest.isoformat() if deaths.latest else ""
     note(
         draft, DEATHS + group, f"{draft.root.meta.generation} {deaths.passes} {latest}" * bool(deaths.passes)

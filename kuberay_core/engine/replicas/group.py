@@ -112,7 +112,7 @@ def _wrong_shape(draft: Draft[Any], group: Group, replica: Replica, broken: Set[
 def _missing_hosts(draft: Draft[Any], group: Group, replica: Replica) -> str:
     """A young, partial replica gets time: the cache may lack its hosts, and under a quota it would churn."""
     whole = len(replica) == group.hosts
-    started = any(pod.ready for pod in replica)
+    started = replica[0].ready or any(pod.ready for pod in replica)
     if whole and started:
         return ""
     fault = "" if whole else f"replica {replica[0].replica} has {len(replica)} of its {group.hosts} hosts"

@@ -10,6 +10,7 @@ its index to its replacement. That keeps indices dense.
 from collections.abc import Callable, Collection, Iterable
 from heapq import nsmallest
 from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ...model import DeletionCause, InputError, Pod
@@ -22,6 +23,7 @@ from .group import Doomed, Group, Sorted, Wording, by_name, scale_down_order, so
 from .pass_state import pass_state
 
 _PLAIN = Wording()
+_is_ready = attrgetter("ready")
 
 
 class ReplicaCount(NamedTuple):
@@ -59,21 +61,23 @@ def keep_replicas(
     if hosts != 1 or wanted < 0 or not (places := draft.controller.places) or (group and not places.group):
         _check(draft, group, wanted, hosts)
     chosen = named if isinstance(named, frozenset) else frozenset(named)
-    plain: list[Pod] = []  # nearly every pod: ready, alone in its replica, and staying
+    ready: list[Pod] = []  # nearly every pod is in one of these two: alone in its replica, and staying
+    unready: list[Pod] = []
     others: list[Pod] = []
     going: list[Pod] = []
+    several = hosts > 1
     for pod in pods:
         if pod.group != group:
             continue
         if pod.deletion_timestamp is not None:
             going.append(pod)
-        elif pod.readiness != "True" or pod.replica or why_dead(pod) or (chosen and pod.name in chosen):
+        elif several or pod.replica or why_dead(pod) or (chosen and pod.name in chosen):
             others.append(pod)
+        elif pod.readiness == "True":
+            ready.append(pod)
         else:
-            plain.append(pod)
-    if hosts > 1:
-        plain, others = [], plain + others
-    if len(plain) == wanted and not (others or going) and draft.memory is NOTHING:
+            unready.append(pod)
+    if len(ready) == wanted and not (unready or others or going) and draft.memory is NOTHING:
         return ReplicaCount(wanted, wanted)
 
     asked, state = Group(group, wanted, hosts, chosen, why_dead, wording), pass_state(draft)
@@ -81,10 +85,11 @@ def keep_replicas(
     going.sort(key=by_name)
     leaving.name_terminating(draft, going)
     blocked = group in state.blocked
-    deaths.observe(draft, group, others, why_dead, blocked=blocked, well=plain)
+    deaths.observe(draft, group, unready + others, filter(why_dead, others), blocked=blocked, well=ready)
     found = sort_out(draft, asked, others, going)
+    plain = ready + unready
     have = len(plain) + len(found.members)
-    count = ReplicaCount(have, len(plain) + sum(all(pod.ready for pod in r) for r in found.members))
+    count = ReplicaCount(have, len(ready) + sum(all(map(_is_ready, r)) for r in found.members))
     if blocked:  # the cache is behind our own writes
         keep_failures(draft, group, chain(plain, others))
         return count

@@ -44,6 +44,7 @@ CLUSTERS = Controller(
         Reads(SERVICE, _services),
     ),
     runs_features=True,
+    releases=(keys.IDLE_FINALIZER,),  # the autoscaler adds it before it deletes an idle cluster
     places=RAY_PLACE,
     declines=roots.declines,
     secrets=roots.secrets,

@@ -76,7 +76,9 @@ def watch_head(draft: Draft[RayCluster], census: Census) -> None:
     """Keep count of heads that die without being ready. Every pass calls this, whatever else it does."""
     if draft.notes or any(head.readiness != "True" for head in census.heads):
         blocked = keys.HEAD_GROUP in awaited_groups(draft)
-        deaths.observe(draft, keys.HEAD_GROUP, census.heads, why_unhealthy, blocked=blocked)
+        deaths.observe(
+            draft, keys.HEAD_GROUP, census.heads, filter(why_unhealthy, census.heads), blocked=blocked
+        )
 
 
 def plan_head(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...] | None) -> None:

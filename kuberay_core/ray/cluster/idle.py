@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...engine.draft import Draft
-from ...model import ClusterSpec, Problem, RayCluster
+from ...model import ClusterSpec, Problem
 from ...model._frozen import Json
-from ...model.ray import keys
 from ...model.ray.cluster import IdlePolicy
 
 _OPTIONS, _SUSPEND = "idleTerminationOptions", "idleSuspend"
@@ -27,11 +26,12 @@ def report_idle_termination(draft: Draft[Any], spec: ClusterSpec, path: str) -> 
 def idle_advisories(spec: ClusterSpec) -> Iterator[Problem]:
     if options := spec.idle_termination_options:
         if options.policy not in list(IdlePolicy):
-            yield Problem(f"spec.{_OPTIONS}.policy", "is neither Suspend nor Delete, so Ray does nothing")
+            yield Problem(
+                f"spec.{_OPTIONS}.policy",
+                "is neither Suspend nor Delete, so Ray does nothing",
+                level="warning",
+            )
         if not spec.enable_in_tree_autoscaling:
-            yield Problem(f"spec.{_OPTIONS}", "has no effect without enableInTreeAutoscaling")
-
-
-def release_idle_finalizer(draft: Draft[RayCluster]) -> None:
-    """The autoscaler adds it before it deletes its cluster."""
-    draft.drop_finalizers("the autoscaler has deleted the idle cluster", keys.IDLE_FINALIZER)
+            yield Problem(
+                f"spec.{_OPTIONS}", "has no effect without enableInTreeAutoscaling", level="warning"
+            )

@@ -14,7 +14,6 @@ from ..network.ingress import plan_ingress
 from .census import Census, group_of
 from .dependents import Needs, plan_dependents
 from .head import head_is_spent, mark_submitter, plan_head, watch_head
-from .idle import release_idle_finalizer
 from .recreate import plan_migration, plan_recreate, recreates
 from .status import Progress, plan_status, say_why_invalid
 from .suspension import Phase, plan_suspension, stored_phase
@@ -28,7 +27,6 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
     for pod in census.terminating:
         name_terminating(draft, [pod], group_of(pod))
     if cluster.meta.deletion_timestamp is not None:
-        release_idle_finalizer(draft)
         return
 
     drop_copied_last_applied(draft, cluster)

@@ -11,6 +11,7 @@ from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.cluster import ClusterUpgrade, Group
 from .. import names
+from .idle import idle_advisories
 
 MAX_HOSTS = 10_000
 _HEAD = "headGroupSpec"
@@ -53,8 +54,9 @@ def spec_problem(spec: ClusterSpec, annotations: Mapping[str, str], operator: Op
 
 
 def advisories(cluster: RayCluster, operator: Operator) -> tuple[Problem, ...]:
-    """What its features warn of, if the cluster is valid."""
-    return _of_features(cluster, operator)
+    """What there is to warn of, if the cluster is valid."""
+    found = _of_features(cluster, operator)
+    return (*found, *idle_advisories(cluster.spec)) if cluster.spec.idle_termination_options else found
 
 
 def _first_problem(cluster: RayCluster, operator: Operator) -> Problem | None:

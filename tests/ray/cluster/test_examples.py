@@ -10,7 +10,6 @@ from tests import builders as b
 from tests.builders import Json
 from tests.support import Api, codes, deleted, new_status, of_type, planned, snapshot
 
-REDIS = {"redisAddress": "redis:6379"}
 CLEANUP = "ray.io/gcs-ft-redis-cleanup-finalizer"
 
 
@@ -169,14 +168,6 @@ def test_an_invalid_cluster_gets_only_suspend_and_status() -> None:
         bad, suspend=True, status={"conditions": [b.condition("RayClusterSuspending")]}
     )
     assert deleted(planned(b.with_head(suspending))) == {"c-head"}
-
-
-@pytest.mark.parametrize(("since", "released"), [(-299, False), (-300, True)])
-def test_a_stuck_head_holds_the_redis_finalizer_only_until_the_timeout(since: int, released: bool) -> None:
-    """Otherwise a lost node would keep the cluster from ever being deleted."""
-    meta = {"deletionTimestamp": b.at(since), "finalizers": [CLEANUP]}
-    result = planned(b.with_head(b.ray_cluster(meta=meta, gcsFaultToleranceOptions=REDIS), deleted=since))
-    assert [a.patch.thaw() for a in of_type(result, Patch)] == [{"metadata": {"finalizers": []}}] * released
 
 
 @pytest.mark.parametrize("feature", [{"tlsOptions": {}}, {"networkPolicy": {}}, {"historyServerOptions": {}}])

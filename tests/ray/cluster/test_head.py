@@ -43,6 +43,7 @@ def test_a_head_that_was_never_shown_keeps_its_name_even_across_a_suspension():
     memory = api.run(31, memory=first.memory).memory
     api.objects[0]["spec"]["suspend"] = False
     memory = api.run(32, memory=memory).memory
+    memory = api.run(32, memory=memory).memory
     (again,) = of_type(api.run(33, memory=memory).plan, CreatePod)
     assert again.name == of_type(first.plan, CreatePod)[0].name
 

@@ -106,9 +106,14 @@ def test_so_does_a_stamped_head_of_the_first_release_or_one_that_kuberay_has_hel
     assert not api.sent("PATCH", "pods")
 
 
-def test_the_idle_finalizer_is_released_only_on_deletion_and_alone():
+@pytest.mark.parametrize("spec", [{}, {"tlsOptions": {}}])
+def test_the_idle_finalizer_is_released_only_on_deletion_and_alone(spec):
     api = Api(
-        [b.ray_cluster(meta={"finalizers": ["example.com/other", IDLE_FINALIZER]}, **AUTOSCALING, **IDLE)]
+        [
+            b.ray_cluster(
+                meta={"finalizers": ["example.com/other", IDLE_FINALIZER]}, **AUTOSCALING, **IDLE, **spec
+            )
+        ]
     )
     api.run()
     assert api.objects[0]["metadata"]["finalizers"] == ["example.com/other", IDLE_FINALIZER]
