@@ -16,11 +16,13 @@ Json = dict[str, Any]
 _KINDS = {
     **KUBERAY.kinds,
     "Event": Kind("events.k8s.io/v1", "Event", "events"),
-    "Namespace": Kind("Namespace", "v1", "namespaces"),
-    "ResourceQuota": Kind("ResourceQuota", "v1", "resourcequotas"),
-    "ClusterRole": Kind("ClusterRole", "rbac.authorization.k8s.io/v1", "clusterroles"),
-    "ClusterRoleBinding": Kind("ClusterRoleBinding", "rbac.authorization.k8s.io/v1", "clusterrolebindings"),
-    "CustomResourceDefinition": Kind("", "apiextensions.k8s.io/v1", "customresourcedefinitions"),
+    "Namespace": Kind("v1", "Namespace", "namespaces"),
+    "ResourceQuota": Kind("v1", "ResourceQuota", "resourcequotas"),
+    "ClusterRole": Kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles"),
+    "ClusterRoleBinding": Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings"),
+    "CustomResourceDefinition": Kind(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
+    ),
 }
 
 

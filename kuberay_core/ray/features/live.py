@@ -2,7 +2,7 @@
 
 from ...model import Pod, RayCluster, Store
 from ...model._meta import pod_ref
-from ..cluster.census import Census, may_use
+from ..cluster.census import may_use
 
 
 def live_head(objects: Store, cluster: RayCluster) -> Pod | None:
@@ -10,7 +10,7 @@ def live_head(objects: Store, cluster: RayCluster) -> Pod | None:
     named = objects.peek(pod_ref(cluster.meta.namespace, cluster.status.head.pod_name))
     if isinstance(named, Pod) and named.cluster == cluster.name and may_use(cluster, named) and _runs(named):
         return named
-    return next(filter(_runs, Census(objects, cluster).heads), None)
+    return next(filter(_runs, live_heads(objects, cluster)), None)
 
 
 def _runs(pod: Pod) -> bool:
