@@ -4,6 +4,7 @@ import pytest
 
 from kuberay_core import CreatePod, DeletePod, Patch
 from tests import builders as b
+from tests.ray.features.support import head_built_for
 from tests.support import Api, codes, of_type, planned
 
 TOLERANT = {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}
@@ -38,5 +39,5 @@ def test_an_unreadable_dependent_does_not_keep_the_finalizer():
 @pytest.mark.parametrize(("phase", "cleans"), [("Failed", True), ("Running", False)])
 def test_redis_is_cleared_once_a_stuck_head_has_stopped(phase, cleans):
     cluster = b.ray_cluster(meta=GUARDED, **TOLERANT)
-    result = planned([cluster, b.head(cluster, phase=phase, deleted=-900)])
+    result = planned([cluster, head_built_for(b.ray_cluster(**TOLERANT), phase=phase, deleted=-60)])
     assert any(action.step.startswith("create Job") for action in result.actions) == cleans

@@ -42,10 +42,11 @@ def test_a_failed_action_cancels_those_that_need_it() -> None:
 
 
 def test_a_write_carries_the_version_that_the_last_one_returned() -> None:
-    """Adding the finalizer must not make the status write of the same pass conflict."""
+    """Adding the finalizer and an annotation must not make the status write of the same pass conflict."""
     api = Api([b.ray_cluster(gcsFaultToleranceOptions={"redisAddress": "redis:6379"})])
     api.run()
-    assert [request.body["metadata"]["resourceVersion"] for request in api.sent("PATCH", "/c")] == ["1", "2"]
+    versions = [request.body["metadata"]["resourceVersion"] for request in api.sent("PATCH", "/c")]
+    assert versions == ["1", "2", "3"]
 
 
 def test_a_delete_carries_the_uid() -> None:

@@ -39,18 +39,23 @@ def cluster_problem(cluster: RayCluster, operator: Operator) -> tuple[str, Probl
     strategy = cluster.spec.upgrade_strategy.type
     if problem is None and strategy is not None:
         if strategy not in list(ClusterUpgrade):
-            problem = Problem("upgradeStrategy.type", "must be Recreate or None")
+            problem = Problem("spec.upgradeStrategy.type", "must be Recreate or None")
         elif cluster.meta.labels.get(keys.ORIGIN_KIND) in ("RayJob", "RayService"):
             problem = Problem(
-                "upgradeStrategy.type", "cannot be set on the cluster of a RayJob or RayService"
+                "spec.upgradeStrategy.type", "cannot be set on the cluster of a RayJob or RayService"
             )
-    return ("InvalidRayClusterSpec", problem.under("spec")) if problem else None
+    return ("InvalidRayClusterSpec", problem) if problem else None
 
 
 def spec_problem(spec: ClusterSpec, annotations: Mapping[str, str], operator: Operator) -> Problem | None:
     """The first rule that a cluster with this spec would break. Its path starts inside the spec."""
     meta = Meta(name="", namespace="", uid="", annotations=FrozenMap(annotations))
-    return _first_problem(RayCluster(meta=meta, spec=spec), operator)
+    problem = _first_problem(RayCluster(meta=meta, spec=spec), operator)
+    if problem is None:
+        return None
+    if problem.path.startswith("spec."):
+        return attrs.evolve(problem, path=problem.path.removeprefix("spec."))
+    return attrs.evolve(problem, path="", message=f"would make an invalid cluster: {problem}")
 
 
 def advisories(cluster: RayCluster, operator: Operator) -> tuple[Problem, ...]:
@@ -61,10 +66,10 @@ def advisories(cluster: RayCluster, operator: Operator) -> tuple[Problem, ...]:
 
 def _first_problem(cluster: RayCluster, operator: Operator) -> Problem | None:
     if problem := _own_problem(cluster.spec):  # so that features judge only a spec with sound groups
-        return problem
+        return problem.under("spec")
     for problem in _of_features(cluster, operator):
         if problem.level in ("invalid", "unsupported"):
-            return attrs.evolve(problem, path=problem.path.removeprefix("spec."))
+            return problem
     return None
 
 
