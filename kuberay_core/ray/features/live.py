@@ -2,7 +2,7 @@
 
 from ...model import Pod, RayCluster, Store
 from ...model._meta import pod_ref
-from ..cluster.census import may_use
+from ..cluster.census import live_heads, may_use
 
 
 def live_head(objects: Store, cluster: RayCluster) -> Pod | None:
