@@ -48,7 +48,10 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
     mark_submitter(draft, census)
     phase = next_phase = stored_phase(cluster)
     recreating, active = False, phase is Phase.ACTIVE and not cluster.spec.suspended
-    _keep_notes(draft, census, active=active)
+    if draft.notes or draft.memory.expectations:
+        groups = cluster.spec.worker_group_specs if active else ()
+        forget_groups(draft, keep={keys.HEAD_GROUP, *(g.group_name for g in groups if not g.suspend)})
+    watch_head(draft, census)
     if not active:
         next_phase = plan_suspension(draft, census, phase)
     elif needs is not None:
@@ -63,13 +66,6 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
     idle = draft.settings.idle_requeue
     if idle is not None and idle > timedelta(0):
         draft.poll(idle, "routine check")
-
-
-def _keep_notes(draft: Draft[RayCluster], census: Census, *, active: bool) -> None:
-    if draft.notes or draft.memory.expectations:
-        groups = draft.root.spec.worker_group_specs if active else ()
-        forget_groups(draft, keep={keys.HEAD_GROUP, *(g.group_name for g in groups if not g.suspend)})
-    watch_head(draft, census)
 
 
 def _plan_pods(draft: Draft[RayCluster], census: Census, needs: Needs) -> None:

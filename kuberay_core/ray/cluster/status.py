@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
 import attrs
@@ -13,7 +14,7 @@ from ...model._memo import cached_on
 from ...model._numbers import INT32_MAX
 from ...model._pod import RUNNING
 from ...model._quantity import ZERO
-from ...model.ray.cluster import ClusterCondition, Group, HeadInfo
+from ...model.ray.cluster import ClusterCondition, ClusterStatus, Group, HeadInfo
 from ..manifests import is_gpu
 from .census import Census
 from .head import runs_once
@@ -26,6 +27,10 @@ _PROVISIONED, _HEAD_READY = ClusterCondition.PROVISIONED.value, ClusterCondition
 _SUSPENDED, _SUSPENDING = ClusterCondition.SUSPENDED.value, ClusterCondition.SUSPENDING.value
 _FAILURE = ClusterCondition.REPLICA_FAILURE.value
 _LONGEST_REASON, _MOST_ENDPOINTS = 1024, 1000  # with the limit on a condition's message, a status fits etcd
+_stored_numbers = attrgetter(
+    *(f"{bound}_worker_replicas" for bound in ("desired", "min", "max")),
+    *(f"desired_{resource}.nanos" for resource in ("cpu", "memory", "gpu", "tpu")),
+)
 _CONDITION_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]{0,200}[A-Za-z0-9_])?")  # what the CRD accepts
 
 
@@ -44,11 +49,10 @@ def plan_status(
 ) -> None:
     cluster, stored = draft.root, draft.root.status
     running, ready, all_up = _tally(census)
-    differences = [
-        len(census.workers.get(g.group_name, ())) - g.target * g.hosts
-        for g in cluster.spec.worker_group_specs
-    ]
-    all_up = all_up and not progress.invalid and len(census.heads) == 1 and min(differences, default=0) >= 0
+    all_up, wanted = all_up and not progress.invalid and len(census.heads) == 1, 0
+    for group in cluster.spec.worker_group_specs:
+        wanted += (size := group.target * group.hosts)
+        all_up = all_up and len(census.workers.get(group.group_name, ())) >= size
     head = next(iter(census.heads or census.all_heads), None)
 
     conditions = Conditions(stored.conditions, draft.now)
@@ -64,12 +68,14 @@ def plan_status(
         **_addresses(head, services[0] if services else None),
     }
     if not progress.invalid:
-        fields |= _desired(cluster.spec)
+        numbers, totals = _desired(cluster.spec)
+        if numbers != _stored_numbers(stored):
+            fields |= totals
         fields["observed_generation"] = cluster.meta.generation
     state = next_state(
         draft,
         census,
-        complete=all_up and running == fields["desired_worker_replicas"],
+        complete=all_up and running == wanted,
         provisioned=conditions.holds(_PROVISIONED),
         suspending=progress.phase is not Phase.ACTIVE or progress.next_phase is not Phase.ACTIVE,
     )
@@ -114,7 +120,8 @@ def _tally(census: Census) -> tuple[int, int, bool]:
 
 
 @cached_on
-def _desired(spec: ClusterSpec) -> FrozenMap[str, Any]:
+def _desired(spec: ClusterSpec) -> tuple[tuple[int, ...], FrozenMap[str, Any]]:
+    """The fields that follow from the spec alone: as plain numbers, which compare fast, and by name."""
     groups = [group for group in spec.worker_group_specs if not group.suspend]
     pods: list[tuple[Group, int]] = [(spec.head_group_spec, 1), *((g, g.target * g.hosts) for g in groups)]
     totals: dict[str, Quantity] = {}
@@ -123,7 +130,7 @@ def _desired(spec: ClusterSpec) -> FrozenMap[str, Any]:
             for name, amount in sorted(container.resources.effective.items()):
                 key = "gpu" if is_gpu(name) else name
                 totals[key] = totals.get(key, ZERO) + amount * count
-    return FrozenMap(
+    fields: FrozenMap[str, Any] = FrozenMap(
         desired_worker_replicas=min(sum(count for _, count in pods[1:]), INT32_MAX),
         min_worker_replicas=min(sum(group.min_replicas * group.hosts for group in groups), INT32_MAX),
         max_worker_replicas=min(sum(group.max_replicas * group.hosts for group in groups), INT32_MAX),
@@ -132,6 +139,7 @@ def _desired(spec: ClusterSpec) -> FrozenMap[str, Any]:
         desired_gpu=totals.get("gpu", ZERO),
         desired_tpu=totals.get("google.com/tpu", ZERO),
     )
+    return _stored_numbers(ClusterStatus(**fields)), fields
 
 
 def _addresses(head: Pod | None, service: Service | None) -> dict[str, Any]:

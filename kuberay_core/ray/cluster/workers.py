@@ -21,12 +21,14 @@ def plan_workers(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...
     """`needs` are the steps that a new worker depends on, or None if none may be created."""
     groups = draft.root.spec.worker_group_specs
     named = _named_for_deletion(draft, census)
+    unwanted = set(census.workers)
     for group in groups:
+        unwanted.discard(group.group_name)
         if group.suspend:
             _remove(draft, census, group.group_name, "is suspended", DeletionCause.SUSPENDED)
         else:
             _keep(draft, census, group, named, needs)
-    for name in sorted(census.workers.keys() - {group.group_name for group in groups}):
+    for name in sorted(unwanted):
         _remove(draft, census, name, "is not in the spec", DeletionCause.UNWANTED)
 
 
