@@ -13,7 +13,7 @@ from .controllers import Controller
 from .processes import until
 from .resources import cluster_spec, resource
 
-DASHBOARD = 18265
+DASHBOARD = 8266
 
 
 def status_of_jobs(token: str = "") -> int:
@@ -26,6 +26,7 @@ def status_of_jobs(token: str = "") -> int:
     return status if status < 500 else 0
 
 
+@pytest.mark.parametrize("controller", ["controller.py"], indirect=True)
 @pytest.mark.parametrize(("options", "locked"), [(None, True), ({"mode": "disabled"}, False)])
 def test_the_head_starts_and_its_worker_reaches_it(
     api: Api, namespace: str, controller: Controller, tmp_path: Path, options: object, locked: bool
@@ -36,7 +37,7 @@ def test_the_head_starts_and_its_worker_reaches_it(
             "node-ip-address": "127.0.0.1",
             "dashboard-host": "127.0.0.1",
             "dashboard-port": str(DASHBOARD),
-            "port": "16379",
+            "port": "6380",
             "num-cpus": "0",
             "disable-usage-stats": "true",
             "object-store-memory": "100000000",

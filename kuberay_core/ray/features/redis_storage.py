@@ -16,7 +16,7 @@ from ...model._memo import cached_on
 from ...model._store import UnreadableError
 from ...model.ray import keys
 from ...model.ray.setup import ADDRESS_ENV, NAMESPACE_ENV, Setup
-from ..cluster.census import Census
+from ..cluster.census import all_heads
 
 
 @attrs.frozen(kw_only=True)
@@ -136,7 +136,7 @@ def _holders(objects: Store) -> dict[str, list[Holder]]:
         if isinstance(cluster, RayCluster) and (cluster.fault_tolerant or cluster.meta.finalizers):
             with suppress(UnreadableError, InputError):
                 uses.append(by_spec(cluster))
-                uses += map(used_by, Census(objects, cluster).all_heads)
+                uses += map(used_by, all_heads(objects, cluster))
         for storage in uses:
             if storage and storage.env:
                 found.setdefault(storage.namespace, []).append(Holder(cluster.meta, storage))
