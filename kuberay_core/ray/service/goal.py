@@ -11,7 +11,7 @@ from ..cluster.spec_hash import is_stamped, stamp_matches
 from ..manifests import filled, has_unobserved_edit, inherited_annotations
 from .cluster_manifest import cluster_labels, goal_stamp
 from .in_place import follow_goal, unapplied_sizes
-from .serve_config import lacks_worker_proxies
+from .serve_config import config_problem, lacks_worker_proxies
 
 _PATH = "spec.rayClusterConfig"
 # These decide how pods are built, and hold for a cluster's whole life.
@@ -50,7 +50,7 @@ def update_in_place(draft: Draft[RayService], cluster: RayCluster, *, outgoing: 
     spec, record = follow_goal(goal, cluster, outgoing=outgoing)
     _report_differences(draft, cluster, resumed="suspend" in spec, outgoing=outgoing)
     annotations: dict[str, str | None] = {keys.GOAL: record}
-    if not outgoing:
+    if not (outgoing or config_problem(service.spec)):
         annotations[keys.NO_WORKER_PROXY] = "true" if lacks_worker_proxies(service.spec) else None
     labels, reasons = {}, [f"take the edit of {listed(sorted(spec))}"] if spec else []
     if matches_goal(service, cluster):
@@ -86,7 +86,7 @@ def _report_differences(
 ) -> None:
     goal = draft.root.spec.ray_cluster_config
     if cluster.spec.suspend and not (goal.suspend or resumed):
-        message = f"is not set, but another has suspended cluster {cluster.name}, so it is left suspended"
+        message = f"is not true, but another has suspended cluster {cluster.name}, so it is left suspended"
         remedy = "set that cluster's spec.suspend to false"
         draft.report_problem(
             Problem(f"{_PATH}.suspend", message, code="SuspendedByAnother", level="warning", remedy=remedy)

@@ -31,7 +31,13 @@ def _view(spec: ClusterSpec) -> Json:
 
 @cached_on
 def goal_record(goal: ClusterSpec) -> str:
-    return Document.of({"groups": fingerprint(_view(goal)), "suspend": goal.suspend}).text
+    return Document.of({"groups": fingerprint(_view(goal)), "suspend": _written_suspend(goal)}).text
+
+
+@cached_on
+def _written_suspend(goal: ClusterSpec) -> bool | None:
+    """Writing `false` where nothing stood is an edit too."""
+    return goal.suspend if "suspend" in goal.document.thaw() else None
 
 
 def follow_goal(goal: ClusterSpec, cluster: RayCluster, *, outgoing: bool) -> tuple[Json, str]:
@@ -43,10 +49,10 @@ def follow_goal(goal: ClusterSpec, cluster: RayCluster, *, outgoing: bool) -> tu
     if stored == record or not (old := parsed_record(stored)):
         return {}, record
     patch: Json = {}
-    if old.get("suspend") and not goal.suspend and cluster.spec.suspend:
+    if old.get("suspend") != _written_suspend(goal) and not goal.suspend and cluster.spec.suspend:
         patch["suspend"] = False
     if outgoing:
-        return patch, Document.of(old | {"suspend": goal.suspend}).text
+        return patch, Document.of(old | {"suspend": _written_suspend(goal)}).text
     return patch | _group_edits(old.get("groups"), goal, cluster.spec), record
 
 
