@@ -54,7 +54,7 @@ rules:
     verbs: [list, watch, create, delete]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
-    verbs: [list, watch, create, patch]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]

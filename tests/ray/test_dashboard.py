@@ -1,5 +1,6 @@
 """Replies recorded from a real Ray, and replies that no Ray would give."""
 
+import hashlib
 import json
 from datetime import UTC, datetime
 from pathlib import Path
@@ -77,7 +78,8 @@ def test_recorded_replies_to_writes(shared: Path) -> None:
         api = Api([service, *b.with_head(cluster)], {"PUT /applications/": reply})
         api.run()
         stored = api.objects[1]["metadata"]["annotations"]["kuberay-core/serve-config"]
-        assert stored == ("earlier" if name.endswith("invalid") else b.SERVE_CONFIG)
+        accepted = "earlier" if name.endswith("invalid") else b.SERVE_CONFIG
+        assert stored == "sha256:" + hashlib.sha256(accepted.encode()).hexdigest()
     for reply in recorded(shared, "job-stop-*").values():
         api = Api([b.ray_job("Running", meta={"deletionTimestamp": b.at(0)})], {"POST /stop": reply})
         assert isinstance(api.run().results[0].action, CallRay)
