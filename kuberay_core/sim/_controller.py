@@ -134,7 +134,7 @@ class Deliver(Task):
                 sim.later(self, due - sim.now)
                 break
             _absorb(sim, change)
-            queue = queue.dequeue()
+            queue = queue.dequeue()  # type: ignore[call-arg]  # its stub is wrong
         _set_feed(sim, self.target.kind, queue)
 
 

@@ -1,7 +1,6 @@
 """Manifests and timed events, and their file format."""
 
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import attrs
 
 from .._codec.durations import read_duration, write_duration
+from .._codec.lists import unpacked
 from .._codec.memory import check_version
 from .._codec.spelling import suggestion
 from .._codec.strict import ShapeError, describe, read, strict_converter
@@ -71,14 +71,19 @@ class Scenario:
             refuse("operator", "expected MODULE:NAME, such as my_controller:operator")
 
 
-def operator_for(name: str, given: Operator | None) -> Operator:
-    """The operator to run under. A name is looked up among loaded modules, never imported."""
-    module, _, attribute = name.partition(":")
-    named = getattr(sys.modules.get(module.removesuffix(".py")), attribute, None)
-    if name and (given is None or (given != named and (named is not None or given == KUBERAY))):
-        instead = "pass it as operator=" if given is None else f"it cannot run under {given!r}"
-        refuse("operator", f"this scenario is for {name}; {instead}")
+def operator_for(scenario: Scenario, given: Operator | None) -> Operator:
+    """Nothing is imported here, so a scenario's operator is recognised by the kinds that it plans."""
     operator: Operator = checked(given or KUBERAY, Operator, "operator")
+    if not scenario.operator or (operator == KUBERAY and scenario.operator.endswith(":KUBERAY")):
+        return operator
+    if given is None:
+        refuse("operator", f"this scenario is for {scenario.operator}; import that, and pass it as operator=")
+    applied = [event.manifest for _, event in scenario.events if isinstance(event, events.Apply)]
+    kinds = {
+        kind for kind, _ in unpacked([obj.thaw() for obj in (*scenario.objects, *applied)], operator.by_name)
+    }
+    if operator == KUBERAY or (None in kinds and not any(k and k.key in operator.by_root for k in kinds)):
+        refuse("operator", f"this scenario is for {scenario.operator}, and cannot run under {operator!r}")
     return operator
 
 
@@ -120,16 +125,17 @@ def scenario_from_json(
     }
     entries = read(fields.pop("events", None) or (), tuple[Document, ...], "events")
     objects = [obj.thaw() for obj in read(fields.pop("objects", None) or (), tuple[Document, ...], "objects")]
-    scenario: Scenario = _strictly(fields, Scenario, "")
+    header: Scenario = _strictly(fields, Scenario, "")
     own = tuple(actors)
     known = EVENTS | {cls.__name__: cls for actor in own for cls in actor.handles}
     timed = [_event(entry.thaw(), f"events[{position}]", known) for position, entry in enumerate(entries)]
+    scenario = attrs.evolve(header, objects=objects, events=timed)
     if operator or not scenario.operator:
-        wiring = wiring_of(operator_for(scenario.operator, operator), cast_with(own))
+        wiring = wiring_of(operator_for(scenario, operator), cast_with(own))
         list(manifests(objects, wiring))
         for position, (_, event) in enumerate(timed):
             check_event(event, wiring, f"events[{position}].")
-    return attrs.evolve(scenario, objects=objects, events=timed)
+    return scenario
 
 
 def _event(fields: object, path: str, known: Mapping[str, type[Event]]) -> tuple[timedelta, Event]:

@@ -73,7 +73,7 @@ def begin(
         settings=scenario.settings,
         planner=planner,
         pod_sets=pod_sets,
-        operator=operator_for(scenario.operator, operator),
+        operator=operator_for(scenario, operator),
         actors=actors,
     )
 

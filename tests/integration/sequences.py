@@ -77,10 +77,12 @@ class Step:
     body: Json | None = None
     subresource: str = ""
     guards: dict[str, bool] = attrs.field(factory=dict)
+    query: str = ""
 
     def request(self, namespace: str, stored: object) -> Request:
         url = collection(self.kind, namespace)
         url += "" if self.method == "POST" else f"/{self.name}{self.subresource}"
+        url += self.query
         values = {
             field: (current and dig(stored, f"metadata.{field}")) or "999999999"
             for field, current in self.guards.items()
@@ -97,7 +99,12 @@ def steps(kind: str, seed: int, length: int) -> Iterator[Step]:
     draw = random.Random(f"{kind}/{seed}")
     for _ in range(length):
         make = draw.choices([_create, _patch, _write_status, _delete, _get], [5, 6, 3, 5, 1])[0]
-        yield make(draw, kind, draw.choice("aab"))
+        step = make(draw, kind, draw.choice("aab"))
+        yield (
+            attrs.evolve(step, query="?dryRun=All")
+            if make in (_create, _patch) and draw.random() < 0.1
+            else step
+        )
 
 
 def _create(draw: random.Random, kind: str, name: str) -> Step:

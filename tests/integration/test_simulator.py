@@ -4,16 +4,17 @@ from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
+from urllib.parse import urlencode
 
 import pytest
 
-from kuberay_core import KUBERAY
 from kuberay_core.sim import World
+from kuberay_core.wire import Request
 
 from .api import Api, Json, collection, dig
 from .processes import until
 from .resources import template
-from .sequences import Step, steps
+from .sequences import SHAPES, Step, steps
 
 LENGTH = 40
 
@@ -79,7 +80,7 @@ def reason(code: int, body: Any) -> str | None:
     return body.get("reason") if code in (403, 404, 409) and isinstance(body, dict) else None
 
 
-@pytest.mark.parametrize("kind", KUBERAY.kinds)
+@pytest.mark.parametrize("kind", SHAPES)
 def test_generated_requests_have_the_same_outcome(kind: str, api: Api, namespace: str) -> None:
     """Creates, patches, status writes and deletes, with current and stale preconditions."""
     codes: Counter[int] = Counter()
@@ -97,3 +98,28 @@ def test_a_quota_refuses_the_same_pods(api: Api, namespace: str) -> None:
         pair.limit_pods(seed + 1)
         codes.update(map(pair.take, steps("Pod", seed, LENGTH)))
     assert codes.keys() >= {201, 403, 409}
+
+
+def test_a_selector_lists_the_same_objects(api: Api, namespace: str) -> None:
+    pair = Pair(api, f"{namespace}-list")
+    for name, labels in {"a": {"x": "1"}, "b": {"x": "2", "y": ""}, "c": {}}.items():
+        pair.take(Step("POST", "Pod", name, {"metadata": {"name": name, "labels": labels}, **template()}))
+    for selector in (
+        "",
+        "x",
+        "!x",
+        "x=1",
+        "x==2",
+        "x!=1",
+        "y=",
+        "x in (1, 2),y",
+        "x notin (2)",
+        "x=1,",
+        "x in 1",
+    ):
+        url = f"{collection('Pod', pair.namespace)}?{urlencode({'labelSelector': selector})}"
+        replies = api.request("GET", url), pair.world.request(Request(method="GET", url=url))[1]
+        real, simulated = (
+            r and (r[0], [p["metadata"]["name"] for p in r[1].get("items", ())]) for r in replies
+        )
+        assert simulated == real, selector

@@ -58,7 +58,7 @@ def test_sidecar_failure_ends_the_attempt_at_once():
 
 def test_deletion_delay_is_kept_across_a_restart():
     lines = simulate(bundled("deletion-delay")).lines
-    switch = next(line.at for line in lines if "select cluster" in line.text)
+    switch = next(line.at for line in lines if line.text.startswith("updates Service"))
     deletion = next(line.at for line in lines if line.text.startswith("deletes RayCluster"))
     assert seconds(deletion - switch) == 120
 
@@ -135,7 +135,7 @@ def test_a_version_1_trace_opens_whole():
         ({"events": [{"at": 1, "do": "Apply", "manifest": {"kind": "Deployment"}}]}, "events[0].manifest"),
         ({"events": [{"at": 1, "do": "Edit", "patch": []}]}, "events[0].patch"),
         ({"events": ["Heal"]}, "events[0]: expected a mapping"),
-        ({"objects": [3]}, "objects[0]: expected a Kubernetes object"),
+        ({"objects": [3]}, "objects[0]: expected a mapping"),
     ],
 )
 def test_a_bad_scenario_names_the_field(fields, message):

@@ -11,9 +11,6 @@ from kuberay_core.sim import events as e
 from kuberay_core.sim._narration import state_of
 from kuberay_core.testing import strategies
 from kuberay_core.testing._manifests import plain_cluster_spec, resource, serve_config
-from kuberay_core.wire import Request
-
-PODS = "/api/v1/namespaces/default/pods"
 
 
 def cluster(workers=2, group=None, **spec):
@@ -175,9 +172,10 @@ def test_a_job_ends_as_its_entrypoint_does(mode, fault, ending):
     assert (status["jobDeploymentStatus"], status.get("reason")) == ending
 
 
-def test_a_dashboard_that_stays_unreachable_fails_the_job():
-    world = play(started(job("HTTPMode")), e.CutDashboard(lasting=timedelta(hours=1)), 400)
-    assert world.get("RayJob", "demo")["status"]["reason"] == "JobStatusCheckTimeoutExceeded"
+def test_the_controller_learns_nothing_while_the_dashboard_is_cut():
+    world = play(started(job("HTTPMode")), e.CutDashboard(lasting=timedelta(seconds=200)), 190)
+    assert world.get("RayJob", "demo")["status"]["jobStatus"] == "RUNNING"
+    assert play(world, 60).get("RayJob", "demo")["status"]["jobStatus"] == "SUCCEEDED"
 
 
 def test_a_head_that_forgets_gets_its_serve_config_again():
@@ -196,39 +194,3 @@ def test_an_event_with_nothing_to_act_on_says_so():
 def test_an_object_that_a_server_would_refuse_is_an_input_error():
     with pytest.raises(InputError, match=r"workerGroupSpecs\[0\].replicas"):
         World.start([cluster(group={"replicas": "two"})])
-
-
-def send(world, method, url, body=None):
-    world, (code, _) = world.request(Request(method=method, url=url, body=body))
-    return world, code
-
-
-def with_pod(**spec):
-    pod = {"metadata": {"name": "p"}, "spec": {"containers": [{"name": "c"}], **spec}}
-    return send(World.start(), "POST", PODS, pod)[0]
-
-
-def test_deletion_is_graceful_only_for_a_bound_pod():
-    assert send(with_pod(), "DELETE", f"{PODS}/p")[0].get("Pod", "p") is None
-    world, _ = send(with_pod(nodeName="n"), "DELETE", f"{PODS}/p")
-    assert world.get("Pod", "p")["metadata"]["deletionTimestamp"] == "2030-01-01T00:00:30Z"
-    assert send(world, "DELETE", f"{PODS}/p")[0].list("Pod") == world.list("Pod")
-    assert send(world, "DELETE", f"{PODS}/p", {"gracePeriodSeconds": 0})[0].get("Pod", "p") is None
-
-
-@pytest.mark.parametrize(
-    ("method", "path", "body", "code"),
-    [
-        ("POST", "", {"metadata": {"name": "p"}, "spec": {}}, 409),
-        ("DELETE", "/p", {"preconditions": {"uid": "another"}}, 409),
-        ("DELETE", "/q", None, 404),
-        ("PATCH", "/p/status", {"metadata": {"resourceVersion": "1"}}, 409),
-        ("PATCH", "/p", {"metadata": {"uid": "another"}}, 422),
-        ("PATCH", "/p", {"status": {"phase": "Failed"}}, 200),
-        ("PUT", "/p", {}, 405),
-    ],
-)
-def test_these_requests_change_nothing(method, path, body, code):
-    world = with_pod()
-    after, answer = send(world, method, PODS + path, body)
-    assert (answer, after.list("Pod")) == (code, world.list("Pod"))

@@ -1,11 +1,22 @@
 """Checks what a program puts into an event, an environment or a scenario, as strictly as a file is read."""
 
-import numbers
+import operator
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NoReturn, TypeAlias, Union, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NoReturn,
+    SupportsFloat,
+    SupportsIndex,
+    TypeAlias,
+    Union,
+    get_args,
+    get_origin,
+)
 
 import attrs
 
@@ -22,15 +33,15 @@ def refuse(path: str, message: str) -> NoReturn:
 
 
 def _whole_number(value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):  # which NumPy's integers are
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):  # which NumPy's integers are
         raise InputError(f"expected an integer, got {describe(value)}")
-    return int(value)
+    return operator.index(value)
 
 
 def _number(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, SupportsFloat):
         raise InputError(f"expected a number, got {describe(value)}")
-    return int(value) if isinstance(value, numbers.Integral) else float(value)
+    return operator.index(value) if isinstance(value, SupportsIndex) else float(value)
 
 
 def _flag(value: object) -> bool:
@@ -81,7 +92,7 @@ def checked(value: Any, annotation: Any, path: str) -> Any:
     if annotation in _CHECKS:
         try:
             return _CHECKS[annotation](value)
-        except InputError as error:
+        except (InputError, TypeError) as error:  # an array claims to be a number, and is not
             raise ShapeError(Problem(path, str(error))) from None
     if isinstance(annotation, type) and attrs.has(annotation) and not isinstance(value, annotation):
         refuse(path, f"expected {annotation.__name__}(...), got {describe(value)}")
