@@ -18,7 +18,7 @@ from kuberay_core.model._whole import camel
 from kuberay_core.model.ray import keys
 from kuberay_core.sim import Environment, Scenario, events
 from kuberay_core.sim._scenario import EVENTS
-from kuberay_core.testing import INVARIANTS
+from tests.generated_pages import PAGES_FROM_CODE
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -88,12 +88,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_each_invariant_is_given_with_what_it_assumes_and_exempts():
-    page = text_of("harness.md").lower()
-    for invariant in INVARIANTS:
-        (row,) = [line for line in page.splitlines() if line.startswith(f"| `{invariant.name}`")]
-        for words in (invariant.statement, *invariant.assumes, *invariant.exemptions):
-            assert words.lower().rstrip(".") in row
+@pytest.mark.parametrize("name", PAGES_FROM_CODE)
+def test_a_generated_page_is_current(name):
+    assert text_of(name) == PAGES_FROM_CODE[name](), "run `python -m tests.generated_pages`"
 
 
 def test_each_event_is_given_with_its_fields():

@@ -42,6 +42,8 @@ class CleanUp(Generic[R]):
     # Called while a deleted root has the finalizer. Returns why it may go, or None while it may not.
     run: "Callable[[Draft[R]], str | None]"
     enabled: Callable[[Settings], bool] = attrs.field(default=always, kw_only=True)
+    # Whether a root needs the finalizer yet. By default every one does.
+    needed: "Callable[[Draft[R]], bool] | None" = attrs.field(default=None, kw_only=True)
 
 
 def _as_edits(edits: Mapping[type, Callable[[Any], None]]) -> FrozenMap[type, Callable[[Any], None]]:
@@ -87,8 +89,9 @@ class Features:
         """Hold their finalizers, before anything is created, and keep their objects."""
         features = self.applying(draft.root, draft.settings)
         for feature in features:
-            if feature.clean_up and feature.clean_up.enabled(draft.settings):
-                draft.hold_finalizer(f"so that {feature.name} is cleaned up", feature.clean_up.finalizer)
+            work = feature.clean_up
+            if work and work.enabled(draft.settings) and (work.needed is None or work.needed(draft)):
+                draft.hold_finalizer(f"so that {feature.name} is cleaned up", work.finalizer)
         return [need for feature in features if feature.wanted for need in feature.wanted(draft) or ()]
 
     def edit(self, value: object, root: Resource, settings: Settings) -> None:

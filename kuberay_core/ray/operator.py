@@ -3,6 +3,7 @@
 from ..engine.operator import Operator
 from .cluster.controller import CLUSTERS
 from .cron.controller import CRON_JOBS
+from .cron.evidence import TICK_EVIDENCE
 from .features.auth import TOKEN_AUTH
 from .features.autoscaler import AUTOSCALER
 from .features.redis import FAULT_TOLERANCE
@@ -10,4 +11,6 @@ from .job.controller import JOBS
 from .service.controller import SERVICES
 
 # The features' order is that of their `env` entries in KubeRay's pods.
-KUBERAY = Operator((CLUSTERS, JOBS, SERVICES, CRON_JOBS), (AUTOSCALER, FAULT_TOLERANCE, TOKEN_AUTH))
+KUBERAY = Operator(
+    (CLUSTERS, JOBS, SERVICES, CRON_JOBS), (AUTOSCALER, FAULT_TOLERANCE, TOKEN_AUTH, TICK_EVIDENCE)
+)

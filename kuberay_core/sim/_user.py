@@ -60,7 +60,10 @@ def check_event(event: events.Event, wiring: Wiring, path: str = "") -> None:
         manifest = event.manifest.thaw()
         if "items" in manifest or not list(manifests([manifest], wiring, f"{path}manifest")):
             raise InputError(f"{path}manifest: expected one object of a kind that the simulator keeps")
-    named = isinstance(event, events.LagCache | events.RefuseRequests | events.LoseReply) and event.kind
+    named = (
+        isinstance(event, events.LagCache | events.RefuseRequests | events.LoseReply | events.DeleteOwned)
+        and event.kind
+    )
     if named and not (named == RAY and isinstance(event, events.LoseReply)):
         try:
             wiring.routes.named(named)
@@ -111,6 +114,8 @@ def _on_root(sim: Context, event: events.OnResource) -> bool:
             sim.patch(WHO, ref, {"spec": {"replicas": event.replicas}})
         case events.Remove(cluster=False):
             sim.delete(WHO, ref)
+        case events.DeleteOwned() if victim := _descendant(sim, root, event.kind):
+            sim.delete(WHO, ref_of(victim))
         case events.Recreate():
             kept = {key: root["metadata"].get(key) for key in ("name", "namespace", "labels", "annotations")}
             state, manifest = sim.state(USER), merged(None, {**root, "metadata": kept, "status": None})
@@ -119,6 +124,13 @@ def _on_root(sim: Context, event: events.OnResource) -> bool:
         case _:
             return False
     return True
+
+
+def _descendant(sim: Context, root: Tree, kind: str) -> Tree | None:
+    key, family = sim.rules.wiring.routes.named(kind).key, [root]
+    for member in family:
+        family += [obj for obj in sim.objects.owned_by(uid_of(member)) if obj not in family[:1]]
+    return next((obj for obj in family[1:] if ref_of(obj).kind == key and not terminating(obj)), None)
 
 
 def _has_replicas(sim: Context, root: Tree) -> bool:
@@ -178,7 +190,15 @@ class ApplyAgain(Task):
         apply(sim, self.target, state.to_recreate[self.target])
 
 
-_ON_ROOT = (events.Edit, events.Suspend, events.Resume, events.Scale, events.Remove, events.Recreate)
+_ON_ROOT = (
+    events.Edit,
+    events.Suspend,
+    events.Resume,
+    events.Scale,
+    events.Remove,
+    events.Recreate,
+    events.DeleteOwned,
+)
 USER = Actor(
     "user",
     UserState(),

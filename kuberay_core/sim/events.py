@@ -155,6 +155,16 @@ class Recreate(OnResource):
 
 
 @_attrs.frozen(kw_only=True)
+class DeleteOwned(OnResource):
+    """Someone deletes an object of this kind that the resource owns, or that what it owns does."""
+
+    kind: str
+
+    def __str__(self) -> str:
+        return f"someone deletes a {self.kind} of {self._it}"
+
+
+@_attrs.frozen(kw_only=True)
 class SetQuota(Event):
     """Limit the pods of a namespace. Without `pods`, lift the limit."""
 

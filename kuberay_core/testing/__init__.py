@@ -2,19 +2,26 @@
 
 from ._check import CheckFailed, Summary, check, check_scenario
 from ._explore import Exploration, explore
-from ._invariants import INVARIANTS, Invariant, Step
+from ._invariant import Invariant, Step
 from ._story import Failure
-from ._worlds import SMALL_WORLDS, SmallWorld
+from ._subject import every_invariant
+from ._suite import SmallWorld, Suite
+from .ray import SUITES
+
+INVARIANTS = every_invariant(SUITES)
+SMALL_WORLDS = tuple(world for suite in SUITES for world in suite.worlds)
 
 __all__ = [
     "INVARIANTS",
     "SMALL_WORLDS",
+    "SUITES",
     "CheckFailed",
     "Exploration",
     "Failure",
     "Invariant",
     "SmallWorld",
     "Step",
+    "Suite",
     "Summary",
     "check",
     "check_scenario",

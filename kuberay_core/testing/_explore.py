@@ -16,7 +16,7 @@ import attrs
 
 from ..engine.operator import Operator
 from ..model import Planner
-from ..ray.defaults import plan
+from ..ray.defaults import KUBERAY, plan
 from ..ray.kueue import derive
 from ..sim import Actor, Environment, Scenario, Task, World
 from ..sim._controller import Deliver
@@ -25,10 +25,11 @@ from ..sim._trace import begin
 from ..sim._world import PodSets
 from ._canonical import NOW_ISH, Canon
 from ._histories import SETTINGS
-from ._invariants import INVARIANTS, Invariant, Step
+from ._invariant import Invariant, Step
 from ._judge import Judge, Violation
 from ._story import Failure, told
-from ._worlds import SmallWorld
+from ._subject import Subject
+from ._suite import SmallWorld, Suite
 
 _TICK = timedelta(seconds=31)
 _PAST_THE_DEADLINE = timedelta(milliseconds=10)
@@ -63,11 +64,13 @@ def explore(
     pod_sets: PodSets = derive.pod_sets,
     operator: Operator | None = None,
     actors: Sequence[Actor[Any]] = (),
-    invariants: Sequence[Invariant] = INVARIANTS,
+    suites: Sequence[Suite] = (),
+    invariants: Sequence[Invariant] | None = None,
 ) -> Exploration:
     """Visit a small world's states breadth first, under the invariants, and look for wedges."""
-    subject = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": actors}
-    return _Explorer(world, subject, invariants).run()
+    return _Explorer(
+        world, Subject.of(planner, pod_sets, operator or KUBERAY, actors, suites, invariants)
+    ).run()
 
 
 def _tick(world: World) -> World:
@@ -86,8 +89,8 @@ def _reaching(targets: Iterable[int], sources: dict[int, list[int]]) -> set[int]
 
 
 class _Explorer:
-    def __init__(self, bounds: SmallWorld, subject: dict[str, Any], invariants: Sequence[Invariant]) -> None:
-        self.bounds, self.subject, self.invariants = bounds, subject, invariants
+    def __init__(self, bounds: SmallWorld, subject: Subject) -> None:
+        self.bounds, self.subject = bounds, subject
         self.scenario = Scenario(objects=bounds.objects, environment=_ENVIRONMENT, settings=SETTINGS)
         self.canon = Canon(bounds.longest_timer)
         self.numbers: dict[tuple[bytes, frozenset[int]], int] = {}
@@ -99,10 +102,10 @@ class _Explorer:
         self.transitions = 0
 
     def _judge(self) -> Judge:
-        return Judge(self.invariants, timedelta(0), Counter())
+        return Judge(self.subject.invariants, timedelta(0), Counter(), self.subject.suites)
 
     def _start(self, judge: Judge) -> World:
-        world = begin(self.scenario, **self.subject)
+        world = begin(self.scenario, **self.subject.arguments)
         if self.bounds.warm:
             return judge.run(world, world.now + 2 * self.bounds.longest_timer)
         return self._move(judge, world, lambda start: start.at(start.now))

@@ -2,12 +2,16 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
+import attrs
+
+from ..model import FrozenMap
 from ..sim import Effect, Scenario, World, events
 from ..sim._kernel.values import MisuseError
-from ._invariants import Invariant, Step
+from ._invariant import Invariant, Step
+from ._suite import Suite
 
 PATIENCE = timedelta(minutes=10)  # from the last event to a settled world
 _QUIET_SPELL = timedelta(seconds=45)
@@ -28,11 +32,17 @@ def worst_lag(scenario: Scenario) -> timedelta:
 class Judge:
     """`applied` counts, for each invariant, the cases in which its precondition held."""
 
-    def __init__(self, invariants: Sequence[Invariant], lag: timedelta, applied: Counter[str]) -> None:
+    def __init__(
+        self,
+        invariants: Sequence[Invariant],
+        lag: timedelta,
+        applied: Counter[str],
+        suites: Mapping[str, Suite] = FrozenMap(),
+    ) -> None:
         assumed = [inv for inv in invariants if inv.lag_under is None or lag < inv.lag_under]
         self._always = [inv for inv in assumed if inv.when == "always"]
         self._settled = [inv for inv in assumed if inv.when == "settled"]
-        self.applied = applied
+        self.applied, self._suites = applied, suites
         self.effects: list[Effect] = []
 
     def first_violation(self, step: Step, *, settled: bool = False) -> Violation | None:
@@ -51,7 +61,7 @@ class Judge:
         except Exception as error:  # the planner is the user's, and may raise anything
             raise _raised(error, world.now) from error
         self.effects += after.effects
-        if violation := self.first_violation(Step(world, after, after.effects)):
+        if violation := self.first_violation(Step(world, after, after.effects, self.effects, self._suites)):
             raise violation
         return after
 
@@ -94,7 +104,9 @@ class Judge:
 
     def verdict(self, spell: Step) -> Violation | None:
         try:
-            return self.first_violation(spell, settled=True)
+            return self.first_violation(
+                attrs.evolve(spell, history=self.effects, suites=self._suites), settled=True
+            )
         except Exception as error:  # from the user's pod-set function, or an invariant of theirs
             raise _raised(error, spell.after.now) from error
 

@@ -7,19 +7,22 @@ from hypothesis import strategies as st
 from ..model import InputError, Snapshot
 from ..model._frozen import Json, timestamp
 from ..model.ray import keys
-from ..ray.defaults import load
+from ..ray.defaults import KUBERAY, load
 from ..sim import Scenario
 from ..sim._world import START
 from ..sim.events import Event
 from ..sim.ray import cluster_spec
-from . import _histories, _manifests
+from ._histories import MOST_EVENTS, Histories
+from ._suite import Choose
+from .ray import SUITES
+from .ray import manifests as _manifests
 
 __all__ = ["fault_sequences", "pods", "ray_clusters", "ray_jobs", "ray_services", "scenarios", "snapshots"]
 
 _CLUSTER_UID = "00000000-0000-0000-0000-000000000000"
 
 
-def _chooser(draw: st.DrawFn) -> _manifests.Choose:
+def _chooser(draw: st.DrawFn) -> Choose:
     return lambda options: options[draw(st.integers(0, len(options) - 1))]
 
 
@@ -100,13 +103,20 @@ def snapshots(draw: st.DrawFn, *, max_pods: int = 8) -> Snapshot:
 
 @st.composite
 def fault_sequences(
-    draw: st.DrawFn, resource: Json, *, max_events: int = _histories.MOST_EVENTS
+    draw: st.DrawFn, resource: Json, *, max_events: int = MOST_EVENTS
 ) -> list[tuple[timedelta, Event]]:
     """Timed edits and faults that suit this RayCluster, RayJob or RayService, for a Scenario's `events`."""
-    return _histories.fault_sequence(_chooser(draw), resource, _counted("max_events", max_events))
+    suite = next((suite for suite in SUITES if suite.kind.name == resource.get("kind")), None)
+    if suite is None:
+        raise InputError("resource: expected the manifest of one of Ray's kinds")
+    return Histories(suite=suite, operator=KUBERAY).events(
+        _chooser(draw), resource, _counted("max_events", max_events)
+    )
 
 
 @st.composite
 def scenarios(draw: st.DrawFn) -> Scenario:
     """The histories that `check` runs, for `check_scenario`."""
-    return _histories.history(_chooser(draw))
+    choose = _chooser(draw)
+    suite = choose([suite for suite in SUITES for _ in range(suite.share)])
+    return Histories(suite=suite, operator=KUBERAY).draw(choose)

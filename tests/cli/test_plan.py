@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from kuberay_core.sim import World, events
-from kuberay_core.testing._manifests import plain_cluster_spec, resource, serve_config
+from kuberay_core.testing.ray.manifests import plain_cluster_spec, resource, serve_config
 
 from .. import builders as b
 from ..builders import objects_with_secrets

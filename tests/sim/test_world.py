@@ -10,7 +10,7 @@ from kuberay_core.sim import Environment, World
 from kuberay_core.sim import events as e
 from kuberay_core.sim._narration import state_of
 from kuberay_core.testing import strategies
-from kuberay_core.testing._manifests import plain_cluster_spec, resource, serve_config
+from kuberay_core.testing.ray.manifests import plain_cluster_spec, resource, serve_config
 
 
 def cluster(workers=2, group=None, **spec):

@@ -13,12 +13,23 @@ from kuberay_core import (
     MarkFailed,
     Memory,
     Patch,
+    Ref,
     Requeue,
     WriteStatus,
     plan,
     pod_sets,
 )
-from kuberay_core.model import FrozenMap, Job, NotFound, Pod, RayCluster, RayJob, RayService, ServeInfo
+from kuberay_core.model import (
+    Document,
+    FrozenMap,
+    Job,
+    NotFound,
+    Pod,
+    RayCluster,
+    RayJob,
+    RayService,
+    ServeInfo,
+)
 
 BROKEN = {}
 
@@ -306,6 +317,54 @@ def stops_writing_status_once_ready(snapshot):
     return without(
         snapshot, lambda a: isinstance(a, WriteStatus) and getattr(a.previous, "state", "") == "ready"
     )
+
+
+# Any kind, and cron jobs
+
+
+@caught_by("retries-slow-down")
+def forgets_its_back_off(snapshot):
+    memory = snapshot.memory
+    for uid, entry in snapshot.memory.roots.items():
+        memory = memory.updated(uid, evolve(entry, backoffs=()))
+    return plan(evolve(snapshot, memory=memory))
+
+
+@caught_by("nothing-leaks")
+def creates_a_secret_without_an_owner(snapshot):
+    result, stray = plan(snapshot), Ref("Secret", "default", "stray")
+    first = [a for a in result.actions if isinstance(a, CreatePod) and not snapshot.objects.peek(stray)][:1]
+    manifest = Document.of({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": stray.name}})
+    extra = [Create(root=action.root, target=stray, manifest=manifest, reason="") for action in first]
+    return evolve(result, actions=[*result.actions, *extra])
+
+
+@caught_by("nothing-created-twice")
+def names_a_service_after_the_time(snapshot):
+    def renamed(action):
+        if action.target.kind != "Service" or action.root.kind != "RayCluster":
+            return action
+        manifest = action.manifest.thaw()
+        manifest["metadata"]["name"] += f"-{snapshot.now:%M%S%f}"
+        target = action.target._replace(name=manifest["metadata"]["name"])
+        return evolve(action, target=target, manifest=Document.of(manifest))
+
+    lagging = any(e.target.kind == "Service" for r in snapshot.memory.roots.values() for e in r.expectations)
+    forgetful = with_expectations(snapshot, lambda e: None if e.target.kind == "Service" else e)
+    return rewritten(forgetful, Create, renamed) if lagging else plan(snapshot)
+
+
+@caught_by("one-job-per-tick")
+def lets_a_run_go_before_its_tick_is_recorded(snapshot):
+    def anonymous(job):
+        return evolve(job, meta=evolve(job.meta, annotations=FrozenMap()))
+
+    return plan(altered(snapshot, RayJob, lambda job: anonymous(job) if job.owner_uid else job))
+
+
+@caught_by("ticks-go-on")
+def records_a_tick_without_its_job(snapshot):
+    return without(snapshot, lambda action: isinstance(action, Create) and action.root.kind == "RayCronJob")
 
 
 # Pod sets

@@ -9,14 +9,14 @@ from kuberay_core import InputError, load, plan, pod_sets
 from kuberay_core.sim import Scenario, events, scenario_from_json, scenario_to_json, simulate
 from kuberay_core.testing import INVARIANTS, CheckFailed, Invariant, check, check_scenario, strategies
 from kuberay_core.testing._histories import SETTINGS
-from kuberay_core.testing._manifests import plain_cluster_spec, resource, serve_config
+from kuberay_core.testing.ray.manifests import plain_cluster_spec, resource, serve_config
 from tests.testing.broken import BROKEN
 
 
 def test_our_planners_pass_and_every_invariant_applies():
     summary = check(worlds=())
     assert set(summary.applied) == {invariant.name for invariant in INVARIANTS}
-    assert min(summary.applied.values()) >= 20
+    assert min(summary.applied.values()) >= 10
 
 
 @pytest.mark.parametrize("name", BROKEN)

@@ -7,10 +7,11 @@ meets the first; and `lastScheduleTime` never goes back, so no clock can bring a
 from datetime import datetime
 from typing import Any
 
+from ..._codec.strict import moment
 from ...engine.controller import Controller, Owns
 from ...engine.draft import Draft
 from ...engine.wording import listed
-from ...model import Problem, RayCronJob, RayJob, Ref, Settings
+from ...model import InputError, Problem, RayCronJob, RayJob, Ref, Settings
 from ...model._frozen import Json, timestamp
 from ...model.ray.cron import CronJobStatus
 from .. import roots
@@ -20,6 +21,7 @@ from .validation import cron_job_problem, in_template, schedule_of, template_job
 
 GATE = "RayCronJob"
 TICK = "ray.io/cronjob-scheduled-timestamp"
+CRON_JOB_NAME = "ray.io/cronjob-name"
 _MADE = "made"  # a note: the last job that was created, until the status shows its tick
 _COPIED_WHOLE = ("rayClusterSpec", "submitterPodTemplate", "submitterConfig", "metadata")
 # What Kueue and the batch schedulers read. A template has no metadata of its own to hold them.
@@ -36,7 +38,7 @@ _QUEUE_LABELS = (
 
 def plan_cron_job(draft: Draft[RayCronJob]) -> None:
     cron = draft.root
-    if cron.terminating or draft.ref in draft.unmet:
+    if cron.terminating or draft.ref in draft.unmet or _record_last_run(draft):
         return
     if problem := cron_job_problem(cron, draft.operator):
         draft.report_problem(problem, "InvalidRayCronJobSpec")
@@ -53,6 +55,24 @@ def plan_cron_job(draft: Draft[RayCronJob]) -> None:
     else:
         draft.notes.pop(_MADE, None)
     draft.wait(draft.ref, "deadline", "the next RayJob is created", until=schedule.after(tick or previous))
+
+
+def _record_last_run(draft: Draft[RayCronJob]) -> bool:
+    """A run that waits to go needs its tick recorded, even if the spec or the clock has changed since."""
+    last = draft.root.status.last_schedule_time
+    ticks = [tick_of(job) for job in draft.objects.owned(RayJob, draft.root) if job.terminating]
+    if newest := max((tick for tick in ticks if tick and (last is None or tick > last)), default=None):
+        draft.write_status(
+            CronJobStatus(last_schedule_time=newest), f"the tick of {timestamp(newest)} has run"
+        )
+    return newest is not None
+
+
+def tick_of(job: RayJob) -> datetime | None:
+    try:
+        return moment(job.meta.annotations.get(TICK))
+    except InputError:
+        return None
 
 
 def _run(draft: Draft[RayCronJob], tick: datetime) -> None:
@@ -76,7 +96,7 @@ def _run(draft: Draft[RayCronJob], tick: datetime) -> None:
 def _job(cron: RayCronJob, tick: datetime) -> Json:
     labels = {key: value for key, value in cron.meta.labels.items() if key.startswith(_QUEUE_LABELS)}
     metadata = {
-        "labels": {**labels, "ray.io/cronjob-name": cron.name},
+        "labels": {**labels, CRON_JOB_NAME: cron.name},
         "annotations": {TICK: timestamp(tick)},
     }
     return {"metadata": metadata, "spec": _without_zeros(cron.spec.document.thaw()["jobTemplate"])}
@@ -97,12 +117,12 @@ def _warn_of_overlap(draft: Draft[RayCronJob], name: str) -> None:
         draft.report("warning", "OverlappingRuns", f"{name} starts before {listed(unfinished)} has finished")
 
 
-def _enabled(settings: Settings) -> bool:
+def gate_is_on(settings: Settings) -> bool:
     return settings.feature_gates[GATE]
 
 
 def _declines(cron: RayCronJob, settings: Settings) -> Problem | None:
-    if not _enabled(settings):
+    if not gate_is_on(settings):
         return roots.gate_is_off("kind", GATE)
     # Another manager's jobs are created all the same, and left to it.
     problem = roots.declines(template_job(cron.spec), settings)
@@ -115,5 +135,5 @@ CRON_JOBS = Controller(
     owns=[Owns(RAY_JOB, verbs=["create"])],
     declines=_declines,
     secrets=roots.secrets,
-    enabled=_enabled,
+    enabled=gate_is_on,
 )

@@ -1,12 +1,16 @@
 """What an invariant is, and what it is shown."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import attrs
 
-from ...sim import Effect, World
+from ..model import FrozenMap
+from ..sim import Effect, World
+
+if TYPE_CHECKING:
+    from ._suite import Suite
 
 Verdicts: TypeAlias = Iterable[str | None]
 
@@ -18,6 +22,9 @@ class Step:
     before: World
     after: World
     effects: tuple[Effect, ...]
+    # All that has happened so far, these effects included. It is good only while the step is being judged.
+    history: Sequence[Effect] = attrs.field(default=(), eq=False, repr=False)
+    suites: "Mapping[str, Suite]" = attrs.field(default=FrozenMap(), eq=False, repr=False)  # by root kind
 
     @property
     def writes(self) -> list[Effect]:

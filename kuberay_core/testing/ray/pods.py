@@ -3,25 +3,12 @@
 from ...model.ray import keys
 from ...sim import ray
 from ...sim.trees import Tree, condition, finished, label, name_of, owner_of, terminating, uid_of
+from .._invariant import Step, Verdicts
 from . import truth
-from .values import Step, Verdicts
 
 
 def _created(step: Step) -> list[Tree]:
     return [effect.after for effect in step.done("create", "Pod") if effect.after and owner_of(effect.after)]
-
-
-def indices_are_not_shared(step: Step) -> Verdicts:
-    for pod in _created(step):
-        if index := label(pod, keys.REPLICA_INDEX):
-            clashes = (
-                f"pod {name_of(pod)} is created with index {index}, which "
-                f"{'terminating ' if terminating(other) else ''}pod {name_of(other)} still holds"
-                for other in truth.siblings(step.after, pod)
-                if label(other, keys.REPLICA_INDEX) == index
-                and truth.replica_of(other) != truth.replica_of(pod)
-            )
-            yield next(clashes, None)
 
 
 def no_pod_too_many(step: Step) -> Verdicts:

@@ -19,45 +19,16 @@ from ...sim.trees import (
     terminating,
     uid_of,
 )
+from .._invariant import Step, Verdicts
 from . import truth
 from .owners import has_ended, serving_heads, state
-from .values import Step, Verdicts
 
 
 def _pods(world: World, cluster: Tree) -> list[Tree]:
     return truth.owned(world, uid_of(cluster), "Pod")
 
 
-def silence(step: Step) -> Verdicts:
-    writes = step.writes
-    if not writes:
-        yield None
-        return
-    told = [write for write in writes if write.verb != "event"] or writes
-    kinds = dict.fromkeys(f"{write.verb} {write.target.kind}" for write in told)
-    yield f"the controller never stops writing: {', '.join(kinds)}"
-
-
-def stuck_pods_freeze_nothing(step: Step) -> Verdicts:
-    for cluster in step.after.list("RayCluster"):
-        if stuck := [name_of(pod) for pod in _pods(step.after, cluster) if terminating(pod)]:
-            fault = next(_cluster_faults(step.after, cluster), None)
-            yield fault and f"pod {stuck[0]} is stuck terminating, and {fault}"
-
-
-def every_wait_ends(step: Step) -> Verdicts:
-    world = step.after
-    for kind, faults in (
-        ("RayCluster", _cluster_faults),
-        ("RayJob", _job_faults),
-        ("RayService", _service_faults),
-    ):
-        for root in world.list(kind):
-            fault = "it is still being deleted" if terminating(root) else next(faults(world, root), None)
-            yield fault and f"{kind} {name_of(root)} never gets there: {fault}"
-
-
-def _cluster_faults(world: World, cluster: Tree) -> Iterator[str]:
+def cluster_shortfalls(world: World, cluster: Tree) -> Iterator[str]:
     spec, pods = cluster["spec"], _pods(world, cluster)
     live = [pod for pod in pods if not terminating(pod)]
     heads = [pod for pod in live if truth.is_head(pod)]
@@ -105,7 +76,7 @@ def _companions(spec: Tree) -> Iterator[str]:
         yield from ("ServiceAccount", "Role", "RoleBinding")
 
 
-def _job_faults(world: World, job: Tree) -> Iterator[str]:
+def job_shortfalls(world: World, job: Tree) -> Iterator[str]:
     spec, now, clusters = job["spec"], state(job), truth.owned(world, uid_of(job), "RayCluster")
     if now in ("Complete", "Failed"):
         if clusters and spec.get("shutdownAfterJobFinishes") and not spec.get("deletionStrategy"):
@@ -136,7 +107,7 @@ def _may_stay_unready(world: World, cluster: Tree) -> bool:
     return bool(surplus and not owner_of(cluster)) or truth.head_is_stuck(world, cluster)
 
 
-def _service_faults(world: World, service: Tree) -> Iterator[str]:
+def service_shortfalls(world: World, service: Tree) -> Iterator[str]:
     clusters = {name_of(cluster): cluster for cluster in truth.owned(world, uid_of(service), "RayCluster")}
     if service["spec"].get("suspend"):
         yield from (f"it is suspended, but cluster {name} is not deleted" for name in clusters)
@@ -222,7 +193,8 @@ def _service_claims(world: World, service: Tree) -> Iterator[tuple[str, object, 
 def pod_sets_cover_pods(step: Step) -> Verdicts:
     world = step.after
     for cluster in world.list("RayCluster"):
-        root = world.objects.owner(cluster, owner_of(cluster)) or cluster
+        owner = world.objects.owner(cluster, owner_of(cluster))
+        root = owner if owner and owner["kind"] in ("RayJob", "RayService") else cluster
         workloads = ray.pod_sets_of(world, root)
         counts = {pod_set.name: pod_set.count for workload in workloads for pod_set in workload.pod_sets}
         live = [pod for pod in _pods(world, cluster) if not terminating(pod)]

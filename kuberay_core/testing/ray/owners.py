@@ -7,8 +7,8 @@ from ...model.ray import keys
 from ...sim import World, ray
 from ...sim.ray import Head, served_cluster
 from ...sim.trees import Tree, condition, dig, label, name_of, ref_of, terminating, uid_of
+from .._invariant import Step, Verdicts
 from . import truth
-from .values import Step, Verdicts
 
 _DEADLINES = {
     "DeadlineExceeded": "activeDeadlineSeconds",
@@ -41,7 +41,10 @@ def runs_in_ray(world: World, job: Tree) -> bool:
 
 def _elapsed(world: World, job: Tree, field: str) -> timedelta:
     moment = dig(job, "status", field)
-    return world.now - datetime.fromisoformat(moment) if moment else timedelta.min
+    if not moment:
+        return timedelta.min
+    # The controller stamped it, by a clock that may be off.
+    return max(max(world.now, world.snapshot.now) - datetime.fromisoformat(moment), timedelta(0))
 
 
 def objects_go_only_when_asked(step: Step) -> Verdicts:
@@ -50,8 +53,8 @@ def objects_go_only_when_asked(step: Step) -> Verdicts:
         if effect.verb != "delete" or effect.actor != "controller" or obj is None or obj is effect.after:
             continue
         owners = [obj] if obj["kind"] == "RayJob" else truth.owner_versions(step.before, obj)
-        if obj["kind"] == "Pod" or (owners and owners[-1]["kind"] == "RayService"):
-            continue  # these have invariants of their own
+        if obj["kind"] == "Pod" or (owners and owners[-1]["kind"] not in ("RayJob", "RayCluster")):
+            continue  # these have invariants of their own, or are another suite's
         asked = bool(owners) and owners[-1]["kind"] == "RayJob" and _job_lets_go(step.after, owners[-1], obj)
         yield None if asked else f"{obj['kind']} {name_of(obj)} is deleted, and nothing asked for that yet"
 

@@ -1,18 +1,8 @@
 """Small, valid Ray resources, chosen option by option. The first option is always the plainest."""
 
-from collections.abc import Sequence
-from typing import Protocol, TypeVar
-
-from ..model._frozen import Json
-from ..model.ray import keys
-
-T = TypeVar("T")
-
-
-class Choose(Protocol):
-    """A source of choices: a seeded generator's, or Hypothesis's."""
-
-    def __call__(self, options: Sequence[T], /) -> T: ...
+from ...model._frozen import Json
+from ...model.ray import keys
+from .._suite import Choose
 
 
 def _given(fields: Json) -> Json:

@@ -5,16 +5,15 @@ Chance reaches the deep cases, but would leave a shallow one to luck.
 
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import cache
 from itertools import zip_longest
 
-from ..model._frozen import Json
-from ..sim import Environment, Scenario
-from ..sim import events as e
-from ._histories import SETTINGS
-from ._manifests import bystander, plain_cluster_spec, resource, serve_config, template
+from ...model._frozen import Json
+from ...sim import Scenario
+from ...sim import events as e
+from .._histories import ENVIRONMENT
+from .manifests import bystander, plain_cluster_spec, resource, serve_config, template
 
-_ENVIRONMENT = Environment(eviction=timedelta(seconds=60))
+_UPGRADE = e.SetImage(image="ray:2")
 _ANYWHERE: list[list[e.Event]] = [
     [],
     [e.LoseNode()],
@@ -41,21 +40,32 @@ def _each(root: Json, faults: list[list[e.Event]], at: int, *then: e.Event) -> I
     edits = [(timedelta(seconds=at + 1 + 50 * number), edit) for number, edit in enumerate(then)]
     for fault in faults:
         events = [*((timedelta(seconds=at), event) for event in fault), *edits]
-        yield Scenario(objects=[root], events=events, environment=_ENVIRONMENT, settings=SETTINGS)
+        yield Scenario(objects=[root], events=events, environment=ENVIRONMENT)
 
 
-@cache
-def openings() -> tuple[Scenario, ...]:
-    def cluster(group: Json, **spec: object) -> Json:
-        return resource("RayCluster", {**plain_cluster_spec(2, **group), **spec})
+def _cluster(group: Json, **spec: object) -> Json:
+    return resource("RayCluster", {**plain_cluster_spec(2, **group), **spec})
 
-    down, up, upgrade = e.Scale(replicas=1), e.Scale(replicas=3), e.SetImage(image="ray:2")
-    reconfigure = e.Edit(patch={"spec": {"serveConfigV2": serve_config(2)}})
+
+def _in_turns(*families: Iterator[Scenario]) -> list[Scenario]:
+    return [scenario for row in zip_longest(*families) for scenario in row if scenario]
+
+
+def of_clusters() -> list[Scenario]:
+    down, up = e.Scale(replicas=1), e.Scale(replicas=3)
     long_lag: list[e.Event] = [e.LagCache(kind="Pod", by=timedelta(seconds=70))]
-    autoscaled = cluster({}, enableInTreeAutoscaling=True)
-    service = resource(
-        "RayService", {"serveConfigV2": serve_config(1), "rayClusterConfig": plain_cluster_spec(1)}
+    autoscaled = _cluster({}, enableInTreeAutoscaling=True)
+    return _in_turns(
+        _each(_cluster({"template": template(terminationGracePeriodSeconds=900)}), _ANYWHERE, 30, down, up),
+        _each(_cluster({}), [long_lag], 30, down, e.Scale(replicas=0)),
+        _each(_cluster({"maxReplicas": 2}), [[], [e.Apply(manifest=bystander())]], 30, up, down),
+        _each(_cluster({"numOfHosts": 2, "minReplicas": 2}), _ANYWHERE, 30, up, down),
+        _each(autoscaled, _ANYWHERE, 30, e.Autoscale(replicas=1), e.Autoscale(replicas=3)),
+        _each(_cluster({}, upgradeStrategy={"type": "Recreate"}), _ANYWHERE, 30, _UPGRADE),
     )
+
+
+def of_jobs() -> list[Scenario]:
     job = {"entrypoint": "python job.py", "shutdownAfterJobFinishes": True, "ttlSecondsAfterFinished": 30}
     jobs = [
         resource("RayJob", {**job, "submissionMode": mode, "rayClusterSpec": plain_cluster_spec(1)})
@@ -64,20 +74,21 @@ def openings() -> tuple[Scenario, ...]:
     # With its head lost before it is ready, a job ends only by what its own spec says.
     headless: list[e.Event] = [e.LoseNode(group="head")]
     limits = [{"activeDeadlineSeconds": 70}, {"preRunningDeadlineSeconds": 50}]
-    limited = [resource("RayJob", jobs[1]["spec"] | limit) for limit in limits]
-    families = [
-        *(_each(root, [headless], 2) for root in limited),
+    return _in_turns(
+        *(_each(resource("RayJob", jobs[1]["spec"] | limit), [headless], 2) for limit in limits),
         _each(jobs[1], [headless], 2, e.Suspend()),
         _each(resource("RayJob", jobs[1]["spec"] | {"backoffLimit": 1}), [[e.FailJob()]], 30),
-        _each(cluster({"template": template(terminationGracePeriodSeconds=900)}), _ANYWHERE, 30, down, up),
-        _each(cluster({}), [long_lag], 30, down, e.Scale(replicas=0)),
-        _each(cluster({"maxReplicas": 2}), [[], [e.Apply(manifest=bystander())]], 30, up, down),
+        *(_each(root, _OF_JOBS + _OF_RAY + _ANYWHERE, at) for root in jobs for at in (7, 30)),
+    )
+
+
+def of_services() -> list[Scenario]:
+    service = resource(
+        "RayService", {"serveConfigV2": serve_config(1), "rayClusterConfig": plain_cluster_spec(1)}
+    )
+    reconfigure = e.Edit(patch={"spec": {"serveConfigV2": serve_config(2)}})
+    return _in_turns(
         _each(service, _OF_RAY, 60, reconfigure, e.Remove()),
         _each(service, [[]], 60, reconfigure),
-        _each(cluster({"numOfHosts": 2, "minReplicas": 2}), _ANYWHERE, 30, up, down),
-        _each(autoscaled, _ANYWHERE, 30, e.Autoscale(replicas=1), e.Autoscale(replicas=3)),
-        _each(cluster({}, upgradeStrategy={"type": "Recreate"}), _ANYWHERE, 30, upgrade),
-        _each(service, _ANYWHERE + _OF_RAY, 60, upgrade),
-        *(_each(root, _OF_JOBS + _OF_RAY + _ANYWHERE, at) for root in jobs for at in (7, 30)),
-    ]
-    return tuple(scenario for row in zip_longest(*families) for scenario in row if scenario)
+        _each(service, _ANYWHERE + _OF_RAY, 60, _UPGRADE),
+    )

@@ -1,0 +1,201 @@
+"""The invariants that hold for any kind. They read the world's true state, never a plan's own account."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from ..model import PlaceLabels
+from ..sim import Effect, Verb, World
+from ..sim.trees import Tree, dig, finished, label, name_of, owner_of, ref_of, terminating, uid_of
+from ._invariant import Invariant, Step, Verdicts
+
+_LONG_REFUSAL = timedelta(seconds=20)
+_WATCHED_SPELL, _MOST_RETRIES = timedelta(seconds=10), 5
+
+
+def _creates(step: Step) -> list[Tree]:
+    return [e.after for e in step.writes if e.verb == Verb.CREATE and e.after and e.before is None]
+
+
+def _places(world: World, obj: Tree) -> PlaceLabels | None:
+    """Those of the controller that the object's owner has."""
+    owner = world.objects.owner_ref(obj, owner_of(obj)) if owner_of(obj) else None
+    controller = world.operator.by_root.get(owner.kind) if owner else None
+    return controller.places if controller else None
+
+
+def _pods(world: World, owner_uid: str) -> list[Tree]:
+    return [obj for obj in world.objects.owned_by(owner_uid) if ref_of(obj).kind == "Pod"]
+
+
+def _replica(pod: Tree, places: PlaceLabels) -> str:
+    return label(pod, places.replica) or name_of(pod)
+
+
+def indices_are_not_shared(step: Step) -> Verdicts:
+    for pod in _creates(step):
+        places = _places(step.after, pod) if ref_of(pod).kind == "Pod" else None
+        if places and (index := label(pod, places.index)):
+            clashes = (
+                f"pod {name_of(pod)} is created with index {index}, which "
+                f"{'terminating ' if terminating(other) else ''}pod {name_of(other)} still holds"
+                for other in _pods(step.after, owner_of(pod)["uid"])
+                if label(other, places.index) == index
+                and label(other, places.group) == label(pod, places.group)
+                and _replica(other, places) != _replica(pod, places)
+            )
+            yield next(clashes, None)
+
+
+def _content(obj: Tree) -> object:
+    """What an object was made as, whatever it was named."""
+    metadata = [obj["metadata"].get(field) for field in ("namespace", "labels", "annotations")]
+    body = {key: value for key, value in obj.items() if key not in ("metadata", "status")}
+    return body, metadata, owner_of(obj).get("uid")
+
+
+def nothing_is_created_twice(step: Step) -> Verdicts:
+    created = _creates(step)
+    unseen = [e.after for e in step.before.undelivered if e.after and e.before is None] if created else []
+    for obj in created:
+        twins = (
+            f"{obj['kind']} {name_of(obj)} is created, though its twin {name_of(twin)} was just made"
+            for twin in unseen
+            if _content(twin) == _content(obj) and _is_live(step.after, twin)
+        )
+        yield next(twins, None)
+
+
+def _is_live(world: World, obj: Tree) -> bool:
+    found = world.objects.get(ref_of(obj), uid_of(obj))
+    return found is not None and not terminating(found) and not finished(found)
+
+
+def _is_refusal(effect: Effect) -> bool:
+    return effect.actor == "controller" and effect.code >= 400 and effect.code not in (404, 409)
+
+
+def retries_slow_down(step: Step) -> Verdicts:
+    """A pass is one instant, so the instants at which a write is refused are its tries."""
+    for verb, target in dict.fromkeys((e.verb, e.target) for e in step.effects if _is_refusal(e)):
+        now, tries = step.after.now, []
+        for effect in reversed(step.history):
+            if effect.actor in ("scenario", "user") or (effect.actor, effect.verb) == (
+                "controller",
+                Verb.NOTE,
+            ):
+                break  # an edit or a restart earns a fresh start
+            if effect.actor == "controller" and (effect.verb, effect.target.kind) == (verb, target.kind):
+                if not _is_refusal(effect):
+                    break
+                tries.append(effect)
+        # A new pod has a new name on each try, so those of a kind count together.
+        same = [e.at for e in tries if e.target == target or (verb, target.kind) == (Verb.CREATE, "Pod")]
+        if same and now - same[-1] >= _LONG_REFUSAL:
+            recent = len({at for at in same if now - at < _WATCHED_SPELL})
+            too_often = recent > _MOST_RETRIES * max(len(_roots(step.after)), 1)
+            yield (
+                f"a refused {verb} of a {target.kind} is tried {recent} times in 10 s" if too_often else None
+            )
+
+
+def silence(step: Step) -> Verdicts:
+    writes = step.writes
+    told = [write for write in writes if write.verb != Verb.EVENT] or writes
+    kinds = dict.fromkeys(f"{write.verb} {write.target.kind}" for write in told)
+    yield f"the controller never stops writing: {', '.join(kinds)}" if writes else None
+
+
+def nothing_leaks(step: Step) -> Verdicts:
+    """What has an owner goes with it. What has none must have a root left that may still want it."""
+    oldest_root = min(
+        (dig(root, "metadata", "creationTimestamp") for root in _roots(step.after)), default=None
+    )
+    for effect in step.history:
+        obj = effect.after if effect.actor == "controller" and effect.before is None else None
+        if obj is not None:
+            outlived = oldest_root is None or oldest_root > obj["metadata"]["creationTimestamp"]
+            leaked = outlived and not obj["metadata"].get("ownerReferences") and _is_live(step.after, obj)
+            yield f"{obj['kind']} {name_of(obj)} has no owner, and outlives its root" if leaked else None
+
+
+def _roots(world: World) -> list[Tree]:
+    return [root for kind in world.operator.by_root for root in world.objects.of_kind(kind)]
+
+
+def _shortfalls(step: Step, root: Tree) -> Iterator[str]:
+    kind = ref_of(root).kind
+    suite, places = step.suites.get(kind), step.after.operator.by_root[kind].places
+    if suite and suite.shortfalls:
+        yield from suite.shortfalls(step.after, root)
+    elif places and not terminating(root):
+        count = dig(root, "spec", "replicas")
+        wanted = suite.replicas(root) if suite and suite.replicas else {} if count is None else {"": count}
+        live = [p for p in _pods(step.after, uid_of(root)) if label(p, places.index) and not terminating(p)]
+        yield from (f"dead pod {name_of(pod)} is not replaced" for pod in live if finished(pod))
+        for group, want in wanted.items():
+            have = len({_replica(pod, places) for pod in live if label(pod, places.group) == group})
+            if have != want:
+                yield f"{f'group {group}' if group else 'it'} stays at {have} of {want} replicas"
+
+
+def stuck_pods_freeze_nothing(step: Step) -> Verdicts:
+    for root in _roots(step.after):
+        if stuck := [name_of(pod) for pod in _pods(step.after, uid_of(root)) if terminating(pod)]:
+            fault = next(_shortfalls(step, root), None)
+            yield fault and f"pod {stuck[0]} is stuck terminating, and {fault}"
+
+
+def every_wait_ends(step: Step) -> Verdicts:
+    for root in _roots(step.after):
+        fault = "it is still being deleted" if terminating(root) else next(_shortfalls(step, root), None)
+        yield fault and f"{root['kind']} {name_of(root)} never gets there: {fault}"
+
+
+_CAN_SETTLE = "specs are valid, and there is room for their pods"
+
+GENERAL_INVARIANTS = (
+    Invariant(
+        name="indices-never-reused",
+        statement="No pod is created with an index that another replica holds, live or terminating.",
+        judge=indices_are_not_shared,
+    ),
+    Invariant(
+        name="nothing-created-twice",
+        statement="No object is made again under another name because the cache has yet to show it.",
+        judge=nothing_is_created_twice,
+    ),
+    Invariant(
+        name="retries-slow-down",
+        statement="A write that has been refused for 20 s is tried at most 5 times in 10 s for each root.",
+        judge=retries_slow_down,
+        lag_under=None,
+        exemptions=("an edit or a restart earns a fresh start",),
+    ),
+    Invariant(
+        name="settled-world-is-silent",
+        statement="A settled world gets no writes, not even from one more pass.",
+        judge=silence,
+        when="settled",
+        assumes=(_CAN_SETTLE,),
+    ),
+    Invariant(
+        name="stuck-pod-never-freezes-scaling",
+        statement="A root with a pod stuck terminating still reaches the replicas that it wants.",
+        judge=stuck_pods_freeze_nothing,
+        when="settled",
+        assumes=(_CAN_SETTLE,),
+    ),
+    Invariant(
+        name="every-wait-ends",
+        statement="Each root reaches its spec, as its suite sees it, and one that is deleted goes.",
+        judge=every_wait_ends,
+        when="settled",
+        assumes=(_CAN_SETTLE, "jobs, TTLs and delays are shorter than the checker's patience"),
+    ),
+    Invariant(
+        name="nothing-leaks",
+        statement="Nothing that was created without an owner outlives every root that could want it.",
+        judge=nothing_leaks,
+        when="settled",
+    ),
+)

@@ -1,0 +1,56 @@
+"""What is being checked, and against what."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from ..engine.operator import Operator
+from ..model import FrozenMap, InputError, Planner
+from ..sim import Actor
+from ..sim._world import PodSets
+from ._general import GENERAL_INVARIANTS
+from ._invariant import Invariant
+from ._suite import Suite
+from .ray import SUITES
+
+
+@attrs.frozen
+class Subject:
+    arguments: FrozenMap[str, Any]  # those that start a world
+    operator: Operator
+    suites: FrozenMap[str, Suite]  # one for each root kind of the operator
+    invariants: tuple[Invariant, ...]
+
+    @classmethod
+    def of(
+        cls,
+        planner: Planner,
+        pod_sets: PodSets,
+        operator: Operator,
+        actors: Sequence[Actor[Any]],
+        suites: Sequence[Suite],
+        invariants: Sequence[Invariant] | None,
+    ) -> "Subject":
+        """A given suite replaces the built-in one of its kind. By default every suite's invariants apply."""
+        if not isinstance(operator, Operator):
+            raise InputError("operator: expected an Operator")
+        for suite in suites:
+            if suite.kind.key not in operator.by_root:
+                raise InputError(
+                    f"suites: the operator does not plan {suite.kind.name}; pass it as operator="
+                )
+        known = {suite.kind.key: suite for suite in (*SUITES, *suites)}
+        chosen = {key: known.get(key) or Suite(kind=c.kind) for key, c in operator.by_root.items()}
+        if invariants is None:
+            invariants = every_invariant(list(chosen.values()))
+        # Those of a kind that the operator lacks have nothing to judge.
+        foreign = {inv for suite in SUITES if suite.kind.key not in chosen for inv in suite.invariants}
+        if not (judged := tuple(inv for inv in invariants if inv not in foreign)):
+            raise InputError("invariants: there must be some invariant to check")
+        arguments = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": tuple(actors)}
+        return cls(FrozenMap(arguments), operator, FrozenMap(chosen), judged)
+
+
+def every_invariant(suites: Sequence[Suite]) -> tuple[Invariant, ...]:
+    return (*GENERAL_INVARIANTS, *(invariant for suite in suites for invariant in suite.invariants))

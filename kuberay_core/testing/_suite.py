@@ -1,0 +1,67 @@
+"""What the harness knows of one root kind. All but the kind is optional."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import attrs
+
+from .._codec.kinds import Kind
+from ..model import Document
+from ..model._frozen import Json, as_documents
+from ..sim import Scenario, World
+from ..sim.events import Event
+from ..sim.trees import Tree
+from ._invariant import Invariant
+
+T = TypeVar("T")
+
+
+class Choose(Protocol):
+    """A source of choices: a seeded generator's, or Hypothesis's. The first option is the plainest."""
+
+    def __call__(self, options: Sequence[T], /) -> T: ...
+
+
+Move: TypeAlias = Callable[[Choose, Json], Sequence[Event]]  # draws a few events that suit a root's manifest
+
+
+@attrs.frozen(kw_only=True)
+class SmallWorld:
+    """Up to `most_faults` of `faults` happen, each at most once, in any order and between any two steps.
+
+    A change to a kind in `lagging` reaches the cache as a step of its own; any other, at once.
+    With `warm`, exploring begins once the objects have settled; without, at their creation.
+    """
+
+    name: str
+    objects: tuple[Document, ...] = attrs.field(converter=as_documents)
+    faults: tuple[Event, ...] = attrs.field(converter=tuple[Event, ...])
+    most_faults: int = 2
+    lagging: tuple[str, ...] = ("Pod",)
+    warm: bool = False
+    most_states: int = 20_000
+    longest_timer: timedelta = timedelta(seconds=60)  # all that happened longer ago counts as equally old
+
+
+@attrs.frozen(kw_only=True)
+class Suite:
+    """A kind with no suite gets the general edits, faults and invariants, on the manifests that are given."""
+
+    kind: Kind[Any]
+    # Draws the objects that a history starts from, the root first.
+    manifests: Callable[[Choose], Sequence[Json]] | None = None
+    share: int = 1  # of the drawn histories, against the other suites
+    # In place of the general edits, and of the general faults of what a root owns.
+    edits: Move | None = None
+    faults: Move | None = None
+    # The last word on a drawn history, for settings that the kind needs or events that let it settle.
+    complete: Callable[[Choose, Scenario], Scenario] | None = None
+    openings: Callable[[], Iterable[Scenario]] | None = None  # run before the drawn histories
+    # How a settled root falls short of its spec, in words. By default, by `replicas`.
+    shortfalls: Callable[[World, Tree], Iterable[str]] | None = None
+    exemptions: tuple[str, ...] = ()  # what `shortfalls` lets pass
+    # For a controller with `places`: the replicas wanted in each group. By default, `spec.replicas`.
+    replicas: Callable[[Tree], Mapping[str, int]] | None = None
+    invariants: tuple[Invariant, ...] = attrs.field(default=(), converter=tuple[Invariant, ...])
+    worlds: tuple[SmallWorld, ...] = attrs.field(default=(), converter=tuple[SmallWorld, ...])

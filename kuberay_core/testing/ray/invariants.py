@@ -1,0 +1,95 @@
+"""The invariants of Ray's kinds, and what their suites let a settled root fall short by."""
+
+from .._invariant import Invariant
+from . import owners, pods, settled
+
+_STALE_SPEC = "a spec counts for as long as the controller's cache may still hold it"
+_BY_IMAGE = "an upgrade is a change of image"
+
+CLUSTER_EXEMPTIONS = (
+    "a stuck head that may still be running is not replaced, and holds up a Recreate upgrade",
+    "a cluster that may not restart its head gets no pods once that head is lost",
+    "with autoscaling, surplus workers stay until the autoscaler names them",
+    "a multi-host replica is not replaced during its grace period",
+)
+JOB_EXEMPTIONS = ("a job with no deadline may wait for a stuck head, a selected cluster or a job ID",)
+SERVICE_EXEMPTIONS = (
+    "a service cannot repair or leave behind a cluster whose head is stuck, unless its spec changes",
+)
+
+OF_CLUSTERS = (
+    Invariant(
+        name="no-pod-too-many",
+        statement="No create leaves a group with more replicas than it wants, or a cluster with two heads.",
+        judge=pods.no_pod_too_many,
+        assumes=(_STALE_SPEC,),
+        exemptions=("dead, terminating and named workers do not count", "a finished head does not count"),
+    ),
+    Invariant(
+        name="no-pod-deleted-unasked",
+        statement="No healthy pod is deleted unless its cluster's spec asks for it, and no foreign pod ever.",
+        judge=pods.pods_go_only_when_asked,
+        assumes=(_STALE_SPEC, _BY_IMAGE),
+        exemptions=("the healthy hosts of a broken multi-host replica go with it",),
+    ),
+    Invariant(
+        name="no-second-delete",
+        statement="A pod is not deleted again by a controller that has seen, or been told, that it was.",
+        judge=pods.no_second_delete,
+        lag_under=None,
+    ),
+    Invariant(
+        name="status-tells-the-truth",
+        statement="The counts, conditions and active cluster in a settled status are the true ones.",
+        judge=settled.status_is_true,
+        when="settled",
+        exemptions=("a cluster that is `ready` stays so without workers, and while its head runs unready",),
+    ),
+    Invariant(
+        name="pod-sets-cover-pods",
+        statement="Each pod set counts at least the pods that its group has and asks for.",
+        judge=settled.pod_sets_cover_pods,
+        when="settled",
+        exemptions=(
+            "pods beyond what the resource's own spec asks for, which the autoscaler added or keeps",
+        ),
+    ),
+)
+
+OF_JOBS = (
+    Invariant(
+        name="no-object-deleted-unasked",
+        statement="A RayJob's objects go only on suspension, retry, deletion or TTL; its Job, on failure.",
+        judge=owners.objects_go_only_when_asked,
+    ),
+    Invariant(
+        name="one-run-per-attempt",
+        statement="A RayJob's entrypoint runs at most once in each attempt.",
+        judge=owners.one_run_for_each_attempt,
+        exemptions=(
+            "a run of which others destroyed all trace before the controller had 5 undisturbed seconds",
+        ),
+    ),
+    Invariant(
+        name="job-verdicts-true",
+        statement="A RayJob completes only if Ray finished it, and fails only for cause, after its retries.",
+        judge=owners.job_verdicts_are_true,
+        exemptions=("`activeDeadlineSeconds` and the status-check timeout allow no retry",),
+    ),
+)
+
+OF_SERVICES = (
+    Invariant(
+        name="traffic-to-serving-cluster",
+        statement="A serve Service is pointed only at a cluster whose applications are running.",
+        judge=owners.traffic_goes_to_a_serving_cluster,
+        exemptions=("with no old cluster there is no traffic to lose, so the new one needs no ready pod",),
+    ),
+    Invariant(
+        name="no-cluster-deleted-early",
+        statement="A RayService's cluster is not deleted while it is selected, or before its delay ends.",
+        judge=owners.no_cluster_goes_early,
+        assumes=("the delay is not raised after the switch",),
+        exemptions=("suspending or deleting the RayService deletes its clusters at once",),
+    ),
+)
