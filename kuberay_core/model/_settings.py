@@ -5,12 +5,22 @@ from datetime import timedelta
 
 import attrs
 
+from ._errors import InputError
 from ._frozen import Document, FrozenMap, as_document, as_documents
 from .ray.gates import every_gate
+
+BATCH_SCHEDULERS = ("volcano", "yunikorn", "kai-scheduler", "scheduler-plugins")
 
 
 def _frozen(values: Mapping[str, str]) -> FrozenMap[str, str]:
     return FrozenMap(values)
+
+
+def _one_scheduler(settings: "Settings", _: object, name: str) -> None:
+    if name not in ("", *BATCH_SCHEDULERS):
+        raise InputError(f"batch_scheduler: {name} is not known; use one of {', '.join(BATCH_SCHEDULERS)}")
+    if name and settings.feature_gates["KubernetesWAS"]:
+        raise InputError("batch_scheduler: cannot be combined with the feature gate KubernetesWAS")
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
@@ -18,6 +28,7 @@ class Settings:
     """The defaults are KubeRay's. docs/api.md maps each field to KubeRay's setting."""
 
     feature_gates: FrozenMap[str, bool] = attrs.field(default=every_gate({}), converter=every_gate)
+    batch_scheduler: str = attrs.field(default="", validator=_one_scheduler)
 
     idle_requeue: timedelta | None = timedelta(seconds=300)
     job_poll: timedelta = timedelta(seconds=3)
