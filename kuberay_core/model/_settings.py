@@ -46,6 +46,7 @@ class Settings:
     zero_downtime: bool = True
 
     cluster_domain: str = "cluster.local"
+    openshift: bool = False
     head_cluster_ip_service: bool = False
     login_shell: bool = False
     init_container_injection: bool = True
