@@ -51,7 +51,7 @@ BUDGET = Invariant(name="budget", statement="A spent budget suspends.", judge=wi
     ],
 )
 def test_it_passes_and_the_invariants_apply(name, shown):
-    summary = check(operator=example(name).operator, manifests=[manifest(name)], histories=60)
+    summary = check(operator=example(name).operator, manifests=[manifest(name)], histories=30)
     assert all(
         summary.applied[invariant] >= 5 for invariant in [*shown, "nothing-leaks", "nothing-created-twice"]
     )

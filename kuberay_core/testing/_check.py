@@ -116,9 +116,7 @@ def check_scenario(
     """Check one history as it stands, such as a saved one or a drawn one. Raises `CheckFailed`."""
     if not isinstance(scenario, Scenario):
         raise InputError("scenario: expected a Scenario")
-    subject = Subject.of(
-        planner, pod_sets, operator_for(scenario.operator, operator), actors, suites, invariants
-    )
+    subject = Subject.of(planner, pod_sets, operator_for(scenario, operator), actors, suites, invariants)
     applied = Counter({invariant.name: 0 for invariant in subject.invariants})
     trial = Trial(scenario, subject, applied)
     if trial.violation is not None:

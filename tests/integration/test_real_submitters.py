@@ -67,7 +67,7 @@ def head(tmp_path_factory):
 
 def test_a_sidecar_waits_for_its_worker_and_then_runs_a_compound_entrypoint_on_ray(tmp_path):
     seen = tmp_path / "seen"
-    entrypoint = f"""echo "it's" $WHERE > {seen} &&\necho `echo $WHERE` '$$ \\\\' >> {seen}\n"""
+    entrypoint = f"""echo "it's" $WHERE > {seen} &&\nprintf '%s ' `echo $WHERE` '$$ \\\\' >> {seen}\n"""
     command = submitter_command(
         "SidecarMode", entrypoint=entrypoint, rayClusterSpec=b.cluster_spec(b.group(replicas=1))
     )
@@ -80,7 +80,7 @@ def test_a_sidecar_waits_for_its_worker_and_then_runs_a_compound_entrypoint_on_r
         with containers.run_offline(worker_command, tmp_path / "worker", ENV | {"WHERE": "ray"}) as worker:
             until(lambda: sidecar.exit_code is not None, "the sidecar to end", worker.check)
     assert sidecar.exit_code == 0, sidecar.output
-    assert seen.read_text() == "it's ray\nray $$ \\\\\n"
+    assert seen.read_text() == "it's ray\nray $$ \\\\ "
 
 
 def selecting(job_id, entrypoint, **spec):

@@ -6,7 +6,7 @@ from ...model import Ref
 from ...model.ray import keys
 from ...sim import World, ray
 from ...sim.ray import Head, served_cluster
-from ...sim.trees import Tree, condition, dig, label, name_of, ref_of, terminating, uid_of
+from ...sim.trees import Tree, condition, dig, label, name_of, owner_of, ref_of, terminating, uid_of
 from .._invariant import Step, Verdicts
 from . import truth
 
@@ -53,7 +53,7 @@ def objects_go_only_when_asked(step: Step) -> Verdicts:
         if effect.verb != "delete" or effect.actor != "controller" or obj is None or obj is effect.after:
             continue
         owners = [obj] if obj["kind"] == "RayJob" else truth.owner_versions(step.before, obj)
-        if obj["kind"] == "Pod" or (owners and owners[-1]["kind"] not in ("RayJob", "RayCluster")):
+        if obj["kind"] == "Pod" or owner_of(obj).get("kind", "RayJob") not in ("RayJob", "RayCluster"):
             continue  # these have invariants of their own, or are another suite's
         asked = bool(owners) and owners[-1]["kind"] == "RayJob" and _job_lets_go(step.after, owners[-1], obj)
         yield None if asked else f"{obj['kind']} {name_of(obj)} is deleted, and nothing asked for that yet"
