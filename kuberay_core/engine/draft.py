@@ -39,6 +39,7 @@ from ..model import (
 from ..model._errors import Level
 from ..model._frozen import Json
 from ..model._meta import Resource
+from ..model._store import NOT_SERVED
 from .feature import Need
 from .ledger import Ledger
 from .patches import KEPT_FIELDS, added_by_others, parsed_record, patch_towards, record
@@ -68,6 +69,11 @@ class Kept(NamedTuple, Generic[T]):
     found: T | None = None  # unless it is absent, or may not be used
     steps: tuple[str, ...] = ()  # what whatever depends on the object needs
     taken: bool = False  # another's object has its name
+    blocked: bool = False  # it is taken, its kind is lacking, or nobody knows whether its create worked
+
+    def need(self, group: str = "") -> Need:
+        """For pods that must not be created before the object exists."""
+        return Need(self.steps, not self.blocked, group)
 
 
 class Draft(Ledger, Generic[R]):
@@ -81,13 +87,14 @@ class Draft(Ledger, Generic[R]):
         self.actions: list[Action] = []
         self.reports: list[Report] = []
         self.needs: list[Need] = []  # of every create from now on
+        self.obstacles: list[Problem] = []  # why objects could not be kept so far, for the status to say
         self._finalizers = root.meta.finalizers  # as this pass leaves them
         self._guard: tuple[str, ...] = ()
         self._announced: list[str] = []
         self._doomed: set[str] = set()
         for clash in self.never_shown:
             message = f"the server says that {clash.target} exists, but it never appears"
-            self.report("warning", "NameTaken", message)
+            self._obstructed(Problem("", message, code="NameTaken", level="warning"))
 
     def own_settings(self, cls: type[S]) -> S:
         """`Settings.custom`, read strictly as a frozen attrs class of the controller's own."""
@@ -154,16 +161,19 @@ class Draft(Ledger, Generic[R]):
         self._allow("create", kind.key)
         found = self.objects.get(kind, self.namespace if kind.namespaced else "", name)
         if found is None:
-            return Kept(
-                steps=(self._create(kind, name, wanted, reason, merge, follow, needs, noun, token_key),)
-            )
+            if not self.require(kind):
+                return Kept(blocked=True)
+            step = self._create(kind, name, wanted, reason, merge, follow, needs, noun, token_key)
+            sent = self.unmet.get(Ref(kind.key, self.namespace if kind.namespaced else "", name))
+            in_doubt = sent is not None and (not sent.confirmed or sent.clashes > 0)
+            return Kept(steps=self._watched_step(step, kind, name), blocked=in_doubt)
         if self.notes and not found.terminating and not self.expects("delete", found.ref):
             self.notes.pop(_carried(kind, name), None)
         if found.meta.owner_uid != self.root.meta.uid:
             if borrow and not found.meta.owner_uid:
                 return Kept(found)
             self.name_taken(found)
-            return Kept(taken=True)
+            return Kept(taken=True, blocked=True)
         if not (merge or replace or follow) or found.terminating or (is_current and is_current(found)):
             return Kept(found)
         manifest = Document.of(wanted() if callable(wanted) else wanted).thaw()
@@ -173,8 +183,33 @@ class Draft(Ledger, Generic[R]):
                 why = f"it cannot be changed in place, so it is made anew: {reason}"
                 return Kept(found, (self.delete(found, why, needs, noun),))
             why = f"it no longer matches what is wanted: {reason}"
-            return Kept(found, (self.patch(found, patch, why, "update", needs, noun or kind.name),))
+            step = self.patch(found, patch, why, "update", needs, noun or kind.name)
+            return Kept(found, self._watched_step(step, kind, name))
         return Kept(found)
+
+    def require(self, kind: Kind[Any]) -> bool:
+        """Whether the server lets us use a feature's kind. If it does not, that is reported."""
+        if why := self.objects.lacking(kind.key):
+            remedy = (
+                f"install the CRD {kind.plural}.{kind.group}, with version {kind.api_version}"
+                if why == NOT_SERVED
+                else f"let the operator list and watch {kind.plural}"
+            )
+            message = f"{kind.name} ({kind.api_version}) is needed, but is {why}"
+            self._obstructed(Problem("", message, code="KindUnavailable", level="warning", remedy=remedy))
+        return not why
+
+    def _watched_step(self, step: str, kind: Kind[Any], name: str) -> tuple[str, ...]:
+        """The step, as `Kept` holds it. A refusal is an obstacle, whose Event was recorded at the time."""
+        if (failure := self.last_failure(step)) and failure.status_code:
+            message = f"{kind.name} {name} is refused: {failure.message}"
+            self.obstacles.append(Problem("", message, code=failure.code, level="warning"))
+        return (step,)
+
+    def _obstructed(self, problem: Problem) -> None:
+        if problem not in self.obstacles:
+            self.obstacles.append(problem)
+            self.report_problem(problem)
 
     def _create(
         self,
@@ -370,7 +405,7 @@ class Draft(Ledger, Generic[R]):
 
     def name_taken(self, obj: Resource) -> None:
         message = f"{obj.ref} exists and does not belong to this {self.controller.kind.name}"
-        self.report("warning", "NameTaken", message)
+        self._obstructed(Problem("", message, code="NameTaken", level="warning"))
         self.wake_at(self.now + _RECHECK, f"see whether {obj.kind} {obj.name} has gone")
 
     def announce(

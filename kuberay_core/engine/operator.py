@@ -36,6 +36,7 @@ class Operator:
     reads: Mapping[str, tuple[Reads, ...]] = _derived()  # of a root kind's controller and features
     writes: Mapping[str, frozenset[tuple[str, str]]] = _derived()  # the verbs and kinds of a root's planner
     indexed: Mapping[str, tuple[str, ...]] = _derived()  # the labels by which its objects are found
+    optional: frozenset[str] = _derived()  # the kinds that only features declare, which a server may lack
     places: tuple[PlaceLabels, ...] = _derived()
     _features: Mapping[str, Features] = _derived()
     _keys: Mapping[str, Mapping[object, str]] = _derived()  # what each root kind's planner may look up
@@ -68,6 +69,7 @@ class Operator:
             "indexed": {
                 key: tuple(sorted({r.label for r in labelled if r.kind.key == key})) for key in kinds
             },
+            "optional": frozenset(kinds).difference(k.key for c in self.controllers for k in _kinds_of(c)),
             "places": tuple(dict.fromkeys(c.places for c in self.controllers if c.places)),
             "_features": {
                 key: Features(tuple(f for f in self.features if f.of.key == key)) for key in by_root

@@ -13,7 +13,7 @@ from ._frozen import FrozenMap
 from ._memory import Memory
 from ._meta import Ref
 from ._settings import Settings
-from ._store import Store
+from ._store import NOT_LISTED, Store
 
 if TYPE_CHECKING:
     from ..engine.operator import Operator
@@ -58,10 +58,16 @@ class Snapshot:
         """The same objects, with planning confined to these roots."""
         return attrs.evolve(self, focus=tuple(sorted(set(roots))))
 
-    def without(self, kind: str, why: str = "not listed yet") -> "Snapshot":
-        """A root that needs this kind is reported and left untouched, until `wire.apply_list` lists it."""
-        unavailable = FrozenMap(self.objects.unavailable, **{kind: why})
-        return attrs.evolve(self, objects=attrs.evolve(self.objects, unavailable=unavailable))
+    def without(self, kind: str, why: str = NOT_LISTED) -> "Snapshot":
+        """A root that needs this kind is reported and left untouched, until `wire.apply_list` lists it.
+
+        But if only features use the kind, and it is "not served" or "forbidden", the root is planned, and
+        only what needs an object of that kind is held up.
+        """
+        store = attrs.evolve(self.objects, unavailable=FrozenMap(self.objects.unavailable, **{kind: why}))
+        for obj in store.of_kind(kind) if store.lacking(kind) else ():
+            store = store.remove(obj.ref)
+        return attrs.evolve(self, objects=store)
 
 
 @attrs.frozen(kw_only=True)

@@ -26,6 +26,8 @@ T = TypeVar("T", bound=Pod | Resource)
 # What a lookup compares, other than a label. No label has a space in its key.
 BY_OWNER, BY_NAME, ANY = "the owner", "the name", "any object"
 _ANY_LABEL, _HEAD_OF = "any label", "head of"
+# Why a kind's objects are not known. The first passes by itself, and the others need an administrator.
+NOT_LISTED, NOT_SERVED, FORBIDDEN = "not listed yet", "not served", "forbidden"
 _UNKNOWN = "could not be read"
 _UNREADABLE: Lookup = ("", "", _UNKNOWN, "")
 _NOTHING: Mapping[str, Any] = FrozenMap()
@@ -191,9 +193,14 @@ class Store:
         if self.operator is None:
             return kind.__name__ if isinstance(kind, type) else kind.key
         key = self.operator.key_of(kind, self._reader)
-        if self.unavailable and key in self.unavailable:
+        if self.unavailable and key in self.unavailable and not self.lacking(key):
             raise UnavailableError(f"{key} is {self.unavailable[key]}")
         return key
+
+    def lacking(self, key: str) -> str:
+        """Why a feature's kind cannot be had from this server, if it cannot. Lookups then find none."""
+        why, optional = self.unavailable.get(key, ""), self.operator and key in self.operator.optional
+        return why if optional and why in (NOT_SERVED, FORBIDDEN) else ""
 
     def _members(self, lookup: Lookup) -> Mapping[str, Any]:
         shelf = self._index.get(lookup)

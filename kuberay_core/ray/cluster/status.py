@@ -60,8 +60,9 @@ def plan_status(
     _set_head_ready(conditions, draft, head)
     _set_lifecycle(conditions, progress, all_up=all_up, lifted=progress.recreating and runs_once(cluster))
 
+    trouble = progress.invalid or next(iter(draft.obstacles), None)
     fields = {
-        "reason": _reason(draft, progress.invalid) if progress.invalid else "",
+        "reason": _reason(draft, trouble) if trouble else "",
         "available_worker_replicas": running,
         "ready_worker_replicas": ready,
         "conditions": conditions.frozen(),
