@@ -1,21 +1,30 @@
-"""The `kuberay-core` command: the only layer that touches files, the clock or the terminal."""
+"""The `kuberay-core` command. It reads files, calls the library and prints; nothing is decided here."""
 
+import io
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
 from ..model import InputError
-from .check import check
-from .plan import plan
-from .podsets import podsets
-from .simulate import simulate
 from .terminal import printable
+
+# Each is a function of that name in a module of that name, which is imported only if it is run.
+COMMANDS = ("plan", "podsets", "simulate", "check")
 
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return getattr(import_module(f"{__name__}.{name}"), name) if name in COMMANDS else None
+
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # what the locale cannot spell is escaped, as on stderr
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except (InputError, MemoryError) as error:
@@ -27,9 +36,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands,
-    commands=[plan, podsets, simulate, check],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(package_name="kuberay-core")
 def main() -> None:

@@ -9,7 +9,8 @@ import yaml
 
 from .. import sim, testing
 from ..testing._check import HISTORIES
-from .files import documents, write_file
+from .files import write_file
+from .inputs import read_objects
 from .planners import as_option, imported, subject_options
 from .terminal import progress_bars, say
 
@@ -29,7 +30,7 @@ def check(files: tuple[str, ...], histories: int, seed: int, save: str | None, *
     Exits 0 if nothing is found, and 1 with the story of a failure.
     """
     subject = imported(**names)
-    manifests: Any = [value for path in files for _, value in documents(path)] if files else None
+    manifests: Any = [one.fields for one in read_objects(files)] if files else None
     try:
         with progress_bars() as bars:
             task = bars.add_task("Checking")

@@ -2,18 +2,20 @@
 
 import io
 import json
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from .._codec import limits
-from .._codec.yaml_text import yaml_documents
+from .._codec.yaml_text import Aliased, TextError, yaml_documents
 from ..model import InputError
 from .terminal import printable, progress_bars
 
+_MANIFEST = re.compile(r"(?is)[^.].*\.(ya?ml|json)")
 _JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+"')
 _BETWEEN_VALUES = re.compile(r"(?:\s++|---)*+")
 _TABLE = re.compile(r"\s*+(NAMESPACE|NAME) {2,}[A-Z]|Name: {2,}\S+\s+Namespace: ")
@@ -29,21 +31,38 @@ _HINTS = {
 _WORTH_A_BAR = 2**20  # characters of YAML
 
 
+class File(NamedTuple):
+    name: str
+    text: str
+    documents: list[tuple[int, object]]  # each with its first line
+
+
 def display_name(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def documents(path: str) -> list[tuple[int, object]]:
-    """Each document of a file with its first line. Errors name the file."""
-    try:
-        found = _parsed(_text(path), path)
-        for line, value in found:
-            # kubectl sorts keys, so `kind: List` follows the items; and YAML that stops early is still YAML.
-            if isinstance(value, dict) and value.keys() == {"apiVersion", "items"}:
-                raise InputError(f"line {line}: this list never reaches its `kind`; was the dump cut off?")
-        return found
-    except InputError as error:
-        raise InputError(f"{display_name(path)}: {error}") from None
+def files_in(paths: Iterable[str]) -> list[str]:
+    """Each file once. A directory stands for the YAML and JSON files below it that are not hidden."""
+    found = []
+    for path in paths:
+        if path == "-" or not os.path.isdir(path):
+            found.append(path)
+            continue
+        for folder, folders, names in os.walk(path):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            found += [os.path.join(folder, name) for name in sorted(names) if _MANIFEST.fullmatch(name)]
+    return list(dict.fromkeys(found))
+
+
+def read_file(path: str, aliased: Aliased) -> File:
+    """Raises `TextError`. The files of one command share `aliased`."""
+    text = _text(path)
+    documents = _parsed(text, path, aliased)
+    for line, value in documents:
+        # kubectl sorts keys, so `kind: List` follows the items; and YAML that stops early is still YAML.
+        if isinstance(value, dict) and value.keys() == {"apiVersion", "items"}:
+            raise TextError("this list never reaches its `kind`; was the dump cut off?", line)
+    return File(display_name(path), text, documents)
 
 
 def write_file(path: str, data: bytes) -> None:
@@ -58,38 +77,40 @@ def _text(path: str) -> str:
         with click.open_file(path, "rb") as file:
             data: bytes = file.read(limits.MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from None
+        raise TextError(f"cannot be read: {error.strerror}") from None
     if len(data) > limits.MAX_FILE_BYTES:
-        raise InputError(f"is larger than {limits.MAX_FILE_BYTES // 2**20} MiB")
+        raise TextError(f"is larger than {limits.MAX_FILE_BYTES // 2**20} MiB")
     most = limits.MAX_FILE_ENTRIES
     if len(data) > most and max(data.count(b"\n"), data.count(b",")) > most:
-        raise InputError(f"has more than {most:,} lines or commas")
+        raise TextError(f"has more than {most:,} lines or commas")
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: not UTF-8 or UTF-16 text; is it a binary file?") from None
+        raise TextError("not UTF-8 or UTF-16 text; is it a binary file?", line) from None
 
 
-def _parsed(text: str, path: str) -> list[tuple[int, object]]:
+def _parsed(text: str, path: str, aliased: Aliased) -> list[tuple[int, object]]:
     if _TABLE.match(text):
-        raise InputError("this is kubectl's output for people; run `kubectl get` with -o yaml or -o json")
+        raise TextError("this is kubectl's output for people; run `kubectl get` with -o yaml or -o json")
     if _REFUSAL.match(text):
-        raise InputError("this is an error message from kubectl, not its output")
+        raise TextError("this is an error message from kubectl, not its output")
     if _JSON_START.match(text):
         return list(_json_values(text))
     try:
         if len(text) < _WORTH_A_BAR:
-            return list(yaml_documents(text))
+            return list(yaml_documents(text, aliased=aliased))
         data: Any = text.encode()
         with progress_bars() as bars:
-            task = bars.add_task(printable(f"Reading {display_name(path)}").replace("[", r"\["))
-            return list(yaml_documents(bars.wrap_file(io.BytesIO(data), len(data), task_id=task)))
-    except InputError as error:
+            task = bars.add_task(printable(f"Reading {display_name(path)}"))
+            return list(
+                yaml_documents(bars.wrap_file(io.BytesIO(data), len(data), task_id=task), aliased=aliased)
+            )
+    except TextError as error:
         hints = [
             hint for sign, hint in _HINTS.items() if "not valid YAML" in str(error) and re.search(sign, text)
         ]
-        raise InputError("; ".join([str(error), *hints])) from None
+        raise TextError("; ".join([error.cause, *hints]), error.line) from None
 
 
 def _json_values(text: str) -> Iterator[tuple[int, object]]:
@@ -102,9 +123,9 @@ def _json_values(text: str) -> Iterator[tuple[int, object]]:
         except json.JSONDecodeError as error:
             ended = _LAST_WORD.match(text, error.pos) or error.msg.startswith("Unterminated")
             cause = "it ends too soon; was it cut off?" if ended else error.msg
-            raise InputError(f"line {error.lineno}: not valid JSON: {cause}") from None
+            raise TextError(f"not valid JSON: {cause}", error.lineno) from None
         except RecursionError:
-            raise InputError(f"line {line}: {limits.TOO_DEEP}") from None
+            raise TextError(limits.TOO_DEEP, line) from None
         except ValueError:
-            raise InputError(f"line {line}: holds a number with thousands of digits") from None
+            raise TextError("holds a number with thousands of digits", line) from None
         yield line, value

@@ -1,25 +1,23 @@
 """`kuberay-core plan`."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import groupby
-from typing import TypeVar
 
 import attrs
 import click
 
 from .._codec.strict import write
+from ..engine.operator import Operator
 from ..engine.wording import duration, listed
-from ..model import Action, CreatePod, MarkFailed, Plan, RecordEvent, Ref, Report, Requeue, Snapshot, Wait
+from ..explain import Diagnosis, Explanation, diagnose
+from ..model import Action, CreatePod, MarkFailed, RecordEvent, Ref, Report, Requeue, Settings, Wait
 from ..model._actions import target_of
 from ..model._frozen import Json, timestamp
 from ..model._whole import camel
-from ..ray import defaults
-from .diagnosis import diagnose
-from .dump import Dump, clock, files_argument
-from .pod_findings import Finding
-from .terminal import output_option, say, say_json
+from .inputs import Found, read_objects, with_file
+from .options import clock, now_option, operator_option, output_option, paths_argument, settings_options
+from .terminal import say, say_json
 
 # Manifests, patches and request bodies can hold secrets, and a status can hold a job's logs.
 _NEVER_SHOWN = ("manifest", "patch", "body", "status", "previous")
@@ -30,73 +28,68 @@ _MARKS = {
     "unsupported": ("x", "red"),
 }
 _MOST_WAITS = 20
-_Item = TypeVar("_Item", Action, Wait, Report)
 
 
 @click.command(short_help="Say what would be done for each Ray resource, and why.")
-@files_argument
-@click.option("--now", metavar="TIME", help="Fix the clock, as in 2030-01-01T12:00:00Z.")
+@paths_argument
+@now_option
+@click.option("--strict", is_flag=True, help="Exit 1 on a warning too, as for monitoring.")
+@settings_options
+@operator_option
 @output_option
-def plan(files: tuple[str, ...], now: str | None, output: str) -> None:
+def plan(
+    paths: tuple[str, ...],
+    now: str | None,
+    strict: bool,
+    settings: Settings | None,
+    operator: Operator,
+    output: str,
+) -> None:
     """Say what would be done for each Ray resource, why, and what it waits for.
 
-    FILE holds manifests or the output of `kubectl get -o yaml|json`; - is standard input.
+    PATH is a file or directory of manifests or of `kubectl get -o yaml|json`; - is standard input.
     Exits 0 with a plan, 1 if a resource is invalid or unsupported, 2 if the input cannot be read.
     """
-    dump = Dump(files, clock(now))
-    result = defaults.plan(dump.snapshot)
-    shares = _shares(result, dump.snapshot)
-    diagnoses = {root: diagnose(root, share, dump) for root, share in shares.items()}
+    moment, found = clock(now), read_objects(paths)
+    result = diagnose([one.fields for one in found], now=moment, settings=settings, operator=operator)
     if output == "json":
-        say_json(_as_json(result, diagnoses, dump))
+        say_json(_as_json(result, found, moment))
     else:
-        say(f"Clock: {timestamp(dump.snapshot.now)} ({'--now' if now else 'this machine'})", dim=True)
-        for root, share in shares.items():
-            _print(root, share, diagnoses[root], dump.snapshot.now)
-        for note in dump.notes():
+        say(f"Clock: {timestamp(moment)} ({'--now' if now else 'this machine'})", dim=True)
+        for diagnosis in result.diagnoses:
+            _print(diagnosis, found[diagnosis.position], moment)
+        for note in result.notes:
             say()
             say(note)
-    if any(report.level in ("invalid", "unsupported") for report in result.reports):
+    failing = {"invalid", "unsupported", *(["warning"] if strict else [])}
+    if any(finding.level in failing for diagnosis in result.diagnoses for finding in diagnosis.findings):
         raise SystemExit(1)
 
 
-def _shares(result: Plan, snapshot: Snapshot) -> dict[Ref, Plan]:
-    """Each root's part. Jobs and services come before clusters, since they are what people ask about."""
-    roots = {*snapshot.roots, *(report.root for report in result.reports)}
-    order = sorted(roots, key=lambda ref: (ref.namespace, ref.kind == "RayCluster", ref))
-    actions, waits, reports = _by_root(result.actions), _by_root(result.waits), _by_root(result.reports)
-    return {
-        ref: Plan(actions=tuple(actions[ref]), waits=tuple(waits[ref]), reports=tuple(reports[ref]))
-        for ref in order
-    }
-
-
-def _by_root(items: Iterable[_Item]) -> dict[Ref, list[_Item]]:
-    found: dict[Ref, list[_Item]] = defaultdict(list)
-    for item in items:
-        found[item.root].append(item)
-    return found
-
-
-def _print(root: Ref, share: Plan, findings: list[Finding], now: datetime) -> None:
+def _print(diagnosis: Diagnosis, source: Found, now: datetime) -> None:
     say()
-    say(str(root), bold=True)
+    say(str(diagnosis.root), bold=True)
     say("Diagnosis", 1, bold=True)
-    for finding in sorted(findings, key=lambda finding: finding.level == "info"):
+    for finding in sorted(diagnosis.findings, key=lambda finding: finding.level == "info"):
         mark, colour = _MARKS[finding.level]
         level = f"{finding.level}: " if mark == "x" else ""
-        say(f"{mark} {level}{finding.message}", 2, fg=colour)
-        for detail in finding.details:
+        say(f"{mark} {level}{with_file(finding, source)}", 2, fg=colour)
+        for detail in _details(finding):
             say(detail, 4)
     say("Actions", 1, bold=True)
-    for line in list(_action_lines(share.actions)) or ["none"]:
+    for line in list(_action_lines(diagnosis.plan.actions)) or ["none"]:
         say(line, 2)
-    if share.waits:
+    waits = diagnosis.plan.waits
+    if waits:
         say("Waits", 1, bold=True)
-    for wait in share.waits[:_MOST_WAITS]:
+    for wait in waits[:_MOST_WAITS]:
         say(_wait_line(wait, now), 2)
-    if len(share.waits) > _MOST_WAITS:
-        say(f"and {len(share.waits) - _MOST_WAITS} more, which -o json lists", 2)
+    if len(waits) > _MOST_WAITS:
+        say(f"and {len(waits) - _MOST_WAITS} more, which -o json lists", 2)
+
+
+def _details(finding: Report) -> list[str]:
+    return [*finding.details, *filter(None, [finding.remedy])]
 
 
 def _action_lines(actions: Iterable[Action]) -> Iterator[str]:
@@ -125,18 +118,19 @@ def _wait_line(wait: Wait, now: datetime) -> str:
     return f"{wait.awaiting}{subject}: {wait.reason}{since}{until}"
 
 
-def _as_json(result: Plan, diagnoses: dict[Ref, list[Finding]], dump: Dump) -> Json:
+def _as_json(result: Explanation, found: list[Found], now: datetime) -> Json:
     return {
-        "now": timestamp(dump.snapshot.now),
+        "now": timestamp(now),
         "diagnoses": [
-            {"root": root._asdict(), **_fields(finding)}
-            for root, findings in diagnoses.items()
-            for finding in findings
+            _fields(finding)
+            | {"message": with_file(finding, found[diagnosis.position]), "details": _details(finding)}
+            for diagnosis in result.diagnoses
+            for finding in diagnosis.findings
         ],
-        "actions": [_action_json(action) for action in result.actions],
-        "waits": [_fields(wait) for wait in result.waits],
-        "reports": [_fields(report) for report in result.reports],
-        "notes": list(dump.notes()),
+        "actions": [_action_json(action) for one in result.diagnoses for action in one.plan.actions],
+        "waits": [_fields(wait) for one in result.diagnoses for wait in one.plan.waits],
+        "reports": [_fields(report) for one in result.diagnoses for report in one.plan.reports],
+        "notes": result.notes,
     }
 
 
@@ -147,7 +141,7 @@ def _action_json(action: Action) -> Json:
     return shown
 
 
-def _fields(value: Action | Wait | Finding | attrs.AttrsInstance) -> Json:
+def _fields(value: attrs.AttrsInstance) -> Json:
     shown: Json = {}
     for name, item in attrs.asdict(value, recurse=False).items():
         if isinstance(item, timedelta):

@@ -2,38 +2,39 @@
 
 import click
 
+from ..explain._workloads import workloads_in
 from ..model._frozen import Json
-from ..ray.kueue.derive import pod_sets
 from ..ray.kueue.values import Workload
-from .dump import Dump, clock, files_argument
-from .terminal import output_option, printable, say, say_json
+from .inputs import Found, read_objects, with_file
+from .options import clock, output_option, paths_argument
+from .terminal import printable, say, say_json
 
 
 @click.command(short_help="Show the pod sets that Kueue derives for each Ray resource.")
-@files_argument
+@paths_argument
 @output_option
-def podsets(files: tuple[str, ...], output: str) -> None:
+def podsets(paths: tuple[str, ...], output: str) -> None:
     """Show the pod sets that Kueue derives, and where they fall short of the real pods.
 
-    FILE holds manifests or the output of `kubectl get -o yaml|json`; - is standard input.
+    PATH is a file or directory of manifests or of `kubectl get -o yaml|json`; - is standard input.
     Exits 0, 1 if a resource is invalid or unsupported, 2 if the input cannot be read.
     """
-    dump = Dump(files, clock(None))
-    workloads = pod_sets(dump.snapshot)
-    reports = [report for workload in workloads for report in workload.reports]
+    found = read_objects(paths)
+    workloads, notes = workloads_in([one.fields for one in found], clock(None))
+    reports = [(report, found[position]) for position, workload in workloads for report in workload.reports]
     if output == "json":
-        say_json([_as_json(workload, dump) for workload in workloads])
+        say_json([_as_json(workload, found[position]) for position, workload in workloads])
     else:
-        _print_table(workloads)
-        for report in reports:
-            say(f"{report.level}: {report.root}: {dump.located(report)}")
-    for note in dump.notes():
+        _print_table([workload for _, workload in workloads])
+        for report, source in reports:
+            say(f"{report.level}: {report.root}: {with_file(report, source)}")
+    for note in notes:
         say(note, err=output == "json")
-    if any(report.level in ("invalid", "unsupported") for report in reports):
+    if any(report.level in ("invalid", "unsupported") for report, _ in reports):
         raise SystemExit(1)
 
 
-def _print_table(workloads: tuple[Workload, ...]) -> None:
+def _print_table(workloads: list[Workload]) -> None:
     from rich.console import Console  # imported late: the other commands start faster without it
     from rich.table import Table
 
@@ -48,7 +49,7 @@ def _print_table(workloads: tuple[Workload, ...]) -> None:
         Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
 
 
-def _as_json(workload: Workload, dump: Dump) -> Json:
+def _as_json(workload: Workload, source: Found) -> Json:
     return {
         **workload.root._asdict(),
         "podSets": [
@@ -56,7 +57,7 @@ def _as_json(workload: Workload, dump: Dump) -> Json:
             for s in workload.pod_sets
         ],
         "reports": [
-            {"level": report.level, "code": report.code, "message": dump.located(report)}
+            {"level": report.level, "code": report.code, "message": with_file(report, source)}
             for report in workload.reports
         ],
     }

@@ -14,15 +14,17 @@ from .. import sim
 from .._codec.kinds import near_miss
 from .._codec.lists import unpacked
 from .._codec.spelling import suggestion
+from .._codec.yaml_text import Aliased, TextError
 from ..engine.operator import Operator
 from ..engine.wording import counted, duration
 from ..model import InputError
 from ..ray import defaults
 from ..ray.defaults import load
-from .files import display_name, documents, write_file
+from .files import display_name, read_file, write_file
+from .options import output_option
 from .planners import imported, subject_options
 from .plot import drawn, picture_format
-from .terminal import output_option, say, say_json
+from .terminal import say, say_json
 
 _BUNDLED = Path(__file__).with_name("scenarios")
 _COLOURS = {"scenario": "magenta", "controller": "cyan"}
@@ -78,7 +80,10 @@ def simulate(
 
 def read_scenario(path: str, operator: Operator | None = None) -> sim.Scenario:
     """The document that has no `kind` is the scenario. The others are more of its objects."""
-    found = [value for _, value in documents(path)]
+    try:
+        found = [value for _, value in read_file(path, Aliased()).documents]
+    except TextError as error:
+        raise InputError(f"{display_name(path)}: {error}") from None
     manifests, headers = list(filter(_is_manifest, found)), list(filterfalse(_is_manifest, found))
     try:
         if len(headers) > 1 or not found:

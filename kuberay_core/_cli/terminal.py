@@ -1,7 +1,6 @@
 """Printing. Text from a cluster can hold anything, so all of it passes through `printable`."""
 
 import json
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +10,6 @@ import click
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-output_option = click.option(
-    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="How to print the result."
-)
 
 
 def printable(text: str) -> str:
@@ -31,15 +26,14 @@ def say_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def kubectl(namespace: str, *words: str) -> str:
-    return shlex.join(["kubectl", *(("-n", namespace) if namespace else ()), *words])
-
-
 @contextmanager
 def progress_bars() -> Iterator["Progress"]:
     """Shown on a terminal only, and gone when the work is done."""
     from rich.console import Console  # imported late: most runs of `plan` draw nothing
-    from rich.progress import Progress
+    from rich.progress import Progress, TextColumn
 
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
+    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bars:
         yield bars

@@ -129,7 +129,7 @@ def _read_state(pod: Any, spec: Fields, status: Fields) -> None:
     pod.ray_ended = may_have_ended and _has_ended(spec, status)
     submitter = _with(_states(status), "name", keys.SUBMITTER, _CONTAINER) if head else None
     pod.submitter = _container_state(submitter) if submitter else None
-    pod.trouble = None if running and pod.readiness == "True" else _trouble(status, conditions)
+    pod.trouble = None if running and pod.readiness == "True" else _trouble(spec, status, conditions)
 
 
 def _with(entries: Sequence[Fields], key: str, value: str, path: str) -> Fields:
@@ -196,10 +196,24 @@ def _container_state(entry: Fields, field: str = "state") -> ContainerState:
     )
 
 
-def _trouble(status: Fields, conditions: Sequence[Fields]) -> Trouble:
+def _blocking_inits(spec: Fields, status: Fields) -> list[Fields]:
+    """A native sidecar never ends, and once it has started it holds nothing up."""
+    entries = get_mappings(status, "initContainerStatuses", "status")
+    declared = get_mappings(spec, "initContainers", "spec") if entries else ()
+    sidecars = [init.get("name") for init in declared if init.get("restartPolicy") == "Always"]
+    return [
+        entry
+        for entry in entries
+        if entry.get("name") not in sidecars
+        or entry.get("started") is False
+        or _container_state(entry).state != "running"
+    ]
+
+
+def _trouble(spec: Fields, status: Fields, conditions: Sequence[Fields]) -> Trouble:
     scheduled, ready = (_with(conditions, "type", type_, _CONDITION) for type_ in ("PodScheduled", "Ready"))
     whole = scheduled if scheduled.get("status") == "False" else status
-    inits = map(_container_state, get_mappings(status, "initContainerStatuses", "status"))
+    inits = map(_container_state, _blocking_inits(spec, status))
     containers = map(_container_state, _states(status))
     return Trouble(
         reason=get_text(whole, "reason", "status"),

@@ -43,6 +43,25 @@ def _plain(text: str) -> object:
     return text
 
 
+class TextError(InputError):
+    """Text cannot be read, at this line if it is not 0."""
+
+    def __init__(self, cause: str, line: int = 0) -> None:
+        super().__init__(cause, line)
+        self.cause, self.line = cause, line
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.cause}" if self.line else self.cause
+
+
+@attrs.define
+class Aliased:
+    """What aliases have added so far. Texts that share one are limited together."""
+
+    values: int = 0
+    characters: int = 0
+
+
 @attrs.define
 class _Open:
     """A list or mapping that is being filled."""
@@ -56,12 +75,13 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, allowance: float) -> None:
+    def __init__(self, allowance: float, aliased: Aliased) -> None:
+        self.aliased = aliased
         self.allowance = allowance  # for what aliases add: values and characters together
         self.plain = lru_cache(maxsize=4096)(_plain)  # also makes repeated keys share one string
         self.stack: list[_Open] = []
         self.anchors: dict[str, tuple[object, int, int, int]] = {}  # value, its count, characters, depth
-        self.values = self.characters = self.aliased_values = self.aliased_characters = 0
+        self.values = self.characters = 0
 
     def take(self, event: Any) -> None:
         kind = type(event)
@@ -102,17 +122,17 @@ class _Builder:
         value, count, characters, depth = self.anchors[anchor]
         self.values += count
         self.characters += characters
-        self.aliased_values += count
-        self.aliased_characters += characters
+        self.aliased.values += count
+        self.aliased.characters += characters
         top = self.stack[-1]
         top.deepest = max(top.deepest, len(self.stack) + depth - 1)
         if top.deepest > limits.MAX_DEPTH:
             raise InputError(limits.TOO_DEEP)
-        if self.aliased_values > limits.MAX_ALIASED_VALUES:
+        if self.aliased.values > limits.MAX_ALIASED_VALUES:
             raise InputError(f"aliases expand to more than {limits.MAX_ALIASED_VALUES:,} values")
-        if self.aliased_characters > limits.MAX_ALIASED_CHARACTERS:
+        if self.aliased.characters > limits.MAX_ALIASED_CHARACTERS:
             raise InputError(f"aliases expand to more than {limits.MAX_ALIASED_CHARACTERS:,} characters")
-        if self.aliased_values + self.aliased_characters > self.allowance:
+        if self.aliased.values + self.aliased.characters > self.allowance:
             raise InputError(f"aliases expand it to more than {limits.MAX_EMBEDDED_GROWTH} times its length")
         return value
 
@@ -153,9 +173,11 @@ def _merge(target: Json, sources: object) -> None:
         target.update(source)
 
 
-def yaml_documents(source: str | IO[bytes], allowance: float = math.inf) -> Iterator[tuple[int, object]]:
+def yaml_documents(
+    source: str | IO[bytes], allowance: float = math.inf, aliased: Aliased | None = None
+) -> Iterator[tuple[int, object]]:
     """Each document that is not empty, with its first line. Errors give a line and quote no text."""
-    builder, line, first_line = _Builder(allowance), 0, 0
+    builder, first_line = _Builder(allowance, aliased or Aliased()), 0
     parser: Any = yaml.CSafeLoader(source)
     try:
         while (event := parser.get_event()) is not None:
@@ -169,13 +191,12 @@ def yaml_documents(source: str | IO[bytes], allowance: float = math.inf) -> Iter
                 try:
                     builder.take(event)
                 except InputError as error:
-                    line = event.start_mark.line + 1
-                    raise InputError(f"line {line}: {error}") from None
+                    raise TextError(str(error), event.start_mark.line + 1) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
-        raise InputError(f"line {line}: not valid YAML: {error.problem}") from None
+        raise TextError(f"not valid YAML: {error.problem}", line) from None
     except yaml.YAMLError:
-        raise InputError("not valid YAML: it has control characters; is it a binary file?") from None
+        raise TextError("not valid YAML: it has control characters; is it a binary file?") from None
 
 
 def embedded_mapping(text: str) -> Document | None:

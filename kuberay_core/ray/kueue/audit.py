@@ -11,10 +11,12 @@ from ...engine.snapshots import operator_of
 from ...model import ClusterSpec, PodTemplate, Problem, RayCluster, RayJob, RayService, Snapshot
 from ...model._quantity import ZERO
 from ...model.ray import keys
-from ..cluster.validation import spec_problem
+from ..cluster.validation import cluster_problem
 from ..job.cluster_manifest import job_cluster
+from ..job.validation import job_problem
 from ..pods.builder import group_pod
 from ..roots import Root
+from ..service.validation import service_problem
 from .values import PodSet, pod_requests
 
 _MAX_POD_SETS = 18
@@ -22,6 +24,28 @@ _MAX_POD_SETS = 18
 
 def is_elastic(root: Root) -> bool:
     return root.meta.annotations.get(keys.KUEUE_ELASTIC) == "true"
+
+
+def refusal(snapshot: Snapshot, root: Root) -> tuple[str, Problem] | None:
+    """Why `plan` finds the resource invalid."""
+    if isinstance(root, RayCluster):
+        return cluster_problem(root, operator_of(snapshot))
+    return (
+        job_problem(root, operator_of(snapshot))
+        if isinstance(root, RayJob)
+        else service_problem(root, operator_of(snapshot))
+    )
+
+
+def unclamped_counts(spec: ClusterSpec, path: str) -> Iterator[Problem]:
+    """Kueue 0.19 takes `replicas` as written, whatever its bounds."""
+    for position, group in enumerate(spec.worker_group_specs):
+        if group.replicas != group.clamped_replicas:
+            older, real = group.replicas * group.hosts, group.clamped_replicas * group.hosts
+            yield Problem(
+                f"{path}.workerGroupSpecs[{position}].replicas",
+                f"Kueue 0.19 ignores its bounds and counts {older}, not {real}; set it to {group.clamped_replicas}",
+            )
 
 
 def rejections(root: Root, spec: ClusterSpec, path: str, sets: Sequence[PodSet]) -> Iterator[Problem]:
@@ -47,8 +71,7 @@ def rejections(root: Root, spec: ClusterSpec, path: str, sets: Sequence[PodSet])
 def shortfalls(snapshot: Snapshot, root: Root, spec: ClusterSpec, sets: Sequence[PodSet]) -> Iterator[str]:
     if not isinstance(root, RayCluster):
         yield from _uncounted_pods(snapshot, root, sets)
-    if spec_problem(spec, root.meta.annotations, operator_of(snapshot)) is None:
-        yield from _uncounted_requests(snapshot, root, spec, sets)
+    yield from _uncounted_requests(snapshot, root, spec, sets)
 
 
 def _uncounted_pods(snapshot: Snapshot, root: RayJob | RayService, sets: Sequence[PodSet]) -> Iterator[str]:

@@ -71,10 +71,16 @@ def _workload(snapshot: Snapshot, root: Root) -> Workload:
 
     rejections = [*audit.rejections(root, spec, path, sets)]
     rejections += [Problem(path, f"the live cluster has a group {name} with no pod set") for name in live]
+    if refused := audit.refusal(snapshot, root):  # no pod of it is ever created, so a count would mislead
+        reports = _reports(root.ref, "invalid", refused[0], [refused[1]])
+        return Workload(
+            root=root.ref, reports=reports + _reports(root.ref, refusal, "RejectedByKueue", rejections)
+        )
     shortfalls = [Problem("", message) for message in audit.shortfalls(snapshot, root, spec, sets)]
     reports = (
         *_reports(root.ref, refusal, "RejectedByKueue", rejections),
         *_reports(root.ref, "warning", "UnderCounted", shortfalls),
+        *_reports(root.ref, "warning", "OlderKueueDiffers", audit.unclamped_counts(spec, path)),
         *_reports(root.ref, "warning", "MisspeltField", root.misspellings),
     )
     return Workload(root=root.ref, pod_sets=tuple(sets), reports=reports)

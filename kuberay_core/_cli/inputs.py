@@ -1,0 +1,58 @@
+"""The Kubernetes objects in a command's files, each with where it stands."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from .._codec.fields import Fields
+from .._codec.yaml_text import Aliased, TextError
+from ..explain._streams import has_kind, members
+from ..model import InputError, Report
+from .files import File, display_name, files_in, read_file
+
+
+class Found(NamedTuple):
+    fields: Fields
+    file: str
+    line: int  # where its document starts
+    path: str  # within that document, as in items[3]
+
+
+def with_file(report: Report, source: Found) -> str:
+    """A finding as text. One about a field says which file the field is in."""
+    return f"{source.file}: {report}" if report.path else str(report)
+
+
+def read_objects(paths: Sequence[str]) -> list[Found]:
+    """Every object, or an error that names the first file which cannot be read."""
+    found: list[Found] = []
+    aliased, empty = Aliased(), True
+    with _without_collections():
+        for path in files_in(paths):
+            try:
+                file = read_file(path, aliased)
+                found += objects_in(file, only_objects=path in paths)
+            except TextError as error:
+                raise InputError(f"{display_name(path)}: {error}") from None
+            empty &= not file.documents
+    if empty:
+        raise InputError(f"{', '.join(map(display_name, paths))}: is empty, so it holds no Ray resource")
+    return found
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Parsed values hold no cycles, and looking for some would double the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def objects_in(file: File, *, only_objects: bool) -> list[Found]:
+    """Unless `only_objects`, what has no `kind` is passed over, as a chart's values in a directory are."""
+    documents = [(line, value) for line, value in file.documents if only_objects or has_kind(value)]
+    return [Found(fields, file.name, line, path) for line, path, fields in members(documents)]

@@ -1,0 +1,206 @@
+"""What a user hands over: a snapshot for the planners, and beside it what only an explanation reads."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from .._codec.fields import Fields
+from .._codec.kinds import Kind, api_group, near_miss
+from .._codec.lists import unpacked
+from .._codec.objects import read_object
+from ..engine.operator import Operator
+from ..engine.redaction import secrets_in, secrets_of, without_secrets
+from ..engine.wording import counted
+from ..model import Pod, Ref, Report, Resource, Settings
+from ..ray.defaults import load
+from ._loose import at, items, mapping, text
+
+EVIDENCE = {
+    ("", "Event"): "Event",
+    ("events.k8s.io", "Event"): "Event",
+    ("", "Node"): "Node",
+    ("", "ResourceQuota"): "ResourceQuota",
+    ("kueue.x-k8s.io", "Workload"): "Workload",
+}
+_LONGEST_QUOTE = 1000
+Entry = tuple[int, Kind[Any] | None, Fields]  # an object's position in the input, and its kind
+
+
+def kubectl(namespace: str, *words: str) -> str:
+    return shlex.join(["kubectl", *(("-n", namespace) if namespace else ()), *words])
+
+
+def note(root: Resource, code: str, message: str, *details: str, remedy: str = "") -> Report:
+    return Report(root=root.ref, level="info", code=code, message=message, details=details, remedy=remedy)
+
+
+def warning(root: Resource, code: str, message: str, *details: str, remedy: str = "") -> Report:
+    return Report(root=root.ref, level="warning", code=code, message=message, details=details, remedy=remedy)
+
+
+def is_applied(obj: Fields) -> bool:
+    """Whether a server has had it. People trim a dump's metadata, and generators write an empty status."""
+    stamped = any(at(obj, "metadata", key) for key in ("uid", "resourceVersion", "creationTimestamp"))
+    return stamped or _says_something(obj.get("status"))
+
+
+def _says_something(value: object, depth: int = 3) -> bool:
+    if isinstance(value, Mapping) and depth:
+        return any(_says_something(item, depth - 1) for item in value.values())
+    return bool(value) and value != "0"
+
+
+def ref_of(kind: str, obj: object, namespaced: bool = True) -> Ref:
+    namespace = (text(obj, "metadata", "namespace") or "default") if namespaced else ""
+    return Ref(kind, namespace, text(obj, "metadata", "name"))
+
+
+def dumps(
+    objects: Iterable[Fields], now: datetime, settings: Settings | None, operator: Operator
+) -> list["Dump"]:
+    """The input as one dump, and one more for each further manifest of a name, as two overlays give."""
+    entries: list[Entry] = []
+    rivals: list[Entry] = []
+    manifests: dict[Ref, Fields] = {}
+    paged = False
+    for position, given in enumerate([objects] if isinstance(objects, Mapping) else objects):
+        paged |= bool(at(given, "metadata", "continue"))
+        for kind, obj in unpacked([given], operator.by_name):
+            manifest = kind and kind.key in operator.by_root and not is_applied(obj)
+            rival = kind and manifest and manifests.setdefault(ref_of(kind.key, obj), obj) != obj
+            (rivals if rival else entries).append((position, kind, obj))
+    return [Dump(some, now, settings, operator, paged) for some in (entries, *([one] for one in rivals))]
+
+
+class Dump:
+    def __init__(
+        self, entries: list[Entry], now: datetime, settings: Settings | None, operator: Operator, paged: bool
+    ) -> None:
+        self.now, self.operator, self.paged = now, operator, paged
+        self.kinds: set[str] = set()  # those of which it has any object
+        self.evidence: dict[str, list[Fields]] = defaultdict(list)
+        self._unrelated: list[Fields] = []
+        self._known: list[tuple[int, Kind[Any], Fields]] = []
+        for position, kind, obj in entries:
+            if name := EVIDENCE.get((api_group(text(obj, "apiVersion")), obj["kind"])):
+                self.evidence[name].append(obj)
+                self.kinds.add(name)
+            if kind:
+                self._known.append((position, kind, obj))
+                self.kinds.add(kind.key)
+            elif not name:
+                self._unrelated.append(obj)
+        self.snapshot = load(_rejoined(self._known), now=now, settings=settings, operator=operator)
+        self.objects = self.snapshot.objects
+
+    @cached_property
+    def _sources(self) -> dict[Ref, tuple[int, Fields]]:
+        """The copy of each object that the snapshot holds."""
+        found: dict[Ref, tuple[int, Fields]] = {}
+        for position, kind, obj in self._known:
+            ref = ref_of(kind.key, obj, kind.namespaced)
+            if not (ref.name and (held := self.objects.peek(ref))):
+                ref = read_object(obj, kind).ref
+            elif ref in found and getattr(held, "resource_version", "") != text(
+                obj, "metadata", "resourceVersion"
+            ):
+                continue
+            found[ref] = position, obj
+        return found
+
+    def position(self, ref: Ref) -> int:
+        return self._sources[ref][0]
+
+    def fields(self, ref: Ref) -> Fields:
+        """An object whole, as it was given."""
+        return self._sources[ref][1]
+
+    @cached_property
+    def _pods_by_owner(self) -> dict[str, list[Pod]]:
+        found = defaultdict(list)
+        for pod in self.objects.of_kind(Pod.kind):
+            if isinstance(pod, Pod):
+                found[pod.owner_uid].append(pod)
+        return found
+
+    def pods_of(self, owner: Resource) -> list[Pod]:
+        """By name, and whether or not the operator watches them."""
+        return self._pods_by_owner.get(owner.uid, [])
+
+    @cached_property
+    def roots_by_uid(self) -> dict[str, Resource]:
+        return {root.uid: root for root in self.objects.root_objects() if isinstance(root, Resource)}
+
+    @cached_property
+    def nodes(self) -> dict[str, Fields]:
+        return {text(node, "metadata", "name"): node for node in self.evidence["Node"]}
+
+    @cached_property
+    def quotas(self) -> dict[str, list[Fields]]:
+        """By namespace."""
+        found = defaultdict(list)
+        for quota in self.evidence["ResourceQuota"]:
+            found[ref_of("", quota).namespace].append(quota)
+        return found
+
+    @cached_property
+    def _about(self) -> dict[tuple[str, Ref], list[tuple[str, Fields]]]:
+        """Warning Events and Workloads by the object that they concern, each with that object's UID."""
+        found = defaultdict(list)
+        for kind in ("Event", "Workload"):
+            for obj in self.evidence[kind]:
+                if kind == "Workload":
+                    subjects = items(obj, "metadata", "ownerReferences")
+                elif obj.get("type") == "Warning":
+                    subjects = [obj.get("involvedObject") or obj.get("regarding")]
+                else:
+                    continue
+                for subject in subjects:
+                    namespace = text(subject, "namespace") or ref_of(kind, obj).namespace
+                    ref = Ref(text(subject, "kind"), namespace, text(subject, "name"))
+                    found[kind, ref].append((text(subject, "uid"), obj))
+        return found
+
+    def about(self, kind: str, obj: Pod | Resource) -> list[Fields]:
+        """The Warning Events or the Workloads of an object, and not those of an earlier one of its name."""
+        ref = obj.ref._replace(kind=self.operator.kinds[obj.kind].name)
+        found = self._about.get((kind, ref), [])
+        uid = found and text(self.fields(obj.ref), "metadata", "uid")
+        return [one for subject, one in found if not (uid and subject) or subject == uid]
+
+    def quote(self, root: Resource, words: str, pod: Pod | None = None) -> str:
+        """Another program's words, on one line and with no secret in them."""
+        secrets = secrets_of(self.snapshot, root)
+        injected = secrets_in(self.fields(pod.ref).get("spec")) if pod else ()
+        line = " ".join(without_secrets(words, secrets, injected).split())
+        return line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE]}..."
+
+    def notes(self) -> Iterator[str]:
+        """What was given and is of no use."""
+        roots = [controller.kind for controller in self.operator.controllers]
+        if not self.snapshot.roots:
+            *names, last = (kind.name for kind in roots)
+            yield f"The input holds no {' or '.join(filter(None, (', '.join(names), last)))}."
+        if counts := Counter(str(obj["kind"]) for obj in self._unrelated):
+            kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items()))
+            yield f"Ignored {counted(counts.total(), 'unrelated object')}: {kinds}."
+        yield from sorted(filter(None, {near_miss(obj, roots) for obj in self._unrelated}))
+
+
+def _rejoined(known: list[tuple[int, Kind[Any], Fields]]) -> Iterator[Fields]:
+    """An object whose UID was trimmed away takes the one by which its dependents name it."""
+    trimmed = [obj for _, _, obj in known if not at(obj, "metadata", "uid") and is_applied(obj)]
+    uids = {
+        Ref(text(owner, "kind"), ref_of("", obj).namespace, text(owner, "name")): text(owner, "uid")
+        for _, _, obj in (known if trimmed else ())
+        for owner in items(obj, "metadata", "ownerReferences")
+    }
+    mended = {
+        id(obj): {**obj, "metadata": {**mapping(obj, "metadata"), "uid": uid}}
+        for obj in trimmed
+        if (uid := uids.get(ref_of(obj["kind"], obj)))
+    }
+    return (mended.get(id(obj), obj) for _, _, obj in known)

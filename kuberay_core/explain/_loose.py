@@ -1,0 +1,49 @@
+"""Reading JSON that nothing has checked. What is absent or of another shape reads as empty."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._codec.fields import NO_FIELDS, Fields
+from .._codec.strict import LISTS, MAPPINGS
+from ..model import InputError, Quantity
+
+
+def at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, MAPPINGS) else None
+    return value
+
+
+def text(value: object, *keys: str) -> str:
+    found = at(value, *keys)
+    return found if isinstance(found, str) else ""
+
+
+def mapping(value: object, *keys: str) -> Fields:
+    found = at(value, *keys)
+    return found if isinstance(found, MAPPINGS) else NO_FIELDS
+
+
+def items(value: object, *keys: str) -> list[Any]:
+    found = at(value, *keys)
+    return list(found) if isinstance(found, LISTS) else []
+
+
+def entry(entries: list[Any], key: str, value: str) -> Fields:
+    """The first of a list that has this value, such as the condition of a type."""
+    return next((one for one in entries if isinstance(one, Mapping) and one.get(key) == value), NO_FIELDS)
+
+
+def condition(obj: object, type_: str) -> Fields:
+    return entry(items(obj, "status", "conditions"), "type", type_)
+
+
+def amounts(value: object, *keys: str) -> dict[str, Quantity]:
+    """The entries of a mapping that are quantities."""
+    found = {}
+    for name, amount in mapping(value, *keys).items():
+        try:
+            found[name] = Quantity.parse(amount)
+        except InputError:
+            continue
+    return found

@@ -1,0 +1,1 @@
+"""What is explained of Ray's kinds beyond what their declarations give."""

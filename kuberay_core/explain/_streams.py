@@ -1,0 +1,106 @@
+"""The objects in what kubectl prints: single ones, lists, and the events of a watch."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from .._codec.fields import Fields
+from .._codec.lists import unpacked
+from .._codec.strict import describe, moment
+from .._codec.yaml_text import TextError
+from ..model import InputError
+from ._loose import at, items, mapping
+
+_CHANGES = ("ADDED", "MODIFIED", "DELETED")
+# Only times that were past when they were written: a deadline or a certificate's end is not.
+_PAST = {
+    *("creationTimestamp", "time", "lastTimestamp", "eventTime", "lastObservedTime", "startedAt"),
+    *("finishedAt", "startTime", "endTime", "completionTime", "lastScheduleTime"),
+    *("lastTransitionTime", "lastUpdateTime", "lastHeartbeatTime"),
+}
+_DEEPEST_TIME = 5  # status.containerStatuses[].state.running.startedAt
+
+Member = tuple[int, str, Fields]  # the line of its document, its path there, and the object
+
+
+def current(documents: Iterable[object]) -> list[Fields]:
+    """Each object, with lists opened, and a watch as it stands at its end."""
+    return [
+        fields for _, _, fields in members((0, value) for value in documents) if fields.get("items") != []
+    ]
+
+
+def members(documents: Iterable[tuple[int, object]]) -> list[Member]:
+    """A list with metadata also stays, emptied, since that says whether it is only one page."""
+    found: list[Member] = []
+    superseded: dict[str, int] = {}  # for an object, how many of `found` precede its last event
+    for line, value in documents:
+        try:
+            if not _is_event(value):
+                found += ((line, path, fields) for path, fields in _opened(value))
+            elif changed := _changed_object(value):
+                superseded[_identity(changed)] = len(found)
+                if at(value, "type") != "DELETED":
+                    found += ((line, "object", fields) for _, fields in _opened(changed))
+        except InputError as error:
+            raise TextError(str(error).removeprefix("[0]").lstrip(":. "), line) from None
+    if not superseded:
+        return found
+    return [one for position, one in enumerate(found) if position >= superseded.get(_identity(one[2]), 0)]
+
+
+def has_kind(value: object) -> bool:
+    first = value[0] if isinstance(value, list) and value else value
+    return _is_event(value) or isinstance(at(first, "kind"), str)
+
+
+def _is_event(value: object) -> bool:
+    return isinstance(value, dict) and value.keys() == {"type", "object"}
+
+
+def _changed_object(event: Any) -> Fields:
+    if event["type"] not in (*_CHANGES, "BOOKMARK") or not isinstance(event["object"], dict):
+        raise InputError("the watch fails here, so what it shows is out of date; run it again")
+    return event["object"] if event["type"] in _CHANGES else {}
+
+
+def _identity(obj: Fields) -> str:
+    metadata = mapping(obj, "metadata")
+    return repr((obj.get("apiVersion"), obj.get("kind"), metadata.get("namespace"), metadata.get("name")))
+
+
+def _opened(value: object) -> Iterator[tuple[str, Fields]]:
+    if not isinstance(value, list | dict):
+        raise InputError(f"expected a Kubernetes object, got {describe(value)}")
+    whole = {"items": value} if isinstance(value, list) else value
+    inner = [fields for _, fields in unpacked([whole], {}, "")]
+    if len(inner) == 1 and inner[0] is whole:
+        yield "", whole
+        return
+    key = "items" if whole is value else ""
+    yield from ((f"{key}[{number}]", fields) for number, fields in enumerate(inner))
+    if whole.get("metadata"):
+        yield "", {**whole, "items": []}
+
+
+def latest_time(objects: Iterable[Fields]) -> datetime | None:
+    """The last moment that a dump records, and so the earliest at which it can have been taken."""
+    times = []
+    for obj in current(objects):
+        for value in set(_times({key: item for key, item in obj.items() if key != "spec"})):
+            with suppress(InputError):
+                times.append(moment(value))
+        grace = at(obj, "metadata", "deletionGracePeriodSeconds")
+        with suppress(InputError, OverflowError):  # it is when the grace period ends
+            end = moment(at(obj, "metadata", "deletionTimestamp"))
+            times.append(end - timedelta(seconds=grace if isinstance(grace, int) else 0))
+    return max(times, default=None)
+
+
+def _times(value: object, depth: int = _DEEPEST_TIME) -> Iterator[str | datetime]:
+    for key, item in mapping(value).items() if depth else ():
+        if isinstance(item, str | datetime):
+            yield from [item] * (key in _PAST)
+        else:
+            yield from (time for each in items(item) or [item] for time in _times(each, depth - 1))
