@@ -51,7 +51,8 @@ def test_a_lacking_kind_holds_up_only_new_pods(why):
     assert "KindUnavailable" in [event.code for event in of(result, RecordEvent)]
     assert [create.target.kind for create in of(result, Create)] == ["Service"]
     assert (len(of(result, DeletePod)), of(result, CreatePod)) == (1, [])
-    assert of(plan(wire.apply_list(lacking, PERMIT.key, [])[0]), CreatePod)
+    listed = plan(wire.apply_list(lacking, PERMIT.key, [])[0])
+    assert (of(listed, Create)[0].target.kind, reason(listed)) == (PERMIT.key, "")
 
 
 def test_a_root_that_does_not_use_the_kind_does_not_notice():
