@@ -5,7 +5,7 @@ from ._explore import Exploration, explore
 from ._invariant import Invariant, Step
 from ._story import Failure
 from ._subject import every_invariant
-from ._suite import SmallWorld, Suite
+from ._suite import Aspect, SmallWorld, Suite
 from .ray import SUITES
 
 INVARIANTS = every_invariant(SUITES)
@@ -15,6 +15,7 @@ __all__ = [
     "INVARIANTS",
     "SMALL_WORLDS",
     "SUITES",
+    "Aspect",
     "CheckFailed",
     "Exploration",
     "Failure",

@@ -125,6 +125,11 @@ def _roots(world: World) -> list[Tree]:
 def _shortfalls(step: Step, root: Tree) -> Iterator[str]:
     kind = ref_of(root).kind
     suite, places = step.suites.get(kind), step.after.operator.by_root[kind].places
+    aspects = suite.aspects if suite else ()
+    if any(aspect.excuses(step.after, root) for aspect in aspects if aspect.excuses):
+        return
+    for aspect in aspects:
+        yield from aspect.shortfalls(step.after, root) if aspect.shortfalls else ()
     if suite and suite.shortfalls:
         yield from suite.shortfalls(step.after, root)
     elif places and not terminating(root):
@@ -166,6 +171,7 @@ GENERAL_INVARIANTS = (
     ),
     Invariant(
         name="retries-slow-down",
+        own_choice=True,
         statement="A write that has been refused for 20 s is tried at most 5 times in 10 s for each root.",
         judge=retries_slow_down,
         lag_under=None,
@@ -173,6 +179,7 @@ GENERAL_INVARIANTS = (
     ),
     Invariant(
         name="settled-world-is-silent",
+        own_choice=True,
         statement="A settled world gets no writes, not even from one more pass.",
         judge=silence,
         when="settled",

@@ -73,20 +73,20 @@ class Histories:
             scheduler=choose(schedulers),
         )
         events = self.events(choose, choose(self._roots(objects)))
-        return self._scenario(choose, objects, events, environment=environment, seed=choose(range(1000)))
+        drawn = self._scenario(choose, objects, events, environment=environment, seed=choose(range(1000)))
+        variations = [] if self.given else [aspect.vary for aspect in self.suite.aspects if aspect.vary]
+        return choose(variations)(choose, drawn) if variations and choose([False, True]) else drawn
 
     def openings(self) -> Iterator[Scenario]:
         """Each single fault, from the start and after a while. Chance would leave a shallow case to luck."""
-        if not self.given and self.suite.openings:
-            for opening in self.suite.openings():  # it keeps the gates that it has switched on
-                gates = {
-                    name: on or opening.settings.feature_gates[name]
-                    for name, on in self.settings.feature_gates.items()
-                }
-                yield attrs.evolve(
-                    opening, settings=attrs.evolve(self.settings, feature_gates=gates), start=self.start
-                )
-            return
+        if not self.given:
+            own = [aspect for aspect in self.suite.aspects if aspect.kinds[0] == self.suite.kind.name]
+            for family in filter(None, [self.suite.openings, *(aspect.openings for aspect in own)]):
+                for opening in family():
+                    settings = overlaid(self.settings, opening.settings)
+                    yield attrs.evolve(opening, settings=settings, start=self.start)
+            if self.suite.openings:
+                return
         objects = self.given or (self.suite.manifests(plainest) if self.suite.manifests else ())
         root = self._roots(objects)[0]
         faults: list[list[e.Event]] = [[], [e.CrashController()], [e.LoseReply()], [e.RefuseRequests()]]
@@ -184,6 +184,19 @@ class Histories:
                 choose([e.SetQuota(pods=choose([2, 3, 4])), e.RestartController()]),
             ]
         )
+
+
+def overlaid(settings: Settings, wanted: Settings) -> Settings:
+    """With whatever `wanted` sets that is neither the library's default nor the harness's."""
+    usual = Settings()
+    changes = {
+        field.name: value
+        for field in attrs.fields(Settings)
+        if (value := getattr(wanted, field.name))
+        not in (getattr(usual, field.name), getattr(SETTINGS, field.name))
+    }
+    gates = {name: on for name, on in wanted.feature_gates.items() if on != usual.feature_gates[name]}
+    return attrs.evolve(settings, **{**changes, "feature_gates": {**settings.feature_gates, **gates}})
 
 
 def plainest(options: Sequence[Any]) -> Any:

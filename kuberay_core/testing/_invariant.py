@@ -54,7 +54,8 @@ class Invariant:
     name: str
     statement: str
     judge: Callable[[Step], Verdicts]
-    when: Literal["always", "settled"] = "always"
+    when: Literal["always", "settled", "resting"] = "always"
+    own_choice: bool = False  # another controller may rightly choose otherwise
     lag_under: timedelta | None = timedelta(seconds=30)  # not judged in a history whose cache lags more
     assumes: tuple[str, ...] = ()
     exemptions: tuple[str, ...] = ()

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from .._codec.spelling import suggestion
 from ..engine.operator import Operator
 from ..model import FrozenMap, InputError, Planner
 from ..sim import Actor
@@ -48,9 +49,21 @@ class Subject:
         foreign = {inv for suite in SUITES if suite.kind.key not in chosen for inv in suite.invariants}
         if not (judged := tuple(inv for inv in invariants if inv not in foreign)):
             raise InputError("invariants: there must be some invariant to check")
+        cast = [actor for suite in chosen.values() for aspect in suite.aspects for actor in aspect.actors]
+        actors = [*cast, *actors]
         arguments = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": tuple(actors)}
         return cls(FrozenMap(arguments), operator, FrozenMap(chosen), judged)
 
 
 def every_invariant(suites: Sequence[Suite]) -> tuple[Invariant, ...]:
     return (*GENERAL_INVARIANTS, *(invariant for suite in suites for invariant in suite.invariants))
+
+
+def named(invariants: Sequence[Invariant], names: Sequence[str]) -> tuple[Invariant, ...]:
+    known = {invariant.name: invariant for invariant in invariants}
+    for name in names:
+        if name not in known:
+            meant = suggestion(name, list(known))
+            hint = f"did you mean {meant}?" if meant else f"use one of {', '.join(known)}"
+            raise InputError(f"{name} is not an invariant; {hint}")
+    return tuple(known[name] for name in dict.fromkeys(names))

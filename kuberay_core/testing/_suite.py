@@ -9,7 +9,7 @@ import attrs
 from .._codec.kinds import Kind
 from ..model import Document
 from ..model._frozen import Json, as_documents
-from ..sim import Scenario, World
+from ..sim import Actor, Scenario, World
 from ..sim.events import Event
 from ..sim.trees import Tree
 from ._invariant import Invariant
@@ -45,6 +45,21 @@ class SmallWorld:
 
 
 @attrs.frozen(kw_only=True)
+class Aspect:
+    """A family of histories, and what is judged of them, that joins the suites of some kinds."""
+
+    name: str
+    kinds: tuple[str, ...] = attrs.field(converter=tuple[str, ...])  # its openings run with the first's
+    # Rewrites a drawn history, whose first object is the root. At most one aspect varies a history.
+    vary: Callable[[Choose, Scenario], Scenario] | None = None
+    openings: Callable[[], Iterable[Scenario]] | None = None
+    shortfalls: Callable[[World, Tree], Iterable[str]] | None = None  # beside the suite's
+    excuses: Callable[[World, Tree], bool] | None = None  # whether a root rightly waits, and may fall short
+    invariants: tuple[Invariant, ...] = attrs.field(default=(), converter=tuple[Invariant, ...])
+    actors: tuple[Actor[Any], ...] = attrs.field(default=(), converter=tuple[Actor[Any], ...])
+
+
+@attrs.frozen(kw_only=True)
 class Suite:
     """A kind with no suite gets the general edits, faults and invariants, on the manifests that are given."""
 
@@ -65,3 +80,10 @@ class Suite:
     replicas: Callable[[Tree], Mapping[str, int]] | None = None
     invariants: tuple[Invariant, ...] = attrs.field(default=(), converter=tuple[Invariant, ...])
     worlds: tuple[SmallWorld, ...] = attrs.field(default=(), converter=tuple[SmallWorld, ...])
+    aspects: tuple[Aspect, ...] = attrs.field(default=(), converter=tuple[Aspect, ...])
+
+    def joined_by(self, *aspects: Aspect) -> "Suite":
+        """With those of these aspects that name its kind."""
+        joining = [aspect for aspect in aspects if self.kind.name in aspect.kinds]
+        first = [inv for aspect in joining if aspect.kinds[0] == self.kind.name for inv in aspect.invariants]
+        return attrs.evolve(self, aspects=(*self.aspects, *joining), invariants=(*self.invariants, *first))

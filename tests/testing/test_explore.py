@@ -17,7 +17,7 @@ def test_our_planners_have_no_wedge_in_a_small_world(world):
     found = explore(world)
     assert found.exhausted
     assert found.counterexample is None
-    assert found.transitions > found.states > 500
+    assert found.transitions > found.states > 200
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from ...model._frozen import Json
 from ...ray.kinds import RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
-from .._suite import Choose, Suite
+from .._suite import Aspect, Choose, Suite
 from . import cron, invariants, manifests, moves, openings, settled, worlds
 
 
@@ -18,7 +18,11 @@ def _services(choose: Choose) -> list[Json]:
     return [manifests.ray_service(choose)]
 
 
-SUITES = (
+ASPECTS: tuple[Aspect, ...] = (
+    # One line for each.
+)
+
+_PLAIN = (
     Suite(
         kind=RAY_CLUSTER,
         manifests=_clusters,
@@ -66,3 +70,4 @@ SUITES = (
         invariants=cron.INVARIANTS,
     ),
 )
+SUITES = tuple(suite.joined_by(*ASPECTS) for suite in _PLAIN)

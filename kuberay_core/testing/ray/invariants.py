@@ -34,12 +34,14 @@ OF_CLUSTERS = (
     ),
     Invariant(
         name="no-second-delete",
+        own_choice=True,
         statement="A pod is not deleted again by a controller that has seen, or been told, that it was.",
         judge=pods.no_second_delete,
         lag_under=None,
     ),
     Invariant(
         name="status-tells-the-truth",
+        own_choice=True,
         statement="The counts, conditions and active cluster in a settled status are the true ones.",
         judge=settled.status_is_true,
         when="settled",
@@ -47,6 +49,7 @@ OF_CLUSTERS = (
     ),
     Invariant(
         name="pod-sets-cover-pods",
+        own_choice=True,
         statement="Each pod set counts at least the pods that its group has and asks for.",
         judge=settled.pod_sets_cover_pods,
         when="settled",
@@ -64,6 +67,7 @@ OF_JOBS = (
     ),
     Invariant(
         name="one-run-per-attempt",
+        own_choice=True,
         statement="A RayJob's entrypoint runs at most once in each attempt.",
         judge=owners.one_run_for_each_attempt,
         exemptions=(
@@ -72,6 +76,7 @@ OF_JOBS = (
     ),
     Invariant(
         name="job-verdicts-true",
+        own_choice=True,
         statement="A RayJob completes only if Ray finished it, and fails only for cause, after its retries.",
         judge=owners.job_verdicts_are_true,
         exemptions=("`activeDeadlineSeconds` and the status-check timeout allow no retry",),

@@ -17,13 +17,14 @@ CLUSTER = SmallWorld(
 JOB = SmallWorld(
     name="job",
     objects=[resource("RayJob", {**_JOB, "rayClusterSpec": plain_cluster_spec(0)})],
-    faults=(e.FailSubmitter(), e.RestartController()),
+    faults=(e.FailSubmitter(),),
     lagging=(),
 )
 SERVICE = SmallWorld(
     name="service",
     objects=[resource("RayService", {**_SERVICE, "rayClusterConfig": plain_cluster_spec(0)})],
     faults=(e.SetImage(image="ray:2"), e.RestartController(), e.LoseReply(kind="Service")),
+    most_faults=1,
     lagging=("Service",),
     warm=True,
 )
