@@ -10,6 +10,7 @@ PROJECT = nox.project.load_toml("pyproject.toml")
 ROOT = Path(__file__).resolve().parent
 CONFORMANCE = ROOT.parent / "shared" / "conformance"
 SCENARIOS = ["scenarios", "upcoming/reported.jsonl", "upcoming/defaults-*.jsonl"]
+TYPED_EXAMPLES = ["docs/examples/pool.py", "docs/examples/workspace.py"]
 OLDEST, *BETWEEN, NEWEST = nox.project.python_versions(PROJECT)
 
 nox.options.sessions = ["lint", "types", "tests", "smoke", "lowest", "conformance", "package"]
@@ -48,9 +49,9 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def types(session: nox.Session) -> None:
-    """mypy --strict on the source, and on a file that uses the API as a caller would."""
+    """mypy --strict on the source, and on files that use the API as a caller would."""
     session.install("-e", ".[dev]")
-    session.run("mypy", "--strict", "kuberay_core", "tests/typed_usage.py")
+    session.run("mypy", "--strict", "kuberay_core", "tests/typed_usage.py", *TYPED_EXAMPLES)
 
 
 @nox.session

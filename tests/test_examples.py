@@ -1,7 +1,7 @@
 """The two example operators pass the check, and broken copies of them do not."""
 
 import sys
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from types import ModuleType
 
@@ -33,8 +33,8 @@ def within_budget(step):
     """Counted from the clusters, not from the Workspaces' own meters. By now a busy one has spent it."""
     for workspace in step.after.list("Workspace"):
         cluster = step.after.get("RayCluster", workspace["metadata"]["name"])
-        made = [e.at for e in step.history if e.target.kind == "Workspace" and e.before is None]
-        if cluster and step.after.now - max(made) > timedelta(minutes=5):
+        made = datetime.fromisoformat(workspace["metadata"]["creationTimestamp"])
+        if cluster and step.after.now - made > timedelta(minutes=5):
             yield (
                 None if cluster["spec"].get("suspend") else "its cluster runs on, though the budget is spent"
             )
@@ -73,7 +73,7 @@ def test_it_passes_and_the_invariants_apply(name, shown):
             "indices-never-reused",
         ),
         ("pool", "build=pod)", "build=pod, remove_surplus=False)", "every-wait-ends"),
-        ("workspace", "if not clusters and", "if clusters and", "every-wait-ends"),
+        ("workspace", 'draft.release_finalizer("its cluster is gone")', "pass", "every-wait-ends"),
         ("workspace", "if gpus != status.gpus:", "if gpus:", "settled-world-is-silent"),
         (
             "workspace",
