@@ -1,6 +1,6 @@
 """A client's way to the API server and to what runs in pods, with the faults that lie on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from ..model import Ref
 from ..wire import Reply, Request
@@ -29,9 +29,15 @@ class Connection:
     ) -> None:
         self._sim, self._who, self._root, self._reason = sim, who, root, reason
         self.writes = 0
+        # What all its replies depend on. None after a write, or a reply that may change unannounced.
+        self.topics: list[Hashable] | None = []
 
     def send(self, request: Request) -> Reply:
-        return self._to_pod(request) if request.to_ray else self._to_kubernetes(request)
+        self._sim.topics = []
+        reply = self._to_pod(request) if request.to_ray else self._to_kubernetes(request)
+        known = self._sim.topics if request.method == "GET" else None
+        self.topics = self.topics + known if known and self.topics is not None else None
+        return reply
 
     def _reply_is_lost(self, kind: str) -> bool:
         sim = self._sim

@@ -18,11 +18,13 @@ from ..model import (
     Patch,
     Plan,
     Ref,
+    Requeue,
     Snapshot,
     WriteStatus,
 )
 from ..model._actions import target_of
 from ..ray.defaults import load
+from ..ray.defaults import plan as _own_planner
 from ..wire import Outcome, Reply, apply_event, exchanges
 from . import events
 from ._connection import Connection, means
@@ -178,9 +180,12 @@ class Reconcile(Task):
 
 
 class _Pass:
+    """One that changes nothing and gives only a poll is parked. A user's planner may read the clock."""
+
     def __init__(self, sim: Context, root: Ref) -> None:
         self.sim, self.root, self.offset = sim, root, sim.state(CONTROLLER).clock_offset
         self.reasons: dict[tuple[Verb | None, Ref], list[str]] = {}
+        self.connection = Connection(sim, WHO, root, self._reason)
 
     def run(self) -> None:
         sim, cache = self.sim, _cache(self.sim)
@@ -191,11 +196,16 @@ class _Pass:
             return
         if outcome.memory is not cache.memory:
             _keep(sim, attrs.evolve(_cache(sim), memory=outcome.memory))
+        elif sim.rules.planner is _own_planner and self.connection.topics is not None:
+            match outcome.plan.actions:
+                case [Requeue(poll=True) as poll]:
+                    sim.park(Reconcile(self.root), poll.after, self.connection.topics, poll.deadline)
+                    return
         for root, after in outcome.requeues.items():  # a timer does not follow the wall clock
             sim.later(Reconcile(root), after)
 
     def _drive(self, snapshot: Snapshot) -> Outcome | None:
-        sim, connection = self.sim, Connection(self.sim, WHO, self.root, self._reason)
+        sim, connection = self.sim, self.connection
         steps = exchanges(snapshot, planner=self._plan, new_token=lambda: sim.digest(sim.serial))
         reply: Reply = None
         while True:
@@ -247,11 +257,13 @@ def _shift_clock(sim: Context, event: events.ShiftClock) -> bool:
     state = sim.state(CONTROLLER)
     if abs(state.clock_offset + event.by) > LONGEST_LENGTH:
         refuse("by", "the clock may be off by 68 years at most")
+    sim.rouse_all()
     sim.set_state(CONTROLLER, state._replace(clock_offset=state.clock_offset + event.by))
     return True
 
 
 def _set_clock_right(sim: Context, _: events.Heal) -> bool:
+    sim.rouse_all()
     sim.set_state(CONTROLLER, sim.state(CONTROLLER)._replace(clock_offset=timedelta(0)))
     return False  # other actors heal too
 

@@ -50,11 +50,20 @@ def as_objects(objects: Any) -> Iterable[Mapping[str, Any]]:
     return [objects] if isinstance(objects, Mapping) else objects
 
 
+def _unparked(state: State) -> State:
+    """Only `advance` skips polls. To all else, each is a task like any other."""
+    if state.parking is None:
+        return state
+    sim = Context(state)
+    sim.rouse_all()
+    return sim.finish()
+
+
 @attrs.frozen(repr=False)
 class World:
     """Every method that changes something returns a new world. `effects` is what that change did."""
 
-    _state: State
+    _state: State = attrs.field(eq=_unparked)
     effects: tuple[Effect, ...] = attrs.field(default=(), eq=False)
 
     @classmethod
@@ -102,10 +111,11 @@ class World:
 
     def step(self) -> "World":
         """Jump to the next thing that is due, and do it."""
-        return self.perform(self._state.agenda[0][1]) if self._state.agenda else World(self._state)
+        state = _unparked(self._state)
+        return World(state).perform(state.agenda[0][1]) if state.agenda else World(state)
 
     def advance(self, until: datetime) -> "World":
-        """Do all that is due up to this time, and leave the clock there."""
+        """Do all that is due up to this time, and leave the clock there. Idle polls are skipped."""
         sim = Context(self._state)
         sim.advance(checked(until, datetime, "until"))
         return _after(sim)
@@ -148,7 +158,7 @@ class World:
 
     def perform(self, task: Task) -> "World":
         """Do one of `tasks`, out of turn if need be."""
-        sim = Context(self._state)
+        sim = Context(_unparked(self._state))
         if sim.due(task) is None:
             raise MisuseError(f"task: {task!r} is not among this world's tasks")
         sim.perform(task)
@@ -156,7 +166,7 @@ class World:
 
     def at(self, now: datetime) -> "World":
         """Set the clock, and leave undone whatever falls due."""
-        return World(self._state._replace(now=now))
+        return World(_unparked(self._state)._replace(now=now))
 
     def resync(self) -> "World":
         """Give every root one more pass, soon."""
@@ -173,7 +183,7 @@ class World:
     @property
     def next_time(self) -> datetime | None:
         """When `step` would act, or None if nothing more will happen unprompted."""
-        agenda = self._state.agenda
+        agenda = self.tasks
         return max(agenda[0][0], self._state.now) if agenda else None
 
     @property
@@ -219,7 +229,7 @@ class World:
     @property
     def tasks(self) -> tuple[tuple[datetime, Task], ...]:
         """What will happen unless the world changes first, in order."""
-        return self._state.agenda
+        return _unparked(self._state).agenda
 
     @property
     def faults(self) -> tuple[Fault, ...]:

@@ -75,6 +75,7 @@ def test_no_field_takes_a_value_of_no_use(cls):
         "image": "i",
         "pod": "p",
         "node": "n",
+        "kind": "Pod",
         "manifest": {},
         "patch": {},
         "by": timedelta(0),

@@ -58,7 +58,8 @@ class Actor(Generic[S]):
     routes: tuple[Route, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True)
     # Whether it keeps a Pod from starting, or a Job from ending, as their containers would.
     holds: "Callable[[Context, Tree], bool] | None" = attrs.field(default=None, kw_only=True)
-    # Its reply to a request for an absolute URL, or None if nothing of its own listens there.
+    # Its reply to a request for an absolute URL, or None if nothing of its own listens there. If it adds to
+    # `sim.topics` all that the reply depends on, and rouses those, polls of it can be fast-forwarded.
     answers: "Callable[[Context, Request], Reply] | None" = attrs.field(default=None, kw_only=True)
     # What it does when a fault has ended.
     recovers: "Callable[[Context], None] | None" = attrs.field(default=None, kw_only=True)

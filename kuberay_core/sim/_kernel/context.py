@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import bisect_left, insort
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
@@ -11,6 +11,7 @@ from ..trees import EMPTY, Tree, ref_of
 from . import server
 from .actor import Actor, Handler
 from .objects import Objects
+from .parking import Parking, Rhythm
 from .rules import State
 from .values import NOWHERE, Effect, Event, Fault, Task, Verb
 
@@ -30,7 +31,10 @@ class View(Protocol):
 
 class Context:
     def __init__(self, state: State) -> None:
-        self.now, self.rules, self.objects, states, self.serial, agenda, self._due, self.faults = state
+        self.now, self.rules, self.objects, states, self.serial, agenda, self._due, self.faults, _ = state
+        self._parking, self._advancing = state.parking, False
+        self._running: Task | None = None
+        self.topics: list[Hashable] = []  # of the answer that an actor is giving; see `Actor.answers`
         self.environment = self.rules.environment
         self.effects: list[Effect] = []
         self._states, self._agenda, self._announced = dict(states), list(agenda), 0
@@ -38,7 +42,17 @@ class Context:
     def finish(self) -> State:
         self.announce()
         states, agenda = FrozenMap(self._states), tuple(self._agenda)
-        return State(self.now, self.rules, self.objects, states, self.serial, agenda, self._due, self.faults)
+        return State(
+            self.now,
+            self.rules,
+            self.objects,
+            states,
+            self.serial,
+            agenda,
+            self._due,
+            self.faults,
+            self._parking,
+        )
 
     # Actors' own state
 
@@ -72,7 +86,11 @@ class Context:
 
         Time always moves, so generated names never repeat.
         """
-        due = self.now + max(self.environment.reaction if after is None else after, _INSTANT)
+        if self._parking and task in self._parking.rhythms:
+            self._resume(task)
+        self._plan(task, self.now + max(self.environment.reaction if after is None else after, _INSTANT))
+
+    def _plan(self, task: Task, due: datetime) -> None:
         planned = self._due.get(task)
         if planned is None or due < planned:
             if planned is not None:
@@ -81,20 +99,61 @@ class Context:
             insort(self._agenda, (due, task))
 
     def cancel(self, task: Task) -> None:
+        if self._parking and task in self._parking.rhythms:
+            self._parking = self._parking.removed(task)
         if (due := self._due.get(task)) is not None:
             del self._agenda[bisect_left(self._agenda, (due, task))]
             self._due = self._due.remove(task)
 
     def due(self, task: Task) -> datetime | None:
+        if self._parking and task in self._parking.rhythms:
+            self._resume(task)
         return self._due.get(task)
 
     def tasks(self) -> list[Task]:
+        self.rouse_all()
         return [task for _, task in self._agenda]
+
+    # Fast-forward
+
+    def park(
+        self, task: Task, every: timedelta, topics: Iterable[Hashable] = (), deadline: timedelta | None = None
+    ) -> None:
+        """`later(task, every)`, for a task that would go on doing nothing but set itself again.
+
+        `advance` skips its runs. It resumes on the same beat when it is set again, when one of its topics is
+        roused, when a fault begins or ends, or in time for the deadline. A changed object rouses its `Ref`.
+        """
+        every = max(every, _INSTANT)
+        beats = None if deadline is None else (deadline - _INSTANT) // every
+        if not self._advancing or self.due(task) is not None or (beats is not None and beats < 2):
+            self.later(task, every)
+            return
+        self._parking = (self._parking or Parking()).added(
+            task, Rhythm(self.now + every, every, frozenset(topics))
+        )
+        if beats is not None:
+            self._plan(task, self.now + every * beats)
+
+    def rouse(self, topic: Hashable) -> None:
+        for task in self._parking.listeners.get(topic, ()) if self._parking else ():
+            self._resume(task)
+
+    def rouse_all(self) -> None:
+        for task in list(self._parking.rhythms) if self._parking else ():
+            self._resume(task)
+
+    def _resume(self, task: Task) -> None:
+        assert self._parking is not None
+        rhythm, self._parking = self._parking.rhythms[task], self._parking.removed(task)
+        its_turn_has_passed = self._running is None or task <= self._running  # of those due at this instant
+        self._plan(task, rhythm.next_from(self.now + _INSTANT * its_turn_has_passed))
 
     # Faults in force
 
     def begin_fault(self, event: Event, lasting: timedelta | None = None) -> None:
         """Without `lasting`, it is in force until an actor spends it."""
+        self.rouse_all()
         self.faults += (Fault(event, None if lasting is None else self.now + lasting),)
         if lasting is not None:
             self.later(Recover(), lasting)
@@ -151,19 +210,25 @@ class Context:
             change = effects[self._announced]
             self._announced += 1
             if change.before is not change.after:
+                if self._parking:
+                    self.rouse(change.target)
                 for watcher in watchers[change.target.kind]:
                     watcher(self, change)
 
     def perform(self, task: Task) -> None:
         self.now = max(self.now, self._due.get(task, self.now))
         self.cancel(task)
+        self._running = task
         task.run(self)
         self.announce()
+        self._running = None
 
     def advance(self, until: datetime) -> None:
+        self.announce()
+        self._advancing = True
         while self._agenda and self._agenda[0][0] <= until:
             self.perform(self._agenda[0][1])
-        self.now = max(self.now, until)
+        self.now, self._advancing = max(self.now, until), False
 
     def handlers(self, event: Event) -> list[Handler]:
         """The last actor's come first."""
@@ -179,6 +244,7 @@ class Recover(Task):
     """The faults whose time is up end."""
 
     def run(self, sim: Context) -> None:
+        sim.rouse_all()
         sim.faults = tuple(fault for fault in sim.faults if fault.until is None or fault.until > sim.now)
         for _, until in sim.faults:
             if until is not None:

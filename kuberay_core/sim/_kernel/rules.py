@@ -12,6 +12,7 @@ from ...engine.operator import Operator
 from ...model import FrozenMap, InputError, Planner, Settings, Snapshot
 from .actor import ANY_KIND, Actor, Watcher
 from .objects import Index, Objects
+from .parking import Parking
 from .routes import Routes
 from .shapes import METADATA, SERVERS_OWN, joined
 from .values import Environment, Fault, Task
@@ -77,6 +78,7 @@ class State(NamedTuple):
     agenda: tuple[tuple[datetime, Task], ...] = ()
     due: "HashTrieMap[Task, datetime]" = HashTrieMap()  # the agenda, by what is to be done
     faults: tuple[Fault, ...] = ()
+    parking: Parking | None = None
 
     @classmethod
     def empty(cls, now: datetime, rules: Rules) -> "State":

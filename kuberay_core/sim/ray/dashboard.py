@@ -11,7 +11,7 @@ from .._kernel.context import Context
 from ..kubernetes import kubelet
 from ..trees import Tree, dig, freeze
 from . import lookups
-from .runtime import deploy, memory_of, stop, submit
+from .runtime import deploy, memory_of, memory_topic, stop, submit
 
 
 def head_at(sim: Context, host: str) -> Tree | None:
@@ -31,7 +31,8 @@ def _answer(sim: Context, request: Request) -> Reply:
     head = head_at(sim, parts.hostname or "")
     if head is None:
         return None
-    known = memory_of(sim, head)
+    known, (name, namespace, *_) = memory_of(sim, head), f"{parts.hostname}.".split(".")
+    sim.topics += (memory_topic(head), Ref("Service", namespace, name))
     match request.method, *map(unquote, parts.path.strip("/").split("/")):
         case "GET", "-", "healthz":
             return (200, "success") if known.serve_status else None

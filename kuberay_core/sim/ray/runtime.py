@@ -76,7 +76,13 @@ def attempt_of(view: View, job: Tree) -> Attempt:
     return view.state(HEADS).attempts.get(uid_of(job), _NEW_ATTEMPT)
 
 
+def memory_topic(head: Tree) -> tuple[str, Ref]:
+    """It is roused when a head of this one's cluster changes, or learns something."""
+    return WHO, lookups.cluster_ref(head)
+
+
 def _remember(sim: Context, head: Tree, **changes: Any) -> None:
+    sim.rouse(memory_topic(head))
     heads, attempts = sim.state(HEADS)
     sim.set_state(
         HEADS, RayState(heads.insert(uid_of(head), attrs.evolve(memory_of(sim, head), **changes)), attempts)
@@ -209,8 +215,11 @@ def _waits_for_its_head(sim: Context, obj: Tree) -> bool:
 
 def _notice_pod(sim: Context, change: Effect) -> None:
     head = change.latest
+    if change.before and lookups.is_head(change.before):
+        sim.rouse(memory_topic(change.before))
     if not lookups.is_head(head):
         return
+    sim.rouse(memory_topic(head))
     if change.after is None:
         sim.cancel(StartServe(change.target, uid_of(head)))
     if change.after and kubelet.is_running(sim, head):
@@ -239,6 +248,7 @@ def _fail_jobs(sim: Context, _: events.FailJob) -> bool:
 
 
 def _forget(sim: Context, _: events.ForgetJobs) -> bool:
+    sim.rouse_all()
     sim.set_state(HEADS, sim.state(HEADS)._replace(heads=HashTrieMap()))
     for head in lookups.every_head(sim.objects):
         sim.signal(JobsChanged(head=ref_of(head)))
