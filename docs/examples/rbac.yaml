@@ -42,6 +42,13 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [list, watch, create, patch, delete]
+  # Only for `kubernetes_proxy`, under which calls to Ray go through the API server.
+  - apiGroups: [""]
+    resources: [services/proxy]
+    verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]
   # This reads every Secret in the cluster. The cache keeps no data but the key `auth_token`.
   - apiGroups: [""]
     resources: [secrets, serviceaccounts]

@@ -1,5 +1,6 @@
 """HTTP requests and replies as values, and what became of the action behind one."""
 
+import re
 from datetime import timedelta
 from typing import Any, Literal, TypeAlias
 
@@ -9,6 +10,7 @@ from ._actions import Action, Delete, DeletePod
 
 # The status code, the body as parsed JSON or text, and optionally the headers. None: no reply came.
 Reply: TypeAlias = tuple[int, Any] | tuple[int, Any, Any] | None
+_PROXIED = re.compile(r"/api/v1/namespaces/[^/?]+/(services|pods)/[^/?]+/proxy([/?]|$)")
 
 
 @attrs.frozen(kw_only=True)
@@ -23,6 +25,11 @@ class Request:
     @property
     def to_ray(self) -> bool:
         return not self.url.startswith("/")
+
+    @property
+    def proxied(self) -> bool:
+        """Whether the API server passes it on to a Service or a pod, as under `Settings.kubernetes_proxy`."""
+        return _PROXIED.match(self.url) is not None
 
 
 def json_request(method: str, url: str, body: Any, headers: dict[str, str] | None = None) -> Request:

@@ -45,6 +45,8 @@ class Settings:
     delete_job_after_finish: bool = False
     zero_downtime: bool = True
 
+    kubernetes_proxy: bool = False  # calls to Ray go through the API server
+
     cluster_domain: str = "cluster.local"
     openshift: bool = False
     head_cluster_ip_service: bool = False

@@ -8,6 +8,7 @@ from ..engine.remote import Remote
 from ..model import CallRay, Question, RayCluster, Ref, Resource, Secret, Service, Snapshot
 from ..model._requests import Request, UnsendableError, json_request
 from . import names, replies
+from .kubernetes_proxy import proxy_path
 
 R = TypeVar("R", bound=Resource)
 
@@ -50,10 +51,11 @@ def can_send(snapshot: Snapshot, call: CallRay) -> bool:
 
 def _request(snapshot: Snapshot, call: Question | CallRay) -> Request:
     headers = _authorization(snapshot, call.root.namespace, call.token_secret) if call.token_secret else {}
+    url = proxy_path(snapshot, call) if snapshot.settings.kubernetes_proxy else call.url
     if isinstance(call, Question):
-        return Request(method="GET", url=call.url, headers=headers)
+        return Request(method="GET", url=url, headers=headers)
     method = "PUT" if call.operation == "deploy-serve" else "POST"
-    return json_request(method, call.url, call.body and call.body.thaw(), headers)
+    return json_request(method, url, call.body and call.body.thaw(), headers)
 
 
 def _authorization(snapshot: Snapshot, namespace: str, name: str) -> dict[str, str]:

@@ -8,9 +8,11 @@ from .features.auth import TOKEN_AUTH
 from .features.autoscaler import AUTOSCALER
 from .features.redis import FAULT_TOLERANCE
 from .job.controller import JOBS
+from .kubernetes_proxy import PROXY_FEATURES
 from .service.controller import SERVICES
 
 # The features' order is that of their `env` entries in KubeRay's pods.
 KUBERAY = Operator(
-    (CLUSTERS, JOBS, SERVICES, CRON_JOBS), (AUTOSCALER, FAULT_TOLERANCE, TOKEN_AUTH, TICK_EVIDENCE)
+    (CLUSTERS, JOBS, SERVICES, CRON_JOBS),
+    (AUTOSCALER, FAULT_TOLERANCE, TOKEN_AUTH, TICK_EVIDENCE, *PROXY_FEATURES),
 )

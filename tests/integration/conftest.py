@@ -15,11 +15,11 @@ from .node import Node
 
 
 @pytest.fixture(scope="session")
-def plane(shared: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlane]:
+def plane(shared: Path) -> Iterator[ControlPlane]:
     isolation.require()
     with contextlib.ExitStack() as stack:
         stack.enter_context(cluster_dns.serving())
-        yield ControlPlane(tmp_path_factory.mktemp("control-plane"), shared / "kuberay" / "crds", stack)
+        yield ControlPlane(shared / "kuberay" / "crds", stack)
 
 
 @pytest.fixture(scope="session")

@@ -2,20 +2,28 @@
 
 import contextlib
 import json
-import secrets
+import os
 import signal
-import subprocess
 from pathlib import Path
 
-import urllib3
 import yaml
 
-from .api import Api, Json, collection, holds
+from kuberay_core import KUBERAY
+from kuberay_core.live._processes import Workspace
+from kuberay_core.live._servers import Servers
+
+from . import isolation
+from .api import Api, Json, collection
 from .processes import Process, until
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
-ADDRESS = "https://127.0.0.1:16443"
-_ETCD, _PEER = "http://127.0.0.1:12379", "http://127.0.0.1:12380"
+_FLAGS = [
+    "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+    "--shutdown-watch-termination-grace-period=1s",
+    "--shutdown-send-retry-after",
+    "--audit-policy-file=audit-policy.json",
+    "--audit-log-path=audit.log",
+]
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -29,98 +37,35 @@ def documents(path: Path) -> list[Json]:
 
 
 class ControlPlane:
-    def __init__(self, folder: Path, crds: Path, stack: contextlib.ExitStack) -> None:
-        self._folder, self._stack, self._token = folder, stack, secrets.token_hex()
-        self._authority = folder / "certs" / "apiserver.crt"
-        self.api = Api(ADDRESS, self._token, self._authority)
-        subprocess.run(
-            ["openssl", "genrsa", "-out", folder / "sa.key", "2048"], check=True, capture_output=True
-        )
-        (folder / "tokens.csv").write_text(f"{self._token},admin,1,system:masters\n")
-        (folder / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
-        etcd = [
-            "etcd",
-            "--data-dir=etcd",
-            f"--listen-client-urls={_ETCD}",
-            f"--advertise-client-urls={_ETCD}",
-            f"--listen-peer-urls={_PEER}",
-            f"--initial-advertise-peer-urls={_PEER}",
-            f"--initial-cluster=default={_PEER}",
-        ]
-        stack.enter_context(Process(etcd, folder / "etcd.log"))
-        self._start_server()
-        self._install(crds)
-        account = "/api/v1/namespaces/kuberay-core/serviceaccounts/controller"
-        self.controller_token: str = self.api.must("POST", f"{account}/token", {"spec": {}})["status"][
-            "token"
-        ]
-        self.controller_config = self._kubeconfig("controller", self.controller_token)
-        self.admin_config = self._kubeconfig("admin", self._token)
-
-    def _start_server(self) -> None:
-        command = [
-            "kube-apiserver",
-            f"--etcd-servers={_ETCD}",
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--secure-port=16443",
-            "--cert-dir=certs",
-            "--service-account-issuer=https://127.0.0.1",
-            "--service-account-key-file=sa.key",
-            "--service-account-signing-key-file=sa.key",
-            "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
-            "--disable-admission-plugins=ServiceAccount",
-            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=10.96.0.0/16",
-            "--shutdown-watch-termination-grace-period=1s",
-            "--shutdown-send-retry-after",
-            "--audit-policy-file=audit-policy.json",
-            "--audit-log-path=audit.log",
-        ]
-        self._server = self._stack.enter_context(Process(command, self._folder / "apiserver.log"))
-        until(self._ready, "the API server", self._server.check)
-
-    def _ready(self) -> bool:
-        try:
-            return self._authority.exists() and self.api.request("GET", "/readyz")[0] == 200
-        except urllib3.exceptions.HTTPError:
-            return False
-
-    def _install(self, crds: Path) -> None:
-        definitions = [
-            self.api.create(crd) for path in sorted(crds.glob("*.yaml")) for crd in documents(path)
-        ]
+    def __init__(self, crds: Path, stack: contextlib.ExitStack) -> None:
+        isolation.require()
+        workspace = stack.enter_context(Workspace())
+        self._folder = workspace.folder
+        (self._folder / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
+        self._servers = servers = Servers(workspace, _FLAGS)
+        self.address, self.api = servers.address, Api(servers.address, servers.token, servers.authority)
+        definitions = [crd for path in sorted(crds.glob("*.yaml")) for crd in documents(path)]
+        servers.await_ready()
+        servers.install(definitions)
         for obj in documents(EXAMPLES / "rbac.yaml"):
             self.api.create(obj)
-        until(lambda: all(holds(self.api.fresh(crd), "Established") for crd in definitions), "the CRDs")
-        self._await_custom_resources()
-
-    def _await_custom_resources(self) -> None:
-        urls = [collection(kind) for kind in ("RayCluster", "RayJob", "RayService", "RayCronJob")]
-        until(lambda: all(self.api.request("GET", url)[0] == 200 for url in urls), "Ray's kinds to be served")
+        account = "/api/v1/namespaces/kuberay-core/serviceaccounts/controller"
+        issued = self.api.must("POST", f"{account}/token", {"spec": {}})
+        self.controller_token: str = issued["status"]["token"]
+        self.controller_config = self._kubeconfig("controller", self.controller_token)
+        self.admin_config = self._kubeconfig("admin", servers.token)
 
     def _kubeconfig(self, user: str, token: str) -> Path:
-        cluster = {"server": ADDRESS, "certificate-authority": str(self._authority)}
-        config = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": user, "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
-            "current-context": "test",
-        }
-        path = self._folder / f"{user}.kubeconfig"
-        path.write_text(json.dumps(config))
-        return path
+        return self._servers.write_kubeconfig(user, token)
 
     def restart_server(self) -> None:
         """The new server has no record of earlier events, so a watch that resumes gets 410."""
-        self._server.signal(signal.SIGTERM)
-        until(lambda: self._server.exit_code is not None, "the API server to stop")
-        self._start_server()
-        self._await_custom_resources()
+        old = self._servers.api_server
+        os.kill(old.pid, signal.SIGTERM)
+        until(lambda: old.exit_code is not None, "the API server to stop")
+        self._servers.start_api_server()
+        self._servers.await_ready()
+        self._servers.await_served([collection(kind) for kind in KUBERAY.by_root])
 
     def controller_manager(self) -> Process:
         """Kubernetes' own garbage collector and Job controller."""

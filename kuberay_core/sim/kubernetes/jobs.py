@@ -8,17 +8,25 @@ from .._kernel.values import Effect, Task
 from ..trees import Tree, name_of, ref_of, terminating, uid_of
 
 WHO = "kubernetes"
+_FAILURE = "FailureTarget", "Failed", "BackoffLimitExceeded"
+_SUCCESS = "SuccessCriteriaMet", "Complete", "CompletionsReached"
 
 
 def start(sim: Context, job: Tree) -> Tree:
-    started: Tree = sim.patch_status(WHO, ref_of(job), {"active": 1})[1]
+    started: Tree = sim.patch_status(WHO, ref_of(job), {"active": 1, "startTime": timestamp(sim.now)})[1]
     return started
 
 
 def conclude(sim: Context, job: Tree, *, failed: bool) -> None:
-    verdict, reason = ("Failed", "BackoffLimitExceeded") if failed else ("Complete", "CompletionsReached")
-    ended = {"type": verdict, "status": "True", "reason": reason, "lastTransitionTime": timestamp(sim.now)}
-    status = {"active": None, "ready": None, "conditions": [ended]}
+    """A real server takes a verdict only with the condition that foretells it."""
+    omen, verdict, reason = _FAILURE if failed else _SUCCESS
+    ended = {"status": "True", "reason": reason, "lastTransitionTime": timestamp(sim.now)}
+    status = {
+        "active": None,
+        "ready": None,
+        "completionTime": None if failed else timestamp(sim.now),
+        "conditions": [{"type": omen, **ended}, {"type": verdict, **ended}],
+    }
     sim.patch_status(WHO, ref_of(job), status, f"Job {name_of(job)} is {verdict}")
 
 

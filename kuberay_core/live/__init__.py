@@ -1,0 +1,1 @@
+"""Sockets, processes and the clock. It needs the extra `live`, and imports each part only when asked."""
