@@ -8,6 +8,7 @@ from ._kernel import http
 from ._kernel.context import Context
 from ._kernel.server import failure
 from ._kernel.values import NOWHERE, Effect, Verb
+from ._pod_proxy import relay
 from .events import CutDashboard, LoseReply, RefuseRequests
 
 RAY = "Ray"  # in place of a kind, for a call to an absolute URL
@@ -34,7 +35,10 @@ class Connection:
 
     def send(self, request: Request) -> Reply:
         self._sim.topics = []
-        reply = self._to_pod(request) if request.to_ray else self._to_kubernetes(request)
+        if request.proxied:
+            reply = relay(self._sim, request, self._to_pod)
+        else:
+            reply = self._to_pod(request) if request.to_ray else self._to_kubernetes(request)
         known = self._sim.topics if request.method == "GET" else None
         self.topics = self.topics + known if known and self.topics is not None else None
         return reply
