@@ -20,6 +20,7 @@ from ..engine.wording import counted, duration
 from ..model import InputError
 from ..ray import defaults
 from ..ray.defaults import load
+from ..sim._scenario import VERSION
 from .files import display_name, read_file, write_file
 from .options import output_option
 from .planners import imported, subject_options
@@ -88,7 +89,7 @@ def read_scenario(path: str, operator: Operator | None = None) -> sim.Scenario:
     try:
         if len(headers) > 1 or not found:
             raise InputError("expected manifests, and at most one document with `version` and `events`")
-        header: Any = headers[0] if headers else {"version": 1}
+        header: Any = headers[0] if headers else {"version": VERSION}
         if isinstance(header, dict) and isinstance(header.get("objects") or [], list):
             header["objects"] = [*(header.get("objects") or []), *manifests]
         return sim.scenario_from_json(header, operator=operator)

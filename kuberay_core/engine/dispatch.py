@@ -40,7 +40,8 @@ def plan(snapshot: Snapshot, kinds: Collection[str] | None = None) -> Plan:
             reports += draft.reports
     for bad in snapshot.objects.unreadable() if snapshot.focus is None and kinds is None else ():
         reports += () if bad.ref.kind in operator_of(snapshot).by_root else unreadable_reports(bad)
-    return Plan(actions=tuple(actions), waits=tuple(waits), reports=tuple(reports), memory=memory)
+    drafted = tuple(actions)
+    return Plan(actions=drafted, drafted=drafted, waits=tuple(waits), reports=tuple(reports), memory=memory)
 
 
 def questions(snapshot: Snapshot) -> tuple[Question, ...]:

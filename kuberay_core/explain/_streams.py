@@ -1,25 +1,18 @@
 """The objects in what kubectl prints: single ones, lists, and the events of a watch."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
+from .._codec.dumps import last_moment
 from .._codec.fields import Fields
 from .._codec.lists import unpacked
-from .._codec.strict import describe, moment
+from .._codec.strict import describe
 from .._codec.yaml_text import TextError
 from ..model import InputError
-from ._loose import at, items, mapping
+from ._loose import at, mapping
 
 _CHANGES = ("ADDED", "MODIFIED", "DELETED")
-# Only times that were past when they were written: a deadline or a certificate's end is not.
-_PAST = {
-    *("creationTimestamp", "time", "lastTimestamp", "eventTime", "lastObservedTime", "startedAt"),
-    *("finishedAt", "startTime", "endTime", "completionTime", "lastScheduleTime"),
-    *("lastTransitionTime", "lastUpdateTime", "lastHeartbeatTime"),
-}
-_DEEPEST_TIME = 5  # status.containerStatuses[].state.running.startedAt
 
 Member = tuple[int, str, Fields]  # the line of its document, its path there, and the object
 
@@ -86,21 +79,4 @@ def _opened(value: object) -> Iterator[tuple[str, Fields]]:
 
 def latest_time(objects: Iterable[Fields]) -> datetime | None:
     """The last moment that a dump records, and so the earliest at which it can have been taken."""
-    times = []
-    for obj in current(objects):
-        for value in set(_times({key: item for key, item in obj.items() if key != "spec"})):
-            with suppress(InputError):
-                times.append(moment(value))
-        grace = at(obj, "metadata", "deletionGracePeriodSeconds")
-        with suppress(InputError, OverflowError):  # it is when the grace period ends
-            end = moment(at(obj, "metadata", "deletionTimestamp"))
-            times.append(end - timedelta(seconds=grace if isinstance(grace, int) else 0))
-    return max(times, default=None)
-
-
-def _times(value: object, depth: int = _DEEPEST_TIME) -> Iterator[str | datetime]:
-    for key, item in mapping(value).items() if depth else ():
-        if isinstance(item, str | datetime):
-            yield from [item] * (key in _PAST)
-        else:
-            yield from (time for each in items(item) or [item] for time in _times(each, depth - 1))
+    return last_moment(current(objects))

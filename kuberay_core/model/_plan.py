@@ -105,6 +105,8 @@ class Plan:
     waits: tuple[Wait, ...] = ()
     reports: tuple[Report, ...] = ()
     memory: Memory = Memory()
+    # The actions as the engine gave them, which tells them from those that a wrapper has added since.
+    drafted: tuple[Action, ...] = attrs.field(default=(), eq=False, repr=False)
 
     @property
     def requeue_after(self) -> timedelta | None:

@@ -222,9 +222,12 @@ class _Pass:
 
     def _plan(self, snapshot: Snapshot) -> Plan:
         """The plan's words are kept for the trace. Only its actions have any effect."""
-        sim, plan = self.sim, self.sim.rules.planner(snapshot)
+        sim, together = self.sim, self.sim.environment.plans_together
+        plan = sim.rules.planner(attrs.evolve(snapshot, focus=None) if together else snapshot)
         if not isinstance(plan, Plan):
             raise MisuseError(_NOT_A_PLAN.format(type(plan).__name__))
+        if together:
+            plan = _part_for(self.root, plan, snapshot)
         for action in plan.actions:
             self.reasons.setdefault((_VERBS.get(type(action)), target_of(action)), []).append(action.reason)
         for wait in plan.waits:
@@ -238,6 +241,17 @@ class _Pass:
     def _reason(self, verb: Verb, target: Ref) -> str:
         reasons = self.reasons.get((verb, target))
         return reasons.pop(0) if reasons else ""
+
+
+def _part_for(root: Ref, plan: Plan, snapshot: Snapshot) -> Plan:
+    meta, memory = getattr(snapshot.objects.peek(root), "meta", None), snapshot.memory
+    memory = memory.updated(meta.uid, plan.memory.of(meta.uid)) if meta else memory
+    return attrs.evolve(
+        plan,
+        actions=[action for action in plan.actions if action.root == root],
+        waits=tuple(wait for wait in plan.waits if wait.root == root),
+        memory=attrs.evolve(memory, custom=plan.memory.custom),
+    )
 
 
 # Faults

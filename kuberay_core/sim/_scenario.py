@@ -23,10 +23,10 @@ from ._kernel.rules import wiring_of
 from ._kernel.typed import Offset, as_mapping, check_fields, checked, refuse
 from ._kernel.values import Environment
 from ._user import check_event, manifests
-from ._world import START, as_objects, cast_with
+from ._world import START, as_objects, cast_with, start_of
 from .events import Event
 
-VERSION = 1
+VERSION = 2  # in version 1, a scenario with no `start` begins in 2030 whatever its objects say
 LONGEST = timedelta(days=366)
 EVENTS: dict[str, type[Event]] = {
     name: cls
@@ -49,6 +49,10 @@ def _documents(objects: Iterable[Document | Mapping[str, object]]) -> tuple[Docu
     return tuple(as_mapping(obj, f"objects[{position}]") for position, obj in enumerate(as_objects(objects)))
 
 
+def _latest(scenario: "Scenario") -> datetime:
+    return start_of(obj.thaw() for obj in scenario.objects)
+
+
 @attrs.frozen(kw_only=True)
 class Scenario:
     """`events` pairs each with its time since the start. Without `until`, it runs 5 minutes past the last."""
@@ -57,7 +61,7 @@ class Scenario:
     events: tuple[tuple[timedelta, Event], ...] = attrs.field(default=(), converter=_in_order)
     description: str = ""
     until: timedelta | None = None
-    start: datetime = START
+    start: datetime = attrs.field(default=attrs.Factory(_latest, takes_self=True))
     seed: int = 0
     environment: Environment = Environment()
     settings: Settings = Settings()
@@ -106,6 +110,7 @@ def scenario_to_json(scenario: Scenario) -> Json:
     ]
     return {
         "version": VERSION,
+        **({} if scenario.start == _latest(scenario) == START else {"start": scenario.start.isoformat()}),
         **written,
         "events": timed,
         "objects": [obj.thaw() for obj in scenario.objects],
@@ -130,6 +135,8 @@ def scenario_from_json(
     known = EVENTS | {cls.__name__: cls for actor in own for cls in actor.handles}
     timed = [_event(entry.thaw(), f"events[{position}]", known) for position, entry in enumerate(entries)]
     scenario = attrs.evolve(header, objects=objects, events=timed)
+    if saved["version"] > 1 and fields.get("start") is None:
+        scenario = attrs.evolve(scenario, start=_latest(scenario))
     if operator or not scenario.operator:
         wiring = wiring_of(operator_for(scenario, operator), cast_with(own))
         list(manifests(objects, wiring))

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
+from .._codec.dumps import last_moment
+from .._codec.lists import unpacked
 from .._codec.strict import describe, document
 from ..engine.operator import Operator
 from ..model import InputError, Planner, Ref, Settings, Snapshot
@@ -59,6 +61,13 @@ def _unparked(state: State) -> State:
     return sim.finish()
 
 
+def start_of(objects: Iterable[Mapping[str, Any]]) -> datetime:
+    try:
+        return last_moment(fields for _, fields in unpacked(objects, {}, "objects")) or START
+    except InputError:  # which is told, with its path, when the objects are stored
+        return START
+
+
 @attrs.frozen(repr=False)
 class World:
     """Every method that changes something returns a new world. `effects` is what that change did."""
@@ -71,7 +80,7 @@ class World:
         cls,
         objects: Iterable[Mapping[str, Any]] = (),
         *,
-        now: datetime = START,
+        now: datetime | None = None,
         seed: int = 0,
         environment: Environment | None = None,
         settings: Settings | None = None,
@@ -80,7 +89,10 @@ class World:
         operator: Operator = KUBERAY,
         actors: Iterable[Actor[Any]] = (),
     ) -> "World":
-        """A world that holds these manifests or dumped objects, before the controller's first pass."""
+        """A world that holds these manifests or dumped objects, before the controller's first pass.
+
+        Without `now`, its clock starts at their latest timestamp or, if they have none, in 2030.
+        """
         for name, function in (("planner", planner), ("pod_sets", pod_sets)):
             if not callable(function):
                 refuse(name, "expected a function that takes a Snapshot")
@@ -93,8 +105,9 @@ class World:
             pod_sets=pod_sets,
             seed=checked(seed, int, "seed"),
         )
-        sim = Context(State.empty(checked(now, datetime, "now"), rules))
-        for route, ref, fields in _user.manifests(as_objects(objects), rules.wiring):
+        given = list(as_objects(objects))
+        sim = Context(State.empty(checked(now, datetime | None, "now") or start_of(given), rules))
+        for route, ref, fields in _user.manifests(given, rules.wiring):
             if fields.get("status"):
                 _disturb(sim)
             before, after = sim.objects.get(ref), server.store(sim, ref, admitted(sim, route, ref, fields))

@@ -77,7 +77,7 @@ def write(
         answer = _patch(sim, route, ref, before, body, status=verb is Verb.STATUS)
     note = note if answer[0] < 300 else answer[1]["message"]
     sim.effects.append(
-        Effect(sim.now, who, verb, ref, before, sim.objects.get(ref), answer[0], answered, note)
+        Effect(sim.now, who, verb, ref, before, sim.objects.get(ref), answer[0], answered, note, sent=body)
     )
     return answer
 

@@ -31,6 +31,7 @@ class Environment:
     eviction: timedelta = timedelta(seconds=300)  # from losing a node to the deletion of its pods
     cache_lag: timedelta = timedelta(0)
     reaction: timedelta = timedelta(milliseconds=10)  # of any controller to a change that it sees
+    plans_together: bool = False  # the planner is given every root, though a pass acts for one
     jitter: float = 0  # the share by which the seed varies the first four, from 0 to 1
     scheduler: Literal["default", "gang", "external"] = "default"
     capacity: int | None = None  # pods that the nodes can hold
@@ -84,6 +85,7 @@ class Effect:
     answered: bool = True  # false if the reply was lost
     note: str = ""
     until: datetime | None = None  # of a wait
+    sent: Any = attrs.field(default=None, repr=False, eq=False)  # a write's body; for a call, its Request
 
     @property
     def latest(self) -> Tree:

@@ -4,7 +4,7 @@ Its state is the names of the lost nodes, whose kubelets do nothing.
 """
 
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from ...model import FrozenMap
@@ -142,7 +142,9 @@ def _notice(sim: Context, change: Effect) -> None:
         for task in (StartPod, StopPod, Evict):
             sim.cancel(task(change.target, uid_of(change.latest)))
     elif terminating(pod):
-        if not (before and terminating(before)):
+        # Only a dump brings a pod that is already being deleted. One that is overdue there stays stuck.
+        overdue = not before and datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]) < sim.now
+        if not (overdue or (before and terminating(before))):
             _expect_stop(sim, pod)
     elif not (before and node_of(before)) and phase(pod) == "Pending":
         expect_start(sim, pod)
