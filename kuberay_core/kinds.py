@@ -2,6 +2,11 @@
 
 from ._codec.kubernetes import (
     ENDPOINT_SLICE,
+    ROUTE,
+    NETWORK_POLICY,
+    ISSUER,
+    CLAIM,
+    CERTIFICATE,
     INGRESS,
     JOB,
     POD,
@@ -17,6 +22,11 @@ __all__ = [
     "ENDPOINT_SLICE",
     "INGRESS",
     "JOB",
+    "ROUTE",
+    "NETWORK_POLICY",
+    "ISSUER",
+    "CLAIM",
+    "CERTIFICATE",
     "POD",
     "RAY_CLUSTER",
     "RAY_CRON_JOB",

@@ -1,8 +1,14 @@
-"""Kubernetes' own kinds, as far as planners read them."""
+"""The kinds of Kubernetes and its add-ons, as far as planners read them."""
 
 import base64
 
+import attrs
+
 from ..model._dependents import (
+    Certificate,
+    Claim,
+    NetworkPolicy,
+    Route,
     EndpointSlice,
     Ingress,
     Job,
@@ -12,10 +18,12 @@ from ..model._dependents import (
     Service,
     ServiceAccount,
 )
+from ..model._frozen import Document
+from ..model._quantity import Quantity
 from ..model._meta import Condition, Meta
 from ..model._pod import Pod
 from ..model._template import ServiceSpec
-from .fields import Fields, get_flag, get_mapping, get_mappings, get_text
+from .fields import Fields, get_flag, get_mapping, get_mappings, get_text, get_texts
 from .kinds import Kind
 from .strict import read
 
@@ -32,12 +40,35 @@ def _job(obj: Fields, meta: Meta) -> Job:
 
 def _secret(obj: Fields, meta: Meta) -> Secret:
     plain, encoded = get_mapping(obj, "stringData", ""), get_mapping(obj, "data", "")
+    if all(key in encoded or key in plain for key in ("tls.crt", "tls.key", "ca.crt")):
+        return attrs.evolve(_token_secret(plain, encoded, meta), holds_certificate=True, owners=_owners(obj))
+    return _token_secret(plain, encoded, meta)
+
+
+def _token_secret(plain: Fields, encoded: Fields, meta: Meta) -> Secret:
     if "auth_token" in plain:
         return Secret(meta=meta, auth_token=get_text(plain, "auth_token", "stringData"))
     try:
         return Secret(meta=meta, auth_token=base64.b64decode(encoded["auth_token"]).decode())
     except (KeyError, TypeError, ValueError):
         return Secret(meta=meta)
+
+
+def _owners(obj: Fields) -> Document:
+    owners = get_mappings(obj["metadata"], "ownerReferences", "metadata")
+    return read(list(owners), Document, "metadata.ownerReferences")
+
+
+def _claim(obj: Fields, meta: Meta) -> Claim:
+    spec = get_mapping(obj, "spec", "")
+    requests = get_mapping(get_mapping(spec, "resources", "spec"), "requests", "spec.resources")
+    return Claim(
+        meta=meta,
+        size=read(requests.get("storage", 0), Quantity, "spec.resources.requests.storage"),
+        access_modes=get_texts(spec, "accessModes", "spec"),
+        storage_class=get_text(spec, "storageClassName", "spec"),
+        owners=_owners(obj),
+    )
 
 
 def _endpoint_slice(obj: Fields, meta: Meta) -> EndpointSlice:
@@ -67,3 +98,8 @@ ENDPOINT_SLICE = Kind(
     type=EndpointSlice,
     read=_endpoint_slice,
 )
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", type=Claim, has_status=True, read=_claim)
+NETWORK_POLICY = Kind(_NETWORKING, "NetworkPolicy", "networkpolicies", type=NetworkPolicy)
+ISSUER = Kind("cert-manager.io/v1", "Issuer", "issuers", has_status=True)
+CERTIFICATE = Kind("cert-manager.io/v1", "Certificate", "certificates", type=Certificate, has_status=True)
+ROUTE = Kind("route.openshift.io/v1", "Route", "routes", type=Route, has_status=True)

@@ -5,24 +5,24 @@ from typing import Any
 
 from ..model._frozen import Document, Json
 from ..model.ray import keys
-from ..model.ray.setup import ADDRESS_ENV, NAMESPACE_ENV, PLAIN, REDIS_ENV, Auth, Setup, without_login
+from ..model.ray.setup import ADDRESS_ENV, NAMESPACE_ENV, PLAIN, REDIS_ENV, TLS_WAITER, Auth, Setup, without_login
 from .fields import NO_FIELDS, Fields, get_mapping, get_mappings, get_text
 from .strict import document
 
 _CONTAINER = "spec.containers[]"
 _ENV = f"{_CONTAINER}.env[]"
+_TELLING = frozenset({"RAY_AUTH_MODE", "RAY_USE_TLS", "FQ_RAY_IP"})
 
 
 def worker_setup(spec: Any) -> Setup:
-    """Workers are many, so only one that names an auth mode is read with care."""
+    """Workers are many, so only one that names an auth mode or TLS is read with care."""
     try:
         for container in spec["containers"]:
             for entry in container.get("env", ()):
-                name = entry["name"]
-                if name == "RAY_AUTH_MODE":
-                    return Setup(read_auth(env_by_name(container)))
-                if name == "FQ_RAY_IP":  # generated after the auth variables
-                    return PLAIN
+                if entry["name"] in _TELLING:
+                    if entry["name"] == "FQ_RAY_IP":  # generated after the others
+                        return PLAIN
+                    return Setup(read_auth(env_by_name(container)), tls=_has_generated_tls(spec))
     except (KeyError, TypeError, AttributeError):  # no kubelet runs such a pod, so it presents no token
         pass
     return PLAIN
@@ -39,7 +39,13 @@ def head_setup(spec: Fields, ray: Fields, annotations: Fields) -> Setup:
         image=get_text(ray, "image", _CONTAINER),
         redis=read_redis(env) if NAMESPACE_ENV in env else None,
         replaces_workers=keys.REPLACES_WORKERS in annotations,
+        tls="RAY_USE_TLS" in env and _has_generated_tls(spec),
     )
+
+
+def _has_generated_tls(spec: Fields) -> bool:
+    """Users also set up TLS by hand, with the same variables."""
+    return any(init.get("name") == TLS_WAITER for init in get_mappings(spec, "initContainers", "spec"))
 
 
 def env_by_name(container: Fields) -> dict[str, Fields]:

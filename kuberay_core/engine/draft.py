@@ -142,6 +142,7 @@ class Draft(Ledger, Generic[R]):
         recreate_if: Callable[[T, Json], bool] | None = None,
         is_current: Callable[[T], bool] | None = None,
         borrow: bool = False,
+        owned: bool = True,
         needs: tuple[str, ...] = (),
         noun: str = "",
         token_key: str = "",
@@ -156,14 +157,15 @@ class Draft(Ledger, Generic[R]):
         `is_current` can say cheaply that nothing needs comparing.
 
         Only what the root controls is changed. An object that nobody controls is used as it is if
-        `borrow` is set. Any other is reported as holding the name.
+        `borrow` is set. Any other is reported as holding the name. One that is not `owned` is created
+        without an owner, so it outlasts the root; `borrow` finds it again.
         """
         self._allow("create", kind.key)
         found = self.objects.get(kind, self.namespace if kind.namespaced else "", name)
         if found is None:
             if not self.require(kind):
                 return Kept(blocked=True)
-            step = self._create(kind, name, wanted, reason, merge, follow, needs, noun, token_key)
+            step = self._create(kind, name, wanted, reason, merge, follow, needs, noun, token_key, owned)
             sent = self.unmet.get(Ref(kind.key, self.namespace if kind.namespaced else "", name))
             in_doubt = sent is not None and (not sent.confirmed or sent.clashes > 0)
             return Kept(steps=self._watched_step(step, kind, name), blocked=in_doubt)
@@ -222,6 +224,7 @@ class Draft(Ledger, Generic[R]):
         needs: tuple[str, ...],
         noun: str,
         token_key: str,
+        owned: bool,
     ) -> str:
         target = Ref(kind.key, self.namespace if kind.namespaced else "", name)
         step = f"create {kind.key} {name}"
@@ -229,6 +232,8 @@ class Draft(Ledger, Generic[R]):
             fields = wanted() if callable(wanted) else wanted
             manifest = self.manifest(kind, name, fields)
             metadata = manifest["metadata"]
+            if not owned:
+                del metadata["ownerReferences"]
             for field, theirs in parsed_record(self.notes.get(_carried(kind, name))).items():
                 metadata[field] = {**theirs, **metadata.get(field, {})}
             if merge or follow:

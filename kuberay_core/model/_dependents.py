@@ -1,10 +1,13 @@
 """The other objects that planners look at."""
 
+from datetime import datetime
+
 import attrs
 
 from ._errors import Problem
 from ._frozen import Document
 from ._meta import Condition, Meta, Ref, Resource
+from ._quantity import ZERO, Quantity
 from ._template import ServiceSpec
 
 
@@ -32,6 +35,40 @@ class Job(Resource):
 @attrs.frozen(kw_only=True)
 class Secret(Resource):
     auth_token: str | None = attrs.field(default=None, repr=False)
+    holds_certificate: bool = False  # with its key and its authority's certificate
+    owners: Document = Document("[]")  # its owner references, if it holds a certificate
+
+
+@attrs.frozen(kw_only=True)
+class Claim(Resource):
+    """A PersistentVolumeClaim."""
+
+    size: Quantity = ZERO
+    access_modes: tuple[str, ...] = ()
+    storage_class: str = ""
+    owners: Document = Document("[]")  # its owner references
+
+
+@attrs.frozen(kw_only=True)
+class CertificateStatus:
+    conditions: tuple[Condition, ...] = ()
+    not_after: datetime | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Certificate(Resource):
+    spec: Document = Document()
+    status: CertificateStatus = CertificateStatus()
+
+
+@attrs.frozen(kw_only=True)
+class NetworkPolicy(Resource):
+    spec: Document = Document()
+
+
+@attrs.frozen(kw_only=True)
+class Route(Resource):
+    spec: Document = Document()
 
 
 @attrs.frozen(kw_only=True)

@@ -34,6 +34,8 @@ class ContainerState:
     exit_code: int = 0
     finished_at: datetime | None = None
     previous: "ContainerState | None" = None  # how its last run ended
+    restarts: int = 0
+    retried: bool = False  # of a submitter: its own `restartPolicy` starts it again when it fails
 
     @property
     def started(self) -> bool:

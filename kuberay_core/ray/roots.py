@@ -10,7 +10,7 @@ from ..engine.patches import parsed_record
 from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Resource, Settings
 from ..model.ray import keys
 from ..model.ray.service import ServiceUpgrade
-from .cluster.validation import unsupported_feature
+from .features.gates import gates_needed
 
 Root = RayCluster | RayJob | RayService
 
@@ -24,7 +24,7 @@ def cluster_spec(root: Root) -> tuple[str, ClusterSpec | None]:
     return "spec.rayClusterConfig", root.spec.ray_cluster_config
 
 
-def declines(root: Root, _: Settings) -> Problem | None:
+def declines(root: Root, settings: Settings) -> Problem | None:
     if root.spec.managed_by not in (None, keys.OPERATOR):
         message = f"is {root.spec.managed_by}, so it is left alone"
         return Problem("spec.managedBy", message, code="ManagedElsewhere", level="info")
@@ -33,8 +33,10 @@ def declines(root: Root, _: Settings) -> Problem | None:
             "spec.upgradeStrategy.type", f"{ServiceUpgrade.INCREMENTAL} is not supported", level="unsupported"
         )
     path, spec = cluster_spec(root)
-    problem = spec and unsupported_feature(spec)
-    return Problem(f"{path}.{problem.path}", problem.message, level="unsupported") if problem else None
+    for gate, field in gates_needed(spec) if spec else ():
+        if not settings.feature_gates[gate]:
+            return gate_is_off(f"{path}.{field}", gate)
+    return None
 
 
 def gate_is_off(path: str, gate: str) -> Problem:

@@ -14,6 +14,7 @@ from .._quantity import ZERO, Quantity
 from .._template import Container, EnvVar, PodTemplate, Resources, ServiceTemplate, VolumeMount
 from .._whole import Whole
 from .keys import FT_ENABLED
+from .options import HistoryServerOptions, NetworkPolicyOptions, StorageOptions, TlsOptions
 
 
 @attrs.frozen(kw_only=True)
@@ -107,7 +108,7 @@ class FaultToleranceOptions(Closed):
     redis_username: Credential | None = None
     redis_password: Credential | None = None
     external_storage_namespace: str = ""
-    storage: Document | None = None
+    storage: StorageOptions | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -142,17 +143,6 @@ class IdleTerminationOptions(Closed):
     policy: str = IdlePolicy.SUSPEND
 
 
-@attrs.frozen(kw_only=True)
-class CollectorOptions:
-    image: str = ""
-    resources: Resources | None = None
-
-
-@attrs.frozen(kw_only=True)
-class HistoryServerOptions:
-    collector_options: CollectorOptions | None = None
-
-
 @attrs.frozen(kw_only=True, eq=False)
 class ClusterSpec(Whole, Closed):
     head_group_spec: HeadGroup
@@ -169,8 +159,19 @@ class ClusterSpec(Whole, Closed):
     auth_options: AuthOptions | None = None
     head_service_annotations: FrozenMap[str, str] = attrs.field(default=FrozenMap(), repr=False)
     history_server_options: HistoryServerOptions | None = None
-    network_policy: Document | None = None
-    tls_options: Document | None = None
+    network_policy: NetworkPolicyOptions | None = None
+    tls_options: TlsOptions | None = None
+
+    @property
+    def groups_by_path(self) -> dict[str, Group]:
+        workers = {f"workerGroupSpecs[{at}]": group for at, group in enumerate(self.worker_group_specs)}
+        return {"headGroupSpec": self.head_group_spec, **workers}
+
+    @property
+    def embedded_storage(self) -> StorageOptions | None:
+        """Set if the head keeps its state on a claim."""
+        options = self.gcs_fault_tolerance_options
+        return (options.storage or StorageOptions()) if options and options.backend == "rocksdb" else None
 
     @property
     def suspended(self) -> bool:
@@ -186,6 +187,9 @@ class ClusterSpec(Whole, Closed):
         """Whether GCS fault tolerance is on, given the annotations of the object that holds this spec."""
         by_annotation = annotations.get(FT_ENABLED, "").lower() == "true"
         return by_annotation or self.gcs_fault_tolerance_options is not None
+
+    def uses_redis(self, annotations: Mapping[str, str]) -> bool:
+        return self.fault_tolerant(annotations) and self.embedded_storage is None
 
 
 @attrs.frozen(kw_only=True)
@@ -239,3 +243,7 @@ class RayCluster(Resource):
     @property
     def fault_tolerant(self) -> bool:
         return self.spec.fault_tolerant(self.meta.annotations)
+
+    @property
+    def uses_redis(self) -> bool:
+        return self.spec.uses_redis(self.meta.annotations)

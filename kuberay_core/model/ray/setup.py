@@ -7,6 +7,7 @@ import attrs
 from .._frozen import Document
 
 TOKEN_KEY = "auth_token"
+TLS_WAITER = "wait-for-tls-ip-san"
 NAMESPACE_ENV, ADDRESS_ENV = "RAY_external_storage_namespace", "RAY_REDIS_ADDRESS"
 USERNAME_ENV, PASSWORD_ENV = "REDIS_USERNAME", "REDIS_PASSWORD"
 REDIS_ENV = (NAMESPACE_ENV, ADDRESS_ENV, USERNAME_ENV, PASSWORD_ENV)
@@ -30,13 +31,14 @@ class Auth(NamedTuple):
 
 @attrs.frozen
 class Setup:
-    """Of a worker, only `auth` is read."""
+    """Of a worker, only `auth` and `tls` are read."""
 
     auth: Auth = Auth()
     account: str = ""
     image: str = ""
     redis: Document | None = None  # its `env` entries for Redis by name, less any inline credential
-    replaces_workers: bool = False  # it was built to an auth that older workers lack
+    replaces_workers: bool = False  # it was built to an auth, or a use of TLS, that older workers lack
+    tls: bool = False  # it was built for `tlsOptions`
 
 
 PLAIN = Setup()

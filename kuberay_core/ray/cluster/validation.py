@@ -17,20 +17,6 @@ MAX_HOSTS = 10_000
 _HEAD = "headGroupSpec"
 
 
-def unsupported_feature(spec: ClusterSpec) -> Problem | None:
-    """What KubeRay keeps behind a gate that is off by default. Paths start inside the spec."""
-    options = spec.gcs_fault_tolerance_options
-    if options is not None and options.backend == "rocksdb":
-        return Problem("gcsFaultToleranceOptions.backend", "embedded GCS storage is not supported")
-    if spec.history_server_options is not None:
-        return Problem("historyServerOptions", "the history server is not supported")
-    if spec.network_policy is not None:
-        return Problem("networkPolicy", "generated network policies are not supported")
-    if spec.tls_options is not None:
-        return Problem("tlsOptions", "mutual TLS is not supported")
-    return None
-
-
 def cluster_problem(cluster: RayCluster, operator: Operator) -> tuple[str, Problem] | None:
     """The first broken rule, with the reason of its event."""
     for fault in syntax.name_problems(cluster.meta.name, 53):

@@ -24,7 +24,7 @@ _OPTIONS = "gcsFaultToleranceOptions"
 
 def _applies(cluster: RayCluster) -> bool:
     """The finalizer tells of a head that may still use Redis after the spec has stopped asking."""
-    return cluster.fault_tolerant or FINALIZER in cluster.meta.finalizers
+    return cluster.uses_redis or FINALIZER in cluster.meta.finalizers
 
 
 def _validate(cluster: RayCluster) -> tuple[Problem, ...]:
@@ -53,7 +53,7 @@ def _broken_rules(spec: ClusterSpec, ft_annotation: str, namespace_annotated: bo
         yield from (
             Problem(_OPTIONS, f"cannot be combined with {rival}") for rival, given in rivals.items() if given
         )
-        if options.storage is not None:
+        if options.storage is not None and spec.embedded_storage is None:
             yield Problem(f"{_OPTIONS}.storage", "applies only to the rocksdb backend")
     elif ft_annotation.lower() != "true" and ADDRESS_ENV in variables:
         path = "headGroupSpec.template.spec.containers[0].env"
@@ -77,7 +77,7 @@ def _record_use(draft: Draft[RayCluster]) -> None:
 
 def _connect(pod: RayStart) -> None:
     cluster = pod.cluster
-    if not cluster.fault_tolerant:
+    if not cluster.uses_redis:
         return
     if not pod.head:
         append_missing(pod.ray, "env", env("RAY_gcs_rpc_server_reconnect_timeout_s", "600"))

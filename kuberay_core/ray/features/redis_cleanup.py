@@ -33,6 +33,10 @@ def clean_up(draft: Draft[RayCluster]) -> str | None:
     cluster, census = draft.root, Census(draft.objects, draft.root)
     if "orphan" in cluster.meta.finalizers or any(not pod.owner_uid for pod in census.live):
         return "the delete leaves the pods running, and so their keys in Redis too"
+    if cluster.spec.embedded_storage is not None:  # the spec no longer says how to log in to Redis
+        if (earlier := recorded(cluster.meta)) and earlier.env:
+            draft.report("warning", "SkippedRedisCleanup", f"the backend is now rocksdb. {_left(earlier)}")
+        return "the cluster keeps its state on a claim"
     jobs = [
         job
         for job in draft.objects.labelled(Job, draft.namespace, keys.CLUSTER, cluster.name)

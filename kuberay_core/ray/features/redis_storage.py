@@ -83,7 +83,7 @@ def default_namespace(cluster: RayCluster) -> str:
 
 def by_spec(cluster: RayCluster) -> Storage:
     """What the next head would use."""
-    if not cluster.fault_tolerant:
+    if not cluster.uses_redis:
         return Storage()
     head, options = cluster.spec.head_group_spec, cluster.spec.gcs_fault_tolerance_options
     containers = head.template.document.thaw().get("spec", {}).get("containers") or [{}]
@@ -133,7 +133,7 @@ def _holders(objects: Store) -> dict[str, list[Holder]]:
     found: dict[str, list[Holder]] = {}
     for cluster in objects.of_kind(objects.key(RayCluster)):
         uses = [recorded(cluster.meta)] if cluster.meta else []  # an unreadable cluster may still run
-        if isinstance(cluster, RayCluster) and (cluster.fault_tolerant or cluster.meta.finalizers):
+        if isinstance(cluster, RayCluster) and (cluster.uses_redis or cluster.meta.finalizers):
             with suppress(UnreadableError, InputError):
                 uses.append(by_spec(cluster))
                 uses += map(used_by, all_heads(objects, cluster))

@@ -22,20 +22,31 @@ sys.exit(sum(node["state"] == "ALIVE" for node in reply["data"]["result"]["resul
 
 
 def job_script(job: RayJob) -> str:
-    """A retried submitter pod must follow the job that an earlier one started, not start another."""
-    address = "http://" + job.status.dashboard_url.removeprefix("http://")
+    return _submit_once(job, "http://" + job.status.dashboard_url.removeprefix("http://"))
+
+
+def sidecar_script(job: RayJob, cluster: ClusterSpec) -> str:
+    address = _local_address(cluster)
+    return _wait_for_dashboard(address) + _wait_for_workers(cluster) + _submit(job, address)
+
+
+def restartable_sidecar_script(job: RayJob, cluster: ClusterSpec) -> str:
+    return _submit_once(job, _local_address(cluster), _wait_for_workers(cluster))
+
+
+def _local_address(cluster: ClusterSpec) -> str:
+    return f"http://127.0.0.1:{cluster.head_group_spec.ray_container.port('dashboard', 8265)}"
+
+
+def _submit_once(job: RayJob, address: str, before: str = "") -> str:
+    """A submitter that runs again must follow the job that it started earlier, not start another."""
     options, job_id = f"--address {word(address)}", word(job.status.job_id)
     job_id = f"-- {job_id}" if job_id.lstrip("'").startswith("-") else job_id
     return (
         f"{_wait_for_dashboard(address)}if ! ray job status {options} {job_id} >/dev/null 2>&1; then\n"
-        f"{_submit(job, address, '--no-wait')}fi\n"
+        f"{before}{_submit(job, address, '--no-wait')}fi\n"
         f"ray job logs {options} --follow {job_id}\n"
     )
-
-
-def sidecar_script(job: RayJob, cluster: ClusterSpec) -> str:
-    address = f"http://127.0.0.1:{cluster.head_group_spec.ray_container.port('dashboard', 8265)}"
-    return _wait_for_dashboard(address) + _wait_for_workers(cluster) + _submit(job, address)
 
 
 def _wait_for_dashboard(address: str) -> str:

@@ -1,5 +1,8 @@
 """What submits a RayJob: a container, and the Job around it."""
 
+import attrs
+
+from ...engine.snapshots import operator_of
 from ...model import JobSpec, JobStatus, RayCluster, RayJob, Snapshot
 from ...model._frozen import Json
 from ...model.ray import keys
@@ -8,6 +11,16 @@ from ..pods.hooks import connect
 from .script import job_script, sidecar_script
 
 RESOURCES = {"limits": {"cpu": "1", "memory": "1Gi"}, "requests": {"cpu": "500m", "memory": "200Mi"}}
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Sidecar:
+    """A RayJob's submitter in `SidecarMode`, as its features may edit it before it joins the head's template."""
+
+    snapshot: Snapshot = attrs.field(repr=False)
+    job: RayJob = attrs.field(repr=False)
+    cluster: RayCluster = attrs.field(repr=False)
+    container: Json = attrs.field(repr=False)
 
 
 def default_container(image: str) -> Json:
@@ -37,6 +50,8 @@ def add_sidecar(head_spec: Json, job: RayJob, cluster: RayCluster, snapshot: Sna
     container = default_container(ray.image)
     _pull_as_the_head_does(container, head_spec, cluster)
     _equip(container, head_spec, script, job.status, cluster, snapshot)
+    sidecar = Sidecar(snapshot=snapshot, job=job, cluster=cluster, container=container)
+    operator_of(snapshot).features_of(job.kind).edit(sidecar, job, snapshot.settings)
     append(head_spec, "containers", container)
     head_spec["restartPolicy"] = "Never"
 

@@ -4,7 +4,7 @@ from ..._codec.kubernetes import INGRESS
 from ..._codec.objects import written
 from ...engine.draft import Draft
 from ...engine.patches import KEPT_FIELDS, patch_towards
-from ...model import Document, Problem, RayCluster
+from ...model import Document, Problem, RayCluster, Resource
 from ...model._dependents import Ingress
 from ...model._memo import cached_on
 from ...model.ray import keys
@@ -21,7 +21,10 @@ def plan_ingress(draft: Draft[RayCluster]) -> None:
     cluster = draft.root
     if not cluster.spec.head_group_spec.enable_ingress:
         for own in draft.objects.owned(Ingress, cluster):
-            _close(draft, own)
+            if own.name == names.ingress(cluster):
+                close_entrance(draft, own)
+        return
+    if draft.settings.openshift:  # a Route takes its place
         return
     name = names.ingress(cluster)
     found = draft.objects.get(INGRESS, draft.namespace, name)
@@ -47,9 +50,8 @@ def _matches(found: Ingress, wanted: Document, replace: tuple[str, ...]) -> bool
     return not patch_towards(written(found), wanted.thaw(), _MERGED, replace)
 
 
-def _close(draft: Draft[RayCluster], found: Ingress) -> None:
-    if found.name != names.ingress(draft.root):
-        return
+def close_entrance(draft: Draft[RayCluster], found: Resource) -> None:
+    """An Ingress or Route goes on an edit that we saw, and not on a takeover."""
     if KEPT_FIELDS in found.meta.annotations:
         draft.delete(found, "enableIngress has been turned off")
         return
@@ -58,7 +60,7 @@ def _close(draft: Draft[RayCluster], found: Ingress) -> None:
         return
     drop_copied_last_applied(draft, found)
     message = f"was already off when the cluster was taken over, and {found.ref} still leads to the dashboard"
-    path, remedy = "spec.headGroupSpec.enableIngress", "delete that Ingress"
+    path, remedy = "spec.headGroupSpec.enableIngress", f"delete that {draft.operator.kinds[found.kind].name}"
     draft.report_problem(Problem(path, message, code="IngressLeftOpen", level="warning", remedy=remedy))
 
 
@@ -74,8 +76,12 @@ def _manifest(cluster: RayCluster) -> Document:
         "rules": [filled({"host": options.host, "http": {"paths": [path]}})],
         "tls": options.tls and options.tls.thaw(),
     }
-    identifier = names.label_sized(f"{cluster.name}-head")
-    labels = {keys.CLUSTER: cluster.name, keys.IDENTIFIER: identifier, **OPERATOR_LABELS}
+    labels = entrance_labels(cluster)
     return Document.of(
         {"metadata": filled({"labels": labels, "annotations": annotations}), "spec": filled(spec)}
     )
+
+
+def entrance_labels(cluster: RayCluster) -> dict[str, str]:
+    identifier = names.label_sized(f"{cluster.name}-head")
+    return {keys.CLUSTER: cluster.name, keys.IDENTIFIER: identifier, **OPERATOR_LABELS}

@@ -58,6 +58,7 @@ class _PodBuilder:
     def __init__(self, snapshot: Snapshot, cluster: RayCluster, group: Group) -> None:
         self.snapshot, self.cluster, self.group, self.settings = snapshot, cluster, group, snapshot.settings
         self.head = not isinstance(group, WorkerGroup)
+        self.node_type = "head" if self.head else "worker"
         self.group_name = group.group_name if isinstance(group, WorkerGroup) else keys.HEAD_GROUP
         origin = cluster.meta.labels.get(keys.ORIGIN_KIND, "")
         self.origin = origin if origin in ("RayJob", "RayService") else "RayCluster"
@@ -84,7 +85,7 @@ class _PodBuilder:
         RayStart(
             snapshot=self.snapshot, cluster=self.cluster, group=self.group, manifest=pod, params=params
         ).offer()
-        connect(self.snapshot, self.cluster, self.ray, self.spec)
+        connect(self.snapshot, self.cluster, self.ray, self.spec, self.node_type)
         self._start(params, keep_command=annotations.get(_KEEP_COMMAND, ""))
         if self.settings.probes_injection:
             port = self.group.ray_container.port("serve", 8000) if self._has_worker_proxy() else None
@@ -95,7 +96,7 @@ class _PodBuilder:
         self._add_neighbours(shared_memory="plasma-directory" not in params)
         RayPod(snapshot=self.snapshot, cluster=self.cluster, group=self.group, manifest=pod).offer()
         sidecars = self.settings.head_sidecars if self.head else self.settings.worker_sidecars
-        append(self.spec, "containers", *(sidecar.thaw() for sidecar in sidecars))
+        append_missing(self.spec, "containers", *(sidecar.thaw() for sidecar in sidecars))
         metadata["annotations"] |= stamp
         return pod
 
@@ -110,16 +111,15 @@ class _PodBuilder:
         return serving and keys.NO_WORKER_PROXY not in self.cluster.meta.annotations
 
     def _labels(self) -> dict[str, str]:
-        node_type = "head" if self.head else "worker"
         labels = {
             **self.settings.default_pod_labels,
             **OPERATOR_LABELS,
             "ray.io/is-ray-node": "yes",
-            keys.IDENTIFIER: names.label_sized(f"{self.cluster.name}-{node_type}"),
+            keys.IDENTIFIER: names.label_sized(f"{self.cluster.name}-{self.node_type}"),
             **self.group.template.metadata.labels,
             **self.group.labels,
             keys.CLUSTER: self.cluster.name,
-            keys.NODE_TYPE: node_type,
+            keys.NODE_TYPE: self.node_type,
             keys.GROUP: self.group_name,
         }
         if self.origin == "RayService":
@@ -186,7 +186,7 @@ class _PodBuilder:
         """Shared memory, and what our other containers need to reach the head."""
         for init in self.spec.get("initContainers", ()):
             if init["name"] == _WAITER:
-                connect(self.snapshot, self.cluster, init, self.spec)
+                connect(self.snapshot, self.cluster, init, self.spec, self.node_type)
             append(init, "env", *self.host_env)
         for container in self.spec["containers"][1:]:
             if container["name"] == keys.SUBMITTER:  # written with the cluster, perhaps for an earlier head

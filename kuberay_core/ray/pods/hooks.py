@@ -60,6 +60,7 @@ class RayClient(Hook):
 
     container: Json = _hidden()
     pod_spec: Json = _hidden()
+    node_type: str = ""  # `head` or `worker` if it calls Ray's own processes; empty if only the dashboard
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -88,5 +89,5 @@ def new_cluster(snapshot: Snapshot, manifest: Json) -> Json:
     return manifest
 
 
-def connect(snapshot: Snapshot, cluster: RayCluster, container: Json, pod_spec: Json) -> None:
-    RayClient(snapshot=snapshot, cluster=cluster, container=container, pod_spec=pod_spec).offer()
+def connect(snapshot: Snapshot, cluster: RayCluster, container: Json, pod_spec: Json, node_type: str = "") -> None:
+    RayClient(snapshot=snapshot, cluster=cluster, container=container, pod_spec=pod_spec, node_type=node_type).offer()

@@ -12,6 +12,7 @@ from ...model import RayCluster, RayService, Ref, Service
 from ...model.ray import keys
 from ...model.ray.service import ServiceUpgrade
 from .. import names
+from ..features.storage import shared_claim
 from ..kinds import RAY_CLUSTER
 from ..network.stable_services import (
     keep_renamed_service,
@@ -78,6 +79,9 @@ def _choose_pending(draft: Draft[RayService], sides: Sides) -> Sides:
         return evolve(sides, pending_name="", pending=None)
     if pending and matches_goal(service, pending):
         return sides
+    if refusal := active and shared_claim(service.spec.ray_cluster_config, active):
+        draft.report_problem(refusal)
+        return evolve(sides, pending_name="", pending=None)
     if sides.pending_name and not pending:
         namesake = draft.objects.get(RayCluster, draft.namespace, sides.pending_name)
         if namesake is None:
