@@ -7,21 +7,21 @@ import attrs
 from ..model._dependents import (
     Certificate,
     Claim,
-    NetworkPolicy,
-    Route,
     EndpointSlice,
     Ingress,
     Job,
+    NetworkPolicy,
     Role,
     RoleBinding,
+    Route,
     Secret,
     Service,
     ServiceAccount,
 )
 from ..model._frozen import Document
-from ..model._quantity import Quantity
 from ..model._meta import Condition, Meta
 from ..model._pod import Pod
+from ..model._quantity import Quantity
 from ..model._template import ServiceSpec
 from .fields import Fields, get_flag, get_mapping, get_mappings, get_text, get_texts
 from .kinds import Kind
@@ -98,7 +98,9 @@ ENDPOINT_SLICE = Kind(
     type=EndpointSlice,
     read=_endpoint_slice,
 )
-CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", type=Claim, has_status=True, read=_claim)
+CLAIM = Kind(
+    "v1", "PersistentVolumeClaim", "persistentvolumeclaims", type=Claim, has_status=True, read=_claim
+)
 NETWORK_POLICY = Kind(_NETWORKING, "NetworkPolicy", "networkpolicies", type=NetworkPolicy)
 ISSUER = Kind("cert-manager.io/v1", "Issuer", "issuers", has_status=True)
 CERTIFICATE = Kind("cert-manager.io/v1", "Certificate", "certificates", type=Certificate, has_status=True)

@@ -5,7 +5,16 @@ from typing import Any
 
 from ..model._frozen import Document, Json
 from ..model.ray import keys
-from ..model.ray.setup import ADDRESS_ENV, NAMESPACE_ENV, PLAIN, REDIS_ENV, TLS_WAITER, Auth, Setup, without_login
+from ..model.ray.setup import (
+    ADDRESS_ENV,
+    NAMESPACE_ENV,
+    PLAIN,
+    REDIS_ENV,
+    TLS_WAITER,
+    Auth,
+    Setup,
+    without_login,
+)
 from .fields import NO_FIELDS, Fields, get_mapping, get_mappings, get_text
 from .strict import document
 

@@ -256,6 +256,16 @@ class StallPods(Event):
         return f"{'pods' if self.heads else 'workers'} cannot pull their image for {_duration(self.lasting)}"
 
 
+@_attrs.frozen(kw_only=True)
+class StallCertificates(Event):
+    """cert-manager issues nothing for a while."""
+
+    lasting: _timedelta = _MINUTE
+
+    def __str__(self) -> str:
+        return f"cert-manager issues nothing for {_duration(self.lasting)}"
+
+
 # Faults of Ray
 
 

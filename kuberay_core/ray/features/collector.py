@@ -69,7 +69,9 @@ def _broken_rules(options: CollectorOptions) -> Iterator[Problem]:
     if not options.image:
         yield Problem("image", "is required")
     variables = {entry.name: entry for entry in options.env}
-    yield from (Problem("env", f"sets {name}, which is generated") for name in variables if name in _GENERATED)
+    yield from (
+        Problem("env", f"sets {name}, which is generated") for name in variables if name in _GENERATED
+    )
     literal = {name: entry.value for name, entry in variables.items()}
     backend = literal.get("STORAGE_BACKEND", "").upper()
     needed = _BACKENDS.get(backend, [])
@@ -92,7 +94,9 @@ def _collect(pod: RayPod) -> None:
     spec, settings = pod.manifest["spec"], pod.snapshot.settings
     if pod.cluster.spec.history_server_options and pod.cluster.spec.history_server_options.collector_options:
         append(spec, "containers", _container(pod))
-    sidecars = [sidecar.thaw() for sidecar in (settings.head_sidecars if pod.head else settings.worker_sidecars)]
+    sidecars = [
+        sidecar.thaw() for sidecar in (settings.head_sidecars if pod.head else settings.worker_sidecars)
+    ]
     if has_named(sidecars, NAME):
         append_missing(spec, "containers", *sidecars)
     for collector in (container for container in spec["containers"][1:] if container["name"] == NAME):

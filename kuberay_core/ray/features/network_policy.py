@@ -66,12 +66,16 @@ def _cut_off(spec: ClusterSpec, options: NetworkPolicyOptions, origin: str) -> I
 
     def warning(path: str, loss: str, allow: str) -> Problem:
         message, remedy = f"is empty, so {loss}", f"add a rule that allows {allow}"
-        return Problem(f"{_PATH}.{path}", message, code="NetworkPolicyCutsOff", level="warning", remedy=remedy)
+        return Problem(
+            f"{_PATH}.{path}", message, code="NetworkPolicyCutsOff", level="warning", remedy=remedy
+        )
 
     restricted = _RESTRICTED[options.mode]
     if "Egress" in restricted:
         entries = {entry.group_name: f"workerGroups[{at}]" for at, entry in enumerate(options.worker_groups)}
-        groups = [g.group_name for g in spec.worker_group_specs if not options.rules_of(g.group_name).egress_rules]
+        groups = [
+            g.group_name for g in spec.worker_group_specs if not options.rules_of(g.group_name).egress_rules
+        ]
         for path in dict.fromkeys(entries.get(name, "worker") for name in groups):
             yield warning(f"{path}.egressRules", "workers cannot look up the head's name and join", "DNS")
         if spec.enable_in_tree_autoscaling and not options.head.egress_rules:

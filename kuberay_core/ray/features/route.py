@@ -64,7 +64,9 @@ def _wanted(draft: Draft[RayCluster]) -> None:
         outcome = "has no TLS" if bare else "ends TLS with the router's own certificate"
         message = f"cannot give a Route its certificate, so the Route {outcome}"
         remedy = "set spec.tls on the Route, where it is kept"
-        draft.report_problem(Problem(f"{_OPTIONS}.tls", message, code="RouteTLS", level="warning", remedy=remedy))
+        draft.report_problem(
+            Problem(f"{_OPTIONS}.tls", message, code="RouteTLS", level="warning", remedy=remedy)
+        )
 
 
 @cached_on

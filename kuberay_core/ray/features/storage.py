@@ -82,7 +82,11 @@ def _broken_rules(spec: ClusterSpec, origin: str) -> Iterator[Problem]:
         yield Problem(f"{_OPTIONS}.storage.claimName", message)
     if storage.deletion_policy not in _POLICIES:
         yield Problem(f"{_OPTIONS}.storage.deletionPolicy", f"must be {' or '.join(_POLICIES)}")
-    pod, ray, ours = "spec.headGroupSpec.template.spec", head.ray_container, "which the rocksdb backend generates"
+    pod, ray, ours = (
+        "spec.headGroupSpec.template.spec",
+        head.ray_container,
+        "which the rocksdb backend generates",
+    )
     for entry in ray.env:
         if entry.name in _ENV:
             yield Problem(f"{pod}.containers[0].env", f"sets {entry.name}, {ours}")
@@ -151,7 +155,9 @@ def _follow(draft: Draft[RayCluster], storage: StorageOptions, claim: Claim) -> 
     if owned and retain:
         change["ownerReferences"] = others or None
     elif ours and not (owned or retain or storage.claim_name):
-        change["ownerReferences"] = others + draft.manifest(CLAIM, claim.name, {})["metadata"]["ownerReferences"]
+        change["ownerReferences"] = (
+            others + draft.manifest(CLAIM, claim.name, {})["metadata"]["ownerReferences"]
+        )
     if ours and marks.get(keys.CLAIM_OF) != cluster.uid:  # KubeRay made it
         change["annotations"] = _marks(cluster, storage)
     if change:
@@ -160,7 +166,9 @@ def _follow(draft: Draft[RayCluster], storage: StorageOptions, claim: Claim) -> 
     if storage.claim_name:
         return
     if not ours and not retain:
-        draft.report("info", "ClaimNotOwned", f"{claim.ref} was there before the cluster, and will outlast it")
+        draft.report(
+            "info", "ClaimNotOwned", f"{claim.ref} was there before the cluster, and will outlast it"
+        )
     if ours and _was_raised(storage, claim):
         size = str(_size(storage))
         patch = {
@@ -201,7 +209,9 @@ def _mount(pod: RayStart) -> None:
         return
     pod.manifest["metadata"]["annotations"][keys.FT_ENABLED] = "true"
     append(pod.ray, "env", *(env(name, value) for name, value in _ENV.items()))
-    append(pod.ray, "volumeMounts", filled({"name": _VOLUME, "mountPath": _PATH, "subPath": storage.sub_path}))
+    append(
+        pod.ray, "volumeMounts", filled({"name": _VOLUME, "mountPath": _PATH, "subPath": storage.sub_path})
+    )
     source = {"claimName": _claims(pod.cluster)[0]}
     append(pod.manifest["spec"], "volumes", {"name": _VOLUME, "persistentVolumeClaim": source})
 

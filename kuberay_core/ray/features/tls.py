@@ -119,7 +119,9 @@ def _mount(pod: RayStart) -> None:
         pod.manifest["metadata"]["annotations"][keys.REPLACES_WORKERS] = "true"
     if tls and not has_named(spec.get("initContainers", ()), TLS_WAITER):
         waiter = {
-            **filled({field: pod.ray.get(field) for field in ("image", "imagePullPolicy", "securityContext")}),
+            **filled(
+                {field: pod.ray.get(field) for field in ("image", "imagePullPolicy", "securityContext")}
+            ),
             "name": TLS_WAITER,
             "command": ["sh", "-c"],
             "args": [_WAIT_SCRIPT],
@@ -148,7 +150,9 @@ def _let_clean_up_start(pod: CleanUpPod) -> None:
     spec["initContainers"] = [init for init in spec["initContainers"] if init["name"] != TLS_WAITER]
     secret = pod.snapshot.objects.get(SECRET, pod.cluster.meta.namespace, leaf_secret(pod.cluster, "head"))
     if not issued(secret):
-        spec["volumes"] = [{"name": _VOLUME, "emptyDir": {}} if v["name"] == _VOLUME else v for v in spec["volumes"]]
+        spec["volumes"] = [
+            {"name": _VOLUME, "emptyDir": {}} if v["name"] == _VOLUME else v for v in spec["volumes"]
+        ]
         ray = spec["containers"][0]
         ray["env"] = [entry for entry in ray["env"] if entry["name"] not in _ENV]
 

@@ -125,7 +125,9 @@ def _keep_leaf(draft: Draft[RayCluster], node_type: str, pods: list[Pod]) -> boo
     reason = f"it must name the address of each {node_type} pod"
     wanted = _manifest(cluster, f"{node_type}-certificate", spec)
     kept = draft.keep(CERTIFICATE, name, wanted, reason, merge=_LABELS, replace=_COVERED, borrow=True)
-    if kept.found and not kept.found.owner_uid:  # left by an orphaning delete, and of no use unless it follows
+    if (
+        kept.found and not kept.found.owner_uid
+    ):  # left by an orphaning delete, and of no use unless it follows
         owners = draft.manifest(CERTIFICATE, name, {})["metadata"]["ownerReferences"]
         draft.patch(kept.found, {"metadata": {"ownerReferences": owners}}, reason, "adopt")
     secret = draft.objects.get(SECRET, draft.namespace, leaf_secret(cluster, node_type))
@@ -170,7 +172,9 @@ def _warn_of_old_pods(draft: Draft[RayCluster], pods: list[Pod]) -> None:
         f"{timestamp(created + _LIFETIME)}; Ray does not load a renewed one"
     )
     remedy = "delete the cluster's oldest pods before then"
-    draft.report_problem(Problem("", message, code="MTLSPodOutlivesCertificate", level="warning", remedy=remedy))
+    draft.report_problem(
+        Problem("", message, code="MTLSPodOutlivesCertificate", level="warning", remedy=remedy)
+    )
 
 
 def drop_certificates(draft: Draft[RayCluster]) -> None:

@@ -89,5 +89,9 @@ def new_cluster(snapshot: Snapshot, manifest: Json) -> Json:
     return manifest
 
 
-def connect(snapshot: Snapshot, cluster: RayCluster, container: Json, pod_spec: Json, node_type: str = "") -> None:
-    RayClient(snapshot=snapshot, cluster=cluster, container=container, pod_spec=pod_spec, node_type=node_type).offer()
+def connect(
+    snapshot: Snapshot, cluster: RayCluster, container: Json, pod_spec: Json, node_type: str = ""
+) -> None:
+    RayClient(
+        snapshot=snapshot, cluster=cluster, container=container, pod_spec=pod_spec, node_type=node_type
+    ).offer()

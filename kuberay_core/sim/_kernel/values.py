@@ -28,6 +28,7 @@ class Environment:
     pod_stop: timedelta = timedelta(seconds=2)  # cut short by the pod's grace period
     job_run: timedelta = timedelta(seconds=60)
     serve_start: timedelta = timedelta(seconds=10)
+    certificate_issue: timedelta = timedelta(seconds=3)  # by cert-manager, each time
     eviction: timedelta = timedelta(seconds=300)  # from losing a node to the deletion of its pods
     cache_lag: timedelta = timedelta(0)
     reaction: timedelta = timedelta(milliseconds=10)  # of any controller to a change that it sees

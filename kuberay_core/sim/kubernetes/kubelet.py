@@ -60,7 +60,9 @@ def report(sim: Context, pod: Tree, changes: Mapping[str, Any], **status: Any) -
         name = container.get("name", "")
         was = earlier.get(name, EMPTY)
         state = changes.get(name) or was.get("state") or _RUNNING
-        restarted = phase(pod) == "Running" and "running" in state and "waiting" in was.get("state", EMPTY)
+        restarted = (
+            phase(pod) == "Running" and "running" in state and "running" not in was.get("state", _RUNNING)
+        )
         facts = {"image": container.get("image", ""), "imageID": "", "ready": "running" in state}
         containers.append(
             {"name": name, "state": state, **facts, "restartCount": was.get("restartCount", 0) + restarted}
@@ -96,6 +98,12 @@ def _pull_again(sim: Context) -> None:
         expect_start(sim, pod)
 
 
+def address_of(sim: Context, pod: Tree) -> str:
+    """The one that it has, or else a new one."""
+    new = f"10.{sim.serial // 62_500 % 90}.{sim.serial // 250 % 250}.{sim.serial % 250 + 1}"
+    return pod["status"].get("podIP") or new
+
+
 class StartPod(Task):
     def run(self, sim: Context) -> None:
         pod = sim.objects.get(self.target, self.detail)
@@ -107,8 +115,7 @@ class StartPod(Task):
         elif sim.fault(events.StallPods, lambda stall: stall.stalls(pod)):
             report(sim, pod, {key: {"waiting": {"reason": "ImagePullBackOff"}} for key in names})
         else:
-            address = f"10.{sim.serial // 62_500 % 90}.{sim.serial // 250 % 250}.{sim.serial % 250 + 1}"
-            report(sim, pod, dict.fromkeys(names, _RUNNING), phase="Running", podIP=address)
+            report(sim, pod, dict.fromkeys(names, _RUNNING), phase="Running", podIP=address_of(sim, pod))
 
 
 # Stopping

@@ -1,6 +1,8 @@
 """The actors that play Ray, and what an invariant can know of them."""
 
 from .autoscaler import AUTOSCALER
+from .certificates import CERT_MANAGER
+from .claims import CLAIMS
 from .dashboard import DASHBOARD
 from .endpoints import ENDPOINTS, deselected_at, served_cluster
 from .lookups import cluster_spec, heads, pod_sets_of, pods
@@ -11,6 +13,8 @@ from .user import RAY_USER
 __all__ = [
     "ACTORS",
     "AUTOSCALER",
+    "CERT_MANAGER",
+    "CLAIMS",
     "DASHBOARD",
     "ENDPOINTS",
     "HEADS",
@@ -28,4 +32,4 @@ __all__ = [
     "served_cluster",
 ]
 
-ACTORS = (RAY_USER, HEADS, DASHBOARD, SUBMITTERS, ENDPOINTS, AUTOSCALER)
+ACTORS = (RAY_USER, HEADS, DASHBOARD, SUBMITTERS, ENDPOINTS, AUTOSCALER, CERT_MANAGER, CLAIMS)

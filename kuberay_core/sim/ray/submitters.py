@@ -1,6 +1,6 @@
 """The containers that hand a RayJob to Ray and follow it: a Job's, or a sidecar in the head.
 
-A submitter that loses the job it follows fails, and is not retried.
+A submitter that loses the job it follows fails, and is not retried unless its container says so.
 """
 
 from ...model import Ref
@@ -99,12 +99,27 @@ class FollowSidecar(Task):
             return
         status = _run_status(sim, head, _job_id(head["spec"]))
         if status not in (None, RunStatus.RUNNING):
-            kubelet.report(sim, head, {keys.SUBMITTER: kubelet.exited(sim, int(status is RunStatus.FAILED))})
+            failed = status is RunStatus.FAILED and not _is_retried(head)  # following logs exits 0
+            kubelet.report(sim, head, {keys.SUBMITTER: kubelet.exited(sim, int(failed))})
         elif sim.spend(events.FailSubmitter) or (_has_submitted(head) and not status):
             kubelet.report(sim, head, {keys.SUBMITTER: kubelet.exited(sim, 1)})
+            if _is_retried(head):
+                sim.later(RestartSidecar(self.target, uid_of(head)), sim.environment.pod_start)
         elif not status and kubelet.is_running(sim, head) and _workers_have_joined(sim, head):
             runtime.submit(sim, head, _job_id(head["spec"]))
             kubelet.report(sim, head, {keys.SUBMITTER: {"running": {"startedAt": timestamp(sim.now)}}})
+
+
+class RestartSidecar(Task):
+    def run(self, sim: Context) -> None:
+        head = sim.objects.get(self.target, self.detail)
+        if head and kubelet.is_running(sim, head) and not terminating(head):
+            kubelet.report(sim, head, {keys.SUBMITTER: {"running": {}}})
+
+
+def _is_retried(head: Tree) -> bool:
+    containers = head["spec"]["containers"]
+    return any(c.get("name") == keys.SUBMITTER and c.get("restartPolicy") == "OnFailure" for c in containers)
 
 
 def _has_live_sidecar(head: Tree) -> bool:

@@ -1,0 +1,221 @@
+"""Histories with the gated features, and what must hold of a cluster's policies and its claim."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from ...model import Ref, Settings
+from ...model._frozen import Json
+from ...model.ray import keys
+from ...sim import Effect, Scenario, Verb, World
+from ...sim import events as e
+from ...sim.ray.claims import CLAIM, claims_of
+from ...sim.trees import EMPTY, Tree, dig, label, name_of, owner_of, ref_of, terminating, uid_of
+from .._histories import ENVIRONMENT, seconds
+from .._invariant import Invariant, Step, Verdicts
+from .._suite import Aspect, Choose
+from .manifests import plain_cluster_spec, resource
+from .truth import owned, owner_versions
+
+_POLICY = "NetworkPolicy.networking.k8s.io"
+_GATES = (
+    "GCSFaultToleranceEmbeddedStorage",
+    "RayClusterHistoryServer",
+    "RayClusterMTLS",
+    "RayClusterNetworkPolicy",
+    "SidecarSubmitterRestart",
+)
+_SPEC_FIELDS = {"RayJob": "rayClusterSpec", "RayService": "rayClusterConfig"}
+_ANYWHERE = [{"ports": [{"port": 53, "protocol": "UDP"}, {"port": 443}, {"port": 8265}]}]
+_ISOLATED: Json = {
+    "networkPolicy": {
+        "head": {"ingressRules": _ANYWHERE, "egressRules": _ANYWHERE},
+        "worker": {"egressRules": _ANYWHERE},
+    }
+}
+_TLS: Json = {"tlsOptions": {"enabled": True}}
+_BACKEND = [{"name": "STORAGE_BACKEND", "value": "gcs"}, {"name": "GCS_BUCKET", "value": "logs"}]
+_COLLECTED: Json = {"historyServerOptions": {"collectorOptions": {"image": "collector:1", "env": _BACKEND}}}
+
+
+def _stored(policy: str) -> Json:
+    options = {"backend": "rocksdb", "redisAddress": None, "storage": {"deletionPolicy": policy}}
+    return {"gcsFaultToleranceOptions": options}
+
+
+def _with_gates(settings: Settings) -> Settings:
+    return attrs.evolve(settings, feature_gates={**settings.feature_gates, **dict.fromkeys(_GATES, True)})
+
+
+def _trouble_with(choose: Choose, kind: str) -> list[e.Event]:
+    return [
+        choose(
+            [
+                e.RefuseRequests(kind=kind, code=choose([403, 500]), lasting=seconds(30)),
+                e.LoseReply(kind=kind),
+                e.LagCache(kind=kind),
+                *([] if kind == CLAIM else [e.DeleteOwned(kind=kind)]),
+            ]
+        )
+    ]
+
+
+def vary(choose: Choose, scenario: Scenario) -> Scenario:
+    root, *others = (document.thaw() for document in scenario.objects)
+    alone = root["kind"] == "RayCluster"
+    spec = root["spec"] if alone else root["spec"].get(_SPEC_FIELDS[root["kind"]])
+    if spec is None:
+        return scenario
+    events: list[e.Event] = []
+    if choose([True, False]):
+        spec |= _ISOLATED
+        events += _trouble_with(choose, "NetworkPolicy")
+    if choose([False, True]):
+        spec |= _TLS
+        events += choose([[e.StallCertificates(lasting=seconds(20))], _trouble_with(choose, "Certificate")])
+        events += [e.Edit(patch={"spec": {"tlsOptions": None}})] * (alone and choose([False, True]))
+    if "gcsFaultToleranceOptions" not in spec and choose([False, True]):
+        spec |= _stored(choose(["DeleteWithCluster", "Retain"]))
+        events += _trouble_with(choose, CLAIM)
+        events += [e.Edit(patch={"spec": _stored(choose(["Retain", "DeleteWithCluster"]))})] * alone
+    spec |= choose([{}, _COLLECTED])
+    routed = choose([False, False, True])
+    if routed:
+        spec["headGroupSpec"]["enableIngress"] = True
+        events += _trouble_with(choose, "Route")
+    timed = [(seconds(choose([0, 3, 20, 45])), event) for event in events]
+    return attrs.evolve(
+        scenario,
+        objects=[root, *others],
+        events=sorted([*timed, *scenario.events], key=lambda pair: pair[0]),
+        settings=attrs.evolve(_with_gates(scenario.settings), openshift=routed),
+    )
+
+
+def _opening(extras: Json, *events: tuple[float, e.Event]) -> Scenario:
+    return Scenario(
+        objects=[resource("RayCluster", plain_cluster_spec(1) | extras)],
+        events=[(seconds(at), event) for at, event in events],
+        settings=_with_gates(Settings()),
+        environment=ENVIRONMENT,
+    )
+
+
+def openings() -> Iterator[Scenario]:
+    yield _opening(_ISOLATED, (0, e.RefuseRequests(kind="NetworkPolicy", lasting=seconds(10))))
+    yield _opening(_ISOLATED, (0, e.RefuseRequests(kind="NetworkPolicy", code=500, lasting=seconds(10))))
+    yield _opening(_stored("Retain"), (20, e.Recreate()), (40, e.Remove()))
+    edit = e.Edit(patch={"spec": _stored("Retain")})
+    yield _opening(_stored("DeleteWithCluster"), (20, edit), (40, e.Remove()))
+    yield _opening(_TLS, (40, e.StallCertificates(lasting=seconds(20))), (41, e.EvictPod(group="head")))
+
+
+def _selects(policy: Tree, pod: Tree) -> bool:
+    wanted = dig(policy, "spec", "podSelector", "matchLabels", default=EMPTY)
+    same_place = policy["metadata"]["namespace"] == pod["metadata"]["namespace"]
+    return same_place and all(label(pod, key) == value for key, value in wanted.items())
+
+
+def pods_wait_for_their_policy(step: Step) -> Verdicts:
+    for effect in step.done("create", "Pod"):
+        pod, world = effect.latest, step.before
+        clusters = owner_versions(world, pod) if label(pod, keys.NODE_TYPE) else []
+        if clusters and all(dig(cluster, "spec", "networkPolicy") is not None for cluster in clusters):
+            # The controller cannot know of a deletion that its cache has yet to show.
+            lately = [c.before for c in world.undelivered if c.target.kind == _POLICY and c.before]
+            earlier = step.effects[: step.effects.index(effect)]
+            made = [c.after for c in earlier if c.target.kind == _POLICY and c.after]
+            policies = *world.objects.of_kind(_POLICY), *lately, *made
+            covered = any(_selects(policy, pod) for policy in policies)
+            yield None if covered else f"pod {name_of(pod)} is created, and no NetworkPolicy selects it"
+
+
+def _retains(cluster: Tree | None) -> bool:
+    options = dig(cluster, "spec", "gcsFaultToleranceOptions", default=EMPTY)
+    return options.get("backend") == "rocksdb" and dig(options, "storage", "deletionPolicy") == "Retain"
+
+
+def _is_write(effect: Effect) -> bool:
+    return effect.actor == "controller" and effect.before is not effect.after
+
+
+def retained_claims_stay(step: Step) -> Verdicts:
+    """An owner is as good as a delete, since the garbage collector follows it."""
+    for effect in (effect for effect in step.effects if effect.target.kind == CLAIM and _is_write(effect)):
+        claim, owner = effect.latest, owner_of(effect.latest)
+        if effect.verb == Verb.DELETE:
+            owners = owner_versions(step.before, claim) if owner else []
+            retained = all(map(_retains, owners))
+            yield f"claim {name_of(claim)} is to be retained, and is deleted" if retained else None
+        elif not owner or (effect.before and owner_of(effect.before)):
+            yield None
+        elif (owners := owner_versions(step.before, claim)) and all(map(_retains, owners)):
+            yield f"claim {name_of(claim)} is to be retained, and is given an owner that takes it along"
+        else:
+            yield _wrongly_adopted(step, claim) if effect.before else None
+
+
+def _wrongly_adopted(step: Step, claim: Tree) -> str | None:
+    for effect in step.history:
+        if effect.before is None and effect.after:
+            if uid_of(effect.after) == owner_of(claim).get("uid"):
+                break
+            if uid_of(effect.after) == uid_of(claim):
+                return (
+                    f"claim {name_of(claim)} is older than the cluster that now owns it, and will go with it"
+                )
+    return None
+
+
+def shortfalls(world: World, root: Tree) -> Iterator[str]:
+    if ref_of(root).kind != "RayCluster" or terminating(root):
+        return
+    if _retains(root):
+        for claim in owned(world, uid_of(root), CLAIM):
+            yield f"claim {name_of(claim)} is to be retained, and would still go with the cluster"
+    pods = [pod for pod in owned(world, uid_of(root), "Pod") if not terminating(pod)]
+    if dig(root, "spec", "networkPolicy") is not None:
+        policies = owned(world, uid_of(root), _POLICY)
+        bare = (pod for pod in pods if not any(_selects(policy, pod) for policy in policies))
+        yield from (f"no NetworkPolicy selects pod {name_of(pod)}" for pod in bare)
+    if dig(root, "spec", "headGroupSpec", "enableIngress") and world.settings.openshift:
+        yield from () if owned(world, uid_of(root), "Route.route.openshift.io") else ["it has no Route"]
+
+
+def excuses(world: World, root: Tree) -> bool:
+    """A head cannot start while the claim is going, which a stuck pod can make last for good."""
+    if not world.objects.count_of_kind(CLAIM):
+        return False
+    clusters = root, *owned(world, uid_of(root), "RayCluster")
+    refs = {Ref(CLAIM, root["metadata"]["namespace"], f"{name_of(cluster)}-gcs-pvc") for cluster in clusters}
+    going = {ref for ref in refs if (claim := world.objects.get(ref)) and terminating(claim)}
+    return bool(going) and any(going.intersection(claims_of(pod)) for pod in world.objects.of_kind("Pod"))
+
+
+ASPECT = Aspect(
+    name="features",
+    kinds=["RayCluster", "RayJob", "RayService"],
+    vary=vary,
+    openings=openings,
+    shortfalls=shortfalls,
+    excuses=excuses,
+    invariants=[
+        Invariant(
+            name="no-pod-before-its-policy",
+            statement="No pod of a cluster with `networkPolicy` is created before its NetworkPolicy exists.",
+            judge=pods_wait_for_their_policy,
+            lag_under=None,
+            exemptions=("an edit, or a policy's deletion, that the cache has yet to show",),
+        ),
+        Invariant(
+            name="retained-claim-is-never-deleted",
+            statement=(
+                "A claim that is to be retained, or is older than its cluster, is never deleted, "
+                "nor given an owner that would take it along."
+            ),
+            judge=retained_claims_stay,
+            lag_under=None,
+            exemptions=("an edit that the cache has yet to show",),
+        ),
+    ],
+)
