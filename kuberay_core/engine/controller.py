@@ -28,10 +28,15 @@ def _words(words: Iterable[str]) -> tuple[str, ...]:
 
 @attrs.frozen
 class Owns:
-    """A kind whose objects a root controls. Fewer `verbs` make for less RBAC, and the others then raise."""
+    """A kind whose objects a root controls. Fewer `verbs` make for less RBAC, and the others then raise.
+
+    `label` is the key of one that all such objects are created with. If every creator of the kind gives the
+    same, a `Loop` keeps only the objects that have it, and those that a `Reads` names.
+    """
 
     kind: Kind[Any] = attrs.field(validator=attrs.validators.instance_of(Kind))
     verbs: tuple[str, ...] = attrs.field(default=("create", "patch", "delete"), converter=_words)
+    label: str = attrs.field(default="", kw_only=True)
 
 
 def as_owns(owns: Iterable[Owns | Kind[Any]]) -> tuple[Owns, ...]:

@@ -128,6 +128,25 @@ class Operator:
         needed = {kind.key for part in parts for kind in _kinds_of(part)}
         return [kind for key, kind in self.kinds.items() if key in needed]
 
+    def needed_by(self, root_kind: str) -> frozenset[str]:
+        """The kinds that a root's controller declares, without its features'."""
+        return frozenset([kind.key for kind in _kinds_of(self.by_root[root_kind])])
+
+    def sparse(self, settings: Settings) -> dict[str, str]:
+        """By kind, the label of its own objects, if it needs only those and some that roots name."""
+        parts, labels = self._enabled(settings), dict[str, set[str]]()
+        for part in parts:
+            for owns in part.owns:
+                if "create" in owns.verbs:
+                    labels.setdefault(owns.kind.key, set()).add(owns.label)
+            for reads in part.reads:
+                if reads.label or reads.everywhere or not reads.names:
+                    labels.setdefault(reads.kind.key, set()).add(reads.label if reads.names else "")
+            for kind in (part.kind, *part.patches) if isinstance(part, Controller) else ():
+                labels.setdefault(kind.key, set()).add("")
+        ours = {owns.kind.key: owns.label for part in parts for owns in part.owns if owns.label}
+        return {key: label for key, label in ours.items() if labels.get(key) == {label}}
+
     def rules(self, settings: Settings | None = None) -> list[Json]:
         """The least RBAC that it needs under these settings, as the `rules` of a Role or ClusterRole."""
         return rules_for(self._enabled(settings or Settings()))

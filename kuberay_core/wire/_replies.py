@@ -55,9 +55,9 @@ def read_result(snapshot: Snapshot, action: Action, reply: Reply, sent: object) 
 def _from_kubernetes(action: Action, reply: Reply) -> Result:
     if reply is None:
         return Result(action=action, state="unknown", message="no reply")
-    code, fields = reply[0], _mapping(reply[1])
+    code, fields = reply[0], as_mapping(reply[1])
     if 200 <= code < 300:
-        version = _mapping(fields.get("metadata")).get("resourceVersion")
+        version = as_mapping(fields.get("metadata")).get("resourceVersion")
         return Result(
             action=action, state="done", resource_version=version if isinstance(version, str) else ""
         )
@@ -80,18 +80,23 @@ def _from_kubernetes(action: Action, reply: Reply) -> Result:
         state="unknown" if code >= 500 else "refused",
         message=f"{code} {said}".strip(),
         status_code=code,
-        pause=_retry_after(fields, reply[2] if len(reply) > 2 else None) if code == 429 else None,
+        pause=retry_after(reply) if code == 429 else None,
     )
 
 
-def _mapping(value: object) -> Mapping[str, Any]:
+def as_mapping(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, MAPPINGS) else {}
 
 
-def _retry_after(status: Mapping[str, Any], headers: Any) -> timedelta:
+def header(headers: Any, name: str) -> str:
+    found = (value for key, value in getattr(headers, "items", tuple)() if str(key).lower() == name)
+    return str(next(found, "")).strip()
+
+
+def retry_after(reply: Reply) -> timedelta:
     """The API server gives it in the header, and also in the body unless its rate limiter answers."""
-    given = {str(name).lower(): value for name, value in getattr(headers, "items", tuple)()}
-    seconds = str(
-        given.get("retry-after") or _mapping(status.get("details")).get("retryAfterSeconds")
-    ).strip()
+    body, headers = reply and reply[1], reply[2] if reply and len(reply) > 2 else None
+    seconds = header(headers, "retry-after") or str(
+        as_mapping(as_mapping(body).get("details")).get("retryAfterSeconds")
+    )
     return timedelta(seconds=int(seconds) if seconds.isdecimal() and len(seconds) < 6 else 0)

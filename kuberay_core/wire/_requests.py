@@ -2,9 +2,11 @@
 
 import base64
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, assert_never
 from urllib.parse import quote
+
+import attrs
 
 from .._codec.kinds import Kind
 from .._codec.merge import replacement
@@ -47,27 +49,36 @@ def remote_of(operator: Operator, root: Ref) -> Remote[Any]:
     return (controller and controller.remote) or _PLAIN
 
 
+@attrs.frozen
 class Encoder:
-    """Builds the requests of one pass, and carries resource versions from one write to the next."""
+    """Builds the requests of one pass."""
 
-    def __init__(self, snapshot: Snapshot, new_token: Callable[[], str]) -> None:
-        self.snapshot, self._operator, self._new_token = snapshot, operator_of(snapshot), new_token
-        self._groups: dict[tuple[str, str], tuple[str, Json]] = {}  # what the pods of a group share
-        self._events = 0
-        self.versions: dict[tuple[Ref, str], str] = {}  # (object, version read) -> version last returned
+    snapshot: Snapshot
+    # What the pods of a group share.
+    _groups: dict[tuple[str, str], tuple[str, Json]] = attrs.field(factory=dict, eq=False, repr=False)
 
-    def call(self, call: Question | CallRay) -> Request:
-        return remote_of(self._operator, call.root).request(self.snapshot, call)
+    @property
+    def _operator(self) -> Operator:
+        return operator_of(self.snapshot)
 
-    def action(self, action: Write) -> Request:
+    def request(
+        self,
+        action: Write | Question,
+        versions: Mapping[tuple[Ref, str], str],
+        new_token: Callable[[], str],
+        number: int,
+    ) -> Request:
+        """`versions` has what earlier writes of the pass returned, and no two of them share a `number`."""
         if isinstance(action, CreatePod):
             return self._create_pod(action)
+        if isinstance(action, Question | CallRay):
+            return remote_of(self._operator, action.root).request(self.snapshot, action)
         target = target_of(action)
         match action:
             case Create():
                 body = action.manifest.thaw()
                 if action.token_key:
-                    body["stringData"] = {**body.get("stringData", {}), action.token_key: self._new_token()}
+                    body["stringData"] = {**body.get("stringData", {}), action.token_key: new_token()}
                 return json_request("POST", self._collection(target), body)
             case DeletePod() | Delete():
                 # Without a policy, deleting a Job would orphan its pods.
@@ -77,16 +88,13 @@ class Encoder:
                 body = {"apiVersion": "v1", "kind": "DeleteOptions", **options}
                 return json_request("DELETE", self._path(target), body)
             case Patch():
-                return self._patch(self._path(target), target, action.resource_version, action.patch.thaw())
+                return _patch(self._path(target), action, versions, action.patch.thaw())
             case WriteStatus() | MarkFailed():
                 patch = {"status": replacement(write(action.previous), write(action.status))}
                 path = self._path(target) + ("/status" if self._kind(target).has_status else "")
-                return self._patch(path, target, action.resource_version, patch)
-            case CallRay():
-                return self.call(action)
+                return _patch(path, action, versions, patch)
             case RecordEvent():
-                self._events += 1
-                body = event_body(action, self._kind(target), self.snapshot, self._events)
+                body = event_body(action, self._kind(target), self.snapshot, number)
                 namespace = _segment(body["metadata"]["namespace"])
                 return json_request("POST", f"/apis/events.k8s.io/v1/namespaces/{namespace}/events", body)
         assert_never(action)
@@ -110,11 +118,6 @@ class Encoder:
             "POST", url, {**shared, "metadata": {**metadata, "name": action.name, "labels": labels}}
         )
 
-    def _patch(self, url: str, target: Ref, version_read: str, patch: Json) -> Request:
-        if version := self.versions.get((target, version_read), version_read):
-            patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": version}
-        return json_request("PATCH", url, patch, {"Content-Type": "application/merge-patch+json"})
-
     def _kind(self, target: Ref) -> Kind[Any]:
         if target.kind not in self._operator.kinds:
             raise UnsendableError(f"the operator does not declare {target.kind}; add its Kind to `owns`")
@@ -125,6 +128,14 @@ class Encoder:
 
     def _path(self, target: Ref) -> str:
         return f"{self._collection(target)}/{_segment(target.name)}"
+
+
+def _patch(
+    url: str, action: Patch | WriteStatus | MarkFailed, versions: Mapping[tuple[Ref, str], str], patch: Json
+) -> Request:
+    if version := versions.get((target_of(action), action.resource_version), action.resource_version):
+        patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": version}
+    return json_request("PATCH", url, patch, {"Content-Type": "application/merge-patch+json"})
 
 
 def _segment(text: str) -> str:

@@ -10,9 +10,10 @@ from ..engine.operator import Operator
 from ..engine.results import remember
 from ..engine.snapshots import operator_of, read_all
 from ..engine.waking import concerned, following
-from ..model import FrozenMap, InputError, Ref, Settings, Snapshot, Store
+from ..model import FrozenMap, InputError, Memory, Ref, Settings, Snapshot, Store
+from ..model._store import Stored
 from ..ray.defaults import KUBERAY, bound
-from ._reconcile import Outcome
+from ._pass import Outcome
 
 
 @attrs.frozen(kw_only=True)
@@ -53,11 +54,19 @@ def apply_event(snapshot: Snapshot, type_: str | None, obj: Mapping[str, Any]) -
     if type_ not in ("ADDED", "MODIFIED", "DELETED", None):
         raise InputError(f"type_: expected ADDED, MODIFIED, DELETED, BOOKMARK, ERROR or None, got {type_!r}")
     snapshot = bound(snapshot)
-    store, roots, changed = following(snapshot.objects), set(), read_all([obj], operator_of(snapshot))
-    for ref, new in changed.items():
+    changed = read_all([obj], operator_of(snapshot)).values()
+    return apply_changes(snapshot, [(new, type_ != "DELETED") for new in changed])
+
+
+def apply_changes(snapshot: Snapshot, changes: Iterable[tuple[Stored, bool]]) -> tuple[Snapshot, set[Ref]]:
+    """Each change is an object as last seen, and whether it still exists."""
+    store, roots, changed = following(snapshot.objects), set(), []
+    for new, exists in changes:
+        ref = new.ref
         for version in filter(None, (store.peek(ref), new)):
             roots |= concerned(version, store)
-        store = store.remove(ref) if type_ == "DELETED" else store.put(new)
+        store = store.put(new) if exists else store.remove(ref)
+        changed.append(ref)
     return _moved_on(snapshot, store, changed), roots
 
 
@@ -87,9 +96,15 @@ def apply_outcome(snapshot: Snapshot, outcome: Outcome, *, planned: Snapshot, no
     dated `now`: dated from its start, a pass of over 30 s would outlast its own expectations.
     """
     learned = remember(outcome.plan.memory, outcome.results, attrs.evolve(planned, now=now))
+    return apply_memory(snapshot, learned, planned)
+
+
+def apply_memory(snapshot: Snapshot, learned: Memory, planned: Snapshot) -> Snapshot:
+    if learned is planned.memory:
+        return snapshot
     memory = snapshot.memory
     for ref in planned.roots:
-        if (uid := _uid(planned.objects, ref)) and uid == _uid(snapshot.objects, ref):
+        if (uid := uid_of(planned.objects, ref)) and uid == uid_of(snapshot.objects, ref):
             memory = memory.updated(uid, learned.of(uid))
     if learned.custom != planned.memory.custom:
         memory = attrs.evolve(memory, custom=learned.custom)
@@ -99,11 +114,11 @@ def apply_outcome(snapshot: Snapshot, outcome: Outcome, *, planned: Snapshot, no
 def _moved_on(snapshot: Snapshot, store: Store, changed: Iterable[Ref]) -> Snapshot:
     memory = snapshot.memory
     for ref in changed:
-        if (uid := _uid(snapshot.objects, ref)) and uid != _uid(store, ref):
+        if (uid := uid_of(snapshot.objects, ref)) and uid != uid_of(store, ref):
             memory = memory.forget(uid)
     return attrs.evolve(snapshot, objects=store, memory=memory)
 
 
-def _uid(store: Store, root: Ref) -> str:
+def uid_of(store: Store, root: Ref) -> str:
     meta = getattr(store.peek(root), "meta", None)
     return meta.uid if meta else ""

@@ -225,11 +225,15 @@ def _drop_lost_token(pod: CleanUpPod) -> None:
             container["env"] = [entry for entry in container["env"] if entry not in ours]
 
 
+def _secrets(cluster: RayCluster) -> list[str]:
+    return [_asked_for(cluster.spec, cluster.name).secret]
+
+
 TOKEN_AUTH = Feature(
     name="token authentication",
     of=RAY_CLUSTER,
-    owns=[Owns(SECRET, ["create"])],
-    reads=[Reads(SECRET, names.generated_for)],
+    owns=[Owns(SECRET, ["create"], label=keys.CLUSTER)],
+    reads=[Reads(SECRET, _secrets)],
     validate=_validate,
     wanted=_wanted,
     edits={RayStart: _mark_head, RayClient: _authenticate, CleanUpPod: _drop_lost_token},

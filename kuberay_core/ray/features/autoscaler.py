@@ -8,6 +8,7 @@ from ...engine.feature import Feature
 from ...model import ClusterSpec, Problem, RayCluster
 from ...model._frozen import Json
 from ...model._memo import cached_on
+from ...model.ray import keys
 from ...model.ray.cluster import Group
 from .. import names
 from ..cluster.census import may_use
@@ -133,15 +134,19 @@ def _drop_lost_account(pod: CleanUpPod) -> None:
 
 
 def _accounts(cluster: RayCluster) -> list[str]:
-    return [account(cluster)]
+    return [account(cluster)] if _applies(cluster) else []
+
+
+def _roles(cluster: RayCluster) -> list[str]:
+    return names.generated_for(cluster) if _applies(cluster) else []
 
 
 AUTOSCALER = Feature(
     name="the autoscaler",
     of=RAY_CLUSTER,
     owns=[
-        Owns(SERVICE_ACCOUNT, ["create"]),
-        *(Owns(kind, ["create", "patch"]) for kind in (ROLE, ROLE_BINDING)),
+        Owns(SERVICE_ACCOUNT, ["create"], label=keys.CLUSTER),
+        *(Owns(kind, ["create", "patch"], label=keys.CLUSTER) for kind in (ROLE, ROLE_BINDING)),
     ],
     # Kubernetes lets an account grant only what it holds, and the Role has these.
     permissions=[
@@ -151,8 +156,8 @@ AUTOSCALER = Feature(
     ],
     reads=[
         Reads(SERVICE_ACCOUNT, _accounts),
-        Reads(ROLE, names.generated_for),
-        Reads(ROLE_BINDING, names.generated_for),
+        Reads(ROLE, _roles),
+        Reads(ROLE_BINDING, _roles),
     ],
     applies=_applies,
     validate=_validate,

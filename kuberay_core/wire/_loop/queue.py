@@ -1,0 +1,85 @@
+"""Which root is planned next. Roots go in order of due time, and each has at most one pass at a time."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+import attrs
+from rpds import HashTrieMap, HashTrieSet
+
+from ...model import Ref
+from .ordered import Ordered, added, removed
+
+
+class Cause(StrEnum):
+    LIST = "a list"
+    REQUEUE = "its requeue"
+    RETRY = "a retry"
+    CALLER = "the caller"
+
+
+class Place(StrEnum):
+    IDLE = "idle"  # it has no entry
+    DUE = "due"
+    RUNNING = "running"
+    AGAIN = "running, and due again"
+    HELD = "held"  # until something that it needs is listed
+
+
+class Move(StrEnum):
+    WAKE = "wake"
+    START = "start"
+    FINISH = "finish"
+    HOLD = "hold"
+    DROP = "drop"
+
+
+TABLE = {
+    Place.IDLE: {Move.WAKE: Place.DUE},
+    Place.DUE: {
+        Move.WAKE: Place.DUE,
+        Move.START: Place.RUNNING,
+        Move.HOLD: Place.HELD,
+        Move.DROP: Place.IDLE,
+    },
+    Place.RUNNING: {Move.WAKE: Place.AGAIN, Move.FINISH: Place.IDLE, Move.DROP: Place.RUNNING},
+    Place.AGAIN: {Move.WAKE: Place.AGAIN, Move.FINISH: Place.DUE, Move.DROP: Place.RUNNING},
+    Place.HELD: {Move.WAKE: Place.DUE, Move.DROP: Place.IDLE},
+}
+
+
+class Entry(NamedTuple):
+    place: Place
+    due: datetime
+    cause: Ref | Cause
+
+
+@attrs.frozen
+class Queue:
+    entries: "HashTrieMap[Ref, Entry]" = HashTrieMap()
+    order: Ordered[tuple[datetime, Ref]] = attrs.field(default=(), eq=False, repr=False)  # of those DUE
+    held: "HashTrieSet[Ref]" = attrs.field(default=HashTrieSet(), eq=False, repr=False)
+
+    def woken(self, root: Ref, due: datetime, cause: Ref | Cause) -> "Queue":
+        """Of two times, the earlier stands."""
+        old = self.entries.get(root)
+        if old and old.due <= due and TABLE[old.place][Move.WAKE] is old.place:
+            return self
+        return self._with(root, old, Entry(TABLE[old.place if old else Place.IDLE][Move.WAKE], due, cause))
+
+    def moved(self, root: Ref, move: Move) -> "Queue":
+        old = self.entries.get(root)
+        return self._with(root, old, Entry(TABLE[old.place][move], old.due, old.cause)) if old else self
+
+    def _with(self, root: Ref, old: Entry | None, new: Entry) -> "Queue":
+        order, held = self.order, self.held
+        if old and old.place is Place.DUE:
+            order = removed(order, (old.due, root))
+        elif old and old.place is Place.HELD:
+            held = held.remove(root)
+        if new.place is Place.DUE:
+            order = added(order, (new.due, root))
+        elif new.place is Place.HELD:
+            held = held.insert(root)
+        idle = new.place is Place.IDLE
+        return Queue(self.entries.remove(root) if idle else self.entries.insert(root, new), order, held)

@@ -1,0 +1,84 @@
+"""Two loops and one Lease."""
+
+from datetime import timedelta
+
+import pytest
+
+from kuberay_core import InputError
+from kuberay_core.wire import Election
+from tests import builders as b
+from tests.wire.rig import Leases, Rig
+
+CLUSTER = b.ray_cluster(b.group())
+
+
+def instance(name, leases, answer=lambda send: ...):
+    return Rig([CLUSTER], answer, leases, election=Election(namespace="ops", identity=name))
+
+
+def together(rigs, seconds):
+    """Returns who led in each half second."""
+    return [[rig for rig in rigs if rig.run(0.5).loop.leading] for _ in range(2 * seconds)]
+
+
+def test_a_stand_by_asks_for_nothing_but_the_lease_and_is_ready():
+    leases = Leases()
+    first, second = instance("one", leases), instance("two", leases)
+    assert together([first, second], 40) == [[first]] * 80
+    assert {send.request.url.rpartition("/")[2] for send in second.sent} == {"ray-operator-leader"}
+    assert second.loop.ready
+
+
+def test_kuberays_record_is_trusted_for_its_duration_however_old_its_times():
+    spec = {"holderIdentity": "kuberay", "leaseDurationSeconds": 15, "leaseTransitions": 4}
+    leases = Leases(spec | {"renewTime": "2001-01-01T00:00:00.000000Z"})
+    rig = instance("one", leases)
+    assert not rig.run(14.9).loop.leading
+    assert rig.run(1.2).loop.leading
+    taken = leases.stored["spec"]
+    assert (taken["holderIdentity"], taken["leaseTransitions"]) == ("one", 5)
+    assert taken["acquireTime"] == "2030-01-01T12:00:15.000000Z"
+
+
+def test_a_leader_that_is_cut_off_stops_before_the_other_starts():
+    leases, cut = Leases(), []
+    first = instance("one", leases, lambda send: Rig.HANG if cut and "/leases" in send.request.url else ...)
+    second = instance("two", leases)
+    together([first, second], 5)
+    cut.append(True)
+    leaders = together([first, second], 20)
+    assert (leaders[0], leaders[22], leaders[-1], max(map(len, leaders))) == ([first], [], [second], 1)
+    assert (len(first.loop.cache.objects), first.loop.ready) == (0, False)
+
+
+def test_a_paused_leader_starts_no_write_when_it_wakes_in_the_middle_of_a_pass():
+    leases = Leases()
+    rig = instance("one", leases, lambda send: Rig.HANG if send.action else ...).run(1)
+    assert rig.writes[0].start_by == b.NOW + timedelta(seconds=10)
+    instance("two", leases).run(17)
+    rig.now += timedelta(seconds=17)
+    rig.take(rig.loop.replied(rig.writes[0].ticket, (201, {}), rig.now))
+    assert (len(rig.run(10).writes), rig.loop.leading) == (1, False)
+
+
+def test_the_lease_is_given_up_only_after_the_last_write_has_ended():
+    leases = Leases()
+    first = instance("one", leases, lambda send: Rig.HANG if send.action else ...).run(1)
+    second = instance("two", leases).run(1)
+    first.take(first.loop.stop(first.now))
+    together([first, second], 20)
+    assert (leases.stored["spec"]["holderIdentity"], first.loop.stopped) == ("one", False)
+    first.end(first.writes[0], (201, {}))
+    assert (first.loop.stopped, len(first.writes), first.open) == (True, 1, {})
+    assert second.run(1).loop.leading
+
+
+def test_a_forbidden_lease_is_named_with_its_rule():
+    rig = instance("one", None, lambda send: (403, {})).run(10)
+    assert ["resources: [leases]" in problem.remedy for problem in rig.problems] == [True]
+    assert not rig.loop.ready
+
+
+def test_timings_that_would_let_two_lead_are_refused():
+    with pytest.raises(InputError, match="renew deadline < duration"):
+        Election(namespace="ops", identity="one", duration=timedelta(seconds=10.5))
