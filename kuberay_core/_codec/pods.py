@@ -212,7 +212,7 @@ def _blocking_inits(spec: Fields, status: Fields) -> list[Fields]:
 
 def _trouble(spec: Fields, status: Fields, conditions: Sequence[Fields]) -> Trouble:
     scheduled, ready = (_with(conditions, "type", type_, _CONDITION) for type_ in ("PodScheduled", "Ready"))
-    whole = scheduled if scheduled.get("status") == "False" else status
+    whole = scheduled if scheduled.get("status") == "False" and not status.get("reason") else status
     inits = map(_container_state, _blocking_inits(spec, status))
     containers = map(_container_state, _states(status))
     return Trouble(

@@ -39,6 +39,7 @@ class Cause(StrEnum):
     GRACE_EXCEEDED = "JobDeploymentStatusTransitionGracePeriodExceeded"
     SILENCE = "JobStatusCheckTimeoutExceeded"
     VALIDATION_FAILED = "ValidationFailed"
+    GANG_TIMEOUT = "ResourceReservationTimeout"
 
 
 class Mode(StrEnum):

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+import attrs
+
 from ...engine.draft import Draft
 from ...model import DeletionCause, RayCluster
 from ...model.ray.cluster import ClusterCondition
@@ -13,6 +15,13 @@ class Phase(StrEnum):
     ACTIVE = "Active"
     SUSPENDING = "Suspending"
     SUSPENDED = "Suspended"
+
+
+@attrs.frozen(eq=False, repr=False)
+class Suspension:
+    """Features get this in each pass over a suspended cluster, valid or not, to give up what it holds."""
+
+    draft: Draft[RayCluster]
 
 
 def stored_phase(cluster: RayCluster) -> Phase:
@@ -38,6 +47,7 @@ def next_phase(phase: Phase, *, suspend: bool, emptied: bool, only_stuck_pods: b
 def plan_suspension(draft: Draft[RayCluster], census: Census, phase: Phase) -> Phase:
     """Delete what a suspension has yet to delete, and return the phase to store."""
     suspend = draft.root.spec.suspended
+    draft.operator.features_of(draft.root.kind).edit(Suspension(draft), draft.root, draft.settings)
     if phase is Phase.SUSPENDING or (phase is Phase.SUSPENDED and suspend):
         delete_pods(draft, census.live, "the cluster is suspended", ANY_POD, DeletionCause.SUSPENDED)
     quiet = not (census.heads or census.workers or awaited_groups(draft))

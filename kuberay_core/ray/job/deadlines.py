@@ -1,4 +1,4 @@
-"""What the user can interrupt an attempt with: `suspend`, and two deadlines."""
+"""What can interrupt an attempt: `suspend`, a feature's verdict, and two deadlines."""
 
 from datetime import timedelta
 
@@ -6,6 +6,7 @@ from ...engine.draft import Draft
 from ...model import JobStatus, RayJob
 from ...model.ray.job_words import TERMINAL, Cause, State
 from . import outcome
+from .hooks import Attempt
 
 
 def interrupted(draft: Draft[RayJob], status: JobStatus, *, unasked: bool = False) -> bool:
@@ -16,6 +17,11 @@ def interrupted(draft: Draft[RayJob], status: JobStatus, *, unasked: bool = Fals
             outcome.finish(draft, status)
         else:
             outcome.enter(draft, status, State.SUSPENDING, "spec.suspend is true")
+        return True
+    attempt = Attempt(snapshot=draft.snapshot, job=draft.root)
+    attempt.offer()
+    if attempt.failures:
+        outcome.finish_or_fail(draft, status, *attempt.failures[0])
         return True
     before_running = None if status.job_status or unasked else spec.pre_running_deadline_seconds
     for field, seconds, cause in (

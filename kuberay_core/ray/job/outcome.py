@@ -56,6 +56,7 @@ def _significant(status: JobStatus) -> tuple[object, ...]:
     return (
         status.job_deployment_status,
         status.job_status,
+        "" if status.job_status else status.message,
         status.job_status_check_failure_start_time,
         cluster.state,
         cluster.ready_worker_replicas,

@@ -8,7 +8,19 @@ from attrs import evolve
 from ...engine.draft import Draft
 from ...engine.names import generated
 from ...engine.wording import duration
-from ...model import Answer, JobInfo, JobStatus, NoReply, NotFound, RayCluster, RayJob, Service
+from ...model import (
+    Answer,
+    ClusterSpec,
+    JobInfo,
+    JobStatus,
+    NoReply,
+    NotFound,
+    RayCluster,
+    RayJob,
+    Service,
+    Snapshot,
+)
+from ...model._frozen import Json
 from ...model.ray import keys
 from ...model.ray.cluster import ClusterState
 from ...model.ray.job_words import ACTIVE, TERMINAL, Cause, Mode, RayStatus, State
@@ -19,6 +31,7 @@ from ..kinds import RAY_CLUSTER
 from . import attempt, outcome, submitter
 from .cluster_manifest import job_cluster
 from .deadlines import interrupted
+from .hooks import JobCluster
 from .polling import address_of, job_answer, must_check_id, wants_answer, with_answer
 from .running import fail_for_taken_id
 
@@ -59,6 +72,8 @@ def plan_initializing(draft: Draft[RayJob]) -> None:
             _provide_cluster(draft)
         return
     status = evolve(job.status, ray_cluster_status=cluster.status)
+    if not status.job_status:
+        status = evolve(status, message=outcome.passed_on(draft, str(next(iter(draft.obstacles), ""))))
     if not (sidecar and _sidecar_is_over(draft, cluster, status, answer)):
         _start(draft, cluster, status, answer)
 
@@ -182,8 +197,14 @@ def _provide_cluster(draft: Draft[RayJob]) -> None:
     if job.spec.cluster_selector or job.spec.ray_cluster_spec is None:
         draft.report("warning", "RayClusterNotFound", f"the selected cluster {name} does not exist")
     else:
-        build = partial(job_cluster, job, job.spec.ray_cluster_spec, draft.snapshot)
+        build = partial(_new_cluster, job, job.spec.ray_cluster_spec, draft.snapshot)
         draft.keep(RAY_CLUSTER, name, build, "the job needs a cluster of its own")
+
+
+def _new_cluster(job: RayJob, spec: ClusterSpec, snapshot: Snapshot) -> Json:
+    manifest = job_cluster(job, spec, snapshot)
+    JobCluster(snapshot=snapshot, job=job, manifest=manifest).offer()
+    return manifest
 
 
 def plan_waiting(draft: Draft[RayJob]) -> None:

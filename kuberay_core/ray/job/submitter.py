@@ -1,17 +1,18 @@
 """What has become of a RayJob's submitter: a Kubernetes Job, or a sidecar in the head pod."""
 
 from datetime import datetime
-from functools import partial
 
 import attrs
 
 from ..._codec.kubernetes import JOB
 from ...engine.draft import Draft
 from ...model import Job, Pod, RayCluster, RayJob, Ref, Store
+from ...model._frozen import Json
 from ...model.ray import keys
 from ...model.ray.job_words import Mode
 from ..cluster.census import all_heads
 from ..cluster.head import provisioned, submitter_started
+from .hooks import Submitter
 from .submitter_manifest import submitter_job
 
 NOUN = "RayJobSubmitter"
@@ -37,7 +38,13 @@ def job_is_missing(draft: Draft[RayJob]) -> bool:
 
 def ensure_job(draft: Draft[RayJob], job: RayJob, cluster: RayCluster) -> tuple[str, ...] | None:
     """Returns the steps that bring the submitter Job about, or None if its name is not free."""
-    build = partial(submitter_job, job, cluster, draft.snapshot)
+
+    def build() -> Json:
+        manifest = submitter_job(job, cluster, draft.snapshot)
+        template = manifest["spec"]["template"]
+        Submitter(snapshot=draft.snapshot, job=job, cluster=cluster, manifest=template).offer()
+        return manifest
+
     kept = draft.keep(JOB, job.name, build, f"submit the job to cluster {cluster.name}", noun=NOUN)
     if kept.found and kept.found.terminating:
         draft.wait(kept.found.ref, "delete", "a new submitter needs its name")

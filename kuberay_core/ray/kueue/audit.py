@@ -3,21 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import attrs
-
-from ..._codec.strict import read
 from ...engine import syntax
 from ...engine.snapshots import operator_of
-from ...model import ClusterSpec, PodTemplate, Problem, RayCluster, RayJob, RayService, Snapshot
+from ...model import ClusterSpec, Problem, RayCluster, RayJob, RayService, Snapshot
 from ...model._quantity import ZERO
 from ...model.ray import keys
+from ..as_built import built_pod, built_submitter
 from ..cluster.validation import cluster_problem
-from ..job.cluster_manifest import job_cluster
 from ..job.validation import job_problem
-from ..pods.builder import group_pod
+from ..pods.requests import namespace_defaults, pod_requests
 from ..roots import Root
 from ..service.validation import service_problem
-from .values import PodSet, pod_requests
+from .values import PodSet
 
 _MAX_POD_SETS = 18
 
@@ -68,10 +65,15 @@ def rejections(root: Root, spec: ClusterSpec, path: str, sets: Sequence[PodSet])
             )
 
 
-def shortfalls(snapshot: Snapshot, root: Root, spec: ClusterSpec, sets: Sequence[PodSet]) -> Iterator[str]:
+def shortfalls(
+    snapshot: Snapshot,
+    root: Root,
+    cluster: RayCluster,
+    sets: Sequence[PodSet],
+) -> Iterator[str]:
     if not isinstance(root, RayCluster):
         yield from _uncounted_pods(snapshot, root, sets)
-    yield from _uncounted_requests(snapshot, root, spec, sets)
+    yield from _uncounted_requests(snapshot, root, cluster, sets)
 
 
 def _uncounted_pods(snapshot: Snapshot, root: RayJob | RayService, sets: Sequence[PodSet]) -> Iterator[str]:
@@ -87,15 +89,14 @@ def _uncounted_pods(snapshot: Snapshot, root: RayJob | RayService, sets: Sequenc
 
 
 def _uncounted_requests(
-    snapshot: Snapshot, root: Root, spec: ClusterSpec, sets: Sequence[PodSet]
+    snapshot: Snapshot, root: Root, cluster: RayCluster, sets: Sequence[PodSet]
 ) -> Iterator[str]:
-    if isinstance(root, RayJob) and root.spec.submission_mode == "SidecarMode":
-        bare = attrs.evolve(root, spec=attrs.evolve(root.spec, runtime_env_yaml=""))  # it may not parse
-        spec = read(job_cluster(bare, spec, snapshot)["spec"], ClusterSpec)
-    cluster = RayCluster(meta=root.meta, spec=spec)
-    for pod_set, group in zip(sets, (spec.head_group_spec, *spec.worker_group_specs), strict=False):
-        counted = pod_requests(pod_set.template.spec)
-        real = pod_requests(read(group_pod(snapshot, cluster, group, {}), PodTemplate).spec)
+    spec, defaults = cluster.spec, namespace_defaults(snapshot, root.meta.namespace)
+    pods = [built_pod(snapshot, cluster, group) for group in (spec.head_group_spec, *spec.worker_group_specs)]
+    if isinstance(root, RayJob) and len(sets) > len(pods) and sets[-1].template.spec.containers:
+        pods.append(built_submitter(snapshot, root, cluster))
+    for pod_set, pod in zip(sets, pods, strict=False):
+        counted, real = pod_requests(pod_set.template.spec), pod_requests(pod.spec, defaults)
         short = [
             f"{name} {counted.get(name, ZERO)} of {amount}"
             for name, amount in real.items()

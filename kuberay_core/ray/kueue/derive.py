@@ -1,12 +1,14 @@
 """Deriving a root's pod sets as Kueue does."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from ...model import ClusterSpec, Problem, RayCluster, RayJob, RayService, Ref, Report, Snapshot
 from ...model._errors import Level
 from ...model._store import UnreadableError
 from ...model.ray.keys import ORIGIN_KIND
 from ..defaults import bound
+from ..pods.requests import namespace_defaults
 from ..roots import Root, cluster_spec
 from . import audit, templates
 from .values import PodSet, Workload
@@ -61,13 +63,19 @@ def _workload(snapshot: Snapshot, root: Root) -> Workload:
         return _without_sets(root.ref, "invalid", "RejectedByKueue", [problem])
 
     live = _live_counts(snapshot, root, spec)
-    sets = [PodSet(name="head", count=1, template=templates.head_template(root, spec))]
+    cluster, defaults = (
+        templates.cluster_of(snapshot, root, spec),
+        namespace_defaults(snapshot, root.meta.namespace),
+    )
+    template = partial(templates.group_template, snapshot, cluster, defaults=defaults)
+    sets = [PodSet(name="head", count=1, template=template(cluster.spec.head_group_spec))]
     for group in spec.worker_group_specs:
         name = group.group_name.lower()
         count = live.pop(name, max(group.clamped_replicas, 0) * group.hosts)  # a suspended group counts too
-        sets.append(PodSet(name=name, count=count, template=templates.worker_template(group, spec)))
+        sets.append(PodSet(name=name, count=count, template=template(group)))
     if isinstance(root, RayJob) and root.spec.submission_mode == "K8sJobMode":
-        sets.append(PodSet(name="submitter", count=1, template=templates.submitter_template(root.spec, spec)))
+        submitter = templates.submitter_template(root.spec, spec, defaults)
+        sets.append(PodSet(name="submitter", count=1, template=submitter))
 
     rejections = [*audit.rejections(root, spec, path, sets)]
     rejections += [Problem(path, f"the live cluster has a group {name} with no pod set") for name in live]
@@ -76,7 +84,7 @@ def _workload(snapshot: Snapshot, root: Root) -> Workload:
         return Workload(
             root=root.ref, reports=reports + _reports(root.ref, refusal, "RejectedByKueue", rejections)
         )
-    shortfalls = [Problem("", message) for message in audit.shortfalls(snapshot, root, spec, sets)]
+    shortfalls = [Problem("", message) for message in audit.shortfalls(snapshot, root, cluster, sets)]
     reports = (
         *_reports(root.ref, refusal, "RejectedByKueue", rejections),
         *_reports(root.ref, "warning", "UnderCounted", shortfalls),

@@ -1,62 +1,68 @@
-"""The pod templates that Kueue counts: the user's, with the containers that KubeRay will add."""
+"""The pod templates that Kueue counts: the user's, with the containers that the operator will add."""
+
+import attrs
 
 from ..._codec.strict import read
-from ...model import ClusterSpec, JobSpec, PodTemplate, Quantity, RayJob
+from ...model import ClusterSpec, JobSpec, PodTemplate, Quantity, RayCluster, RayJob, Settings, Snapshot
 from ...model._frozen import Json
-from ...model.ray.cluster import Group
-from ..features import autoscaler, redis_job
+from ...model._memo import cached_on
+from ...model._template import Resources
+from ...model.ray.cluster import Group, HeadGroup
+from ..as_built import built_pod, cluster_to_be
+from ..features import redis_job
 from ..job import submitter_manifest as submitter
-from ..manifests import append
+from ..manifests import append, filled
+from ..pods.requests import spelt
 from ..roots import Root
 
-_COLLECTOR_RESOURCES = {
-    "requests": {"cpu": "50m", "memory": "64Mi"},
-    "limits": {"cpu": "200m", "memory": "256Mi"},
-}
+
+def cluster_of(snapshot: Snapshot, root: Root, spec: ClusterSpec) -> RayCluster:
+    if isinstance(root, RayJob):
+        return cluster_to_be(snapshot, root, spec)
+    return RayCluster(meta=root.meta, spec=spec)
 
 
-def head_template(root: Root, spec: ClusterSpec) -> PodTemplate:
-    head = spec.head_group_spec
-    template = head.template.document.thaw()
-    pod = template["spec"]
-    if spec.fault_tolerant(root.meta.annotations):  # the Redis cleanup Job will run in the head's place
+def group_template(snapshot: Snapshot, cluster: RayCluster, group: Group, defaults: Resources) -> PodTemplate:
+    template = group.template.document.thaw()
+    pod = template.setdefault("spec", {})
+    if isinstance(group, HeadGroup) and cluster.fault_tolerant:  # the Redis cleanup Job will take its place
         requests = pod["containers"][0].setdefault("resources", {}).setdefault("requests", {})
         for name, floor in redis_job.REQUESTS.items():
-            if name not in requests or head.ray_container.resources.requests[name] < Quantity.parse(floor):
+            if name not in requests or group.ray_container.resources.requests[name] < Quantity.parse(floor):
                 requests[name] = floor
-    if spec.enable_in_tree_autoscaling:
-        resources = spec.autoscaler_options.document.thaw().get("resources", autoscaler.RESOURCES)
-        append(pod, "containers", {"name": "autoscaler", "resources": resources})
-    _add_collector(pod, spec)
-    if isinstance(root, RayJob) and root.spec.submission_mode == "SidecarMode":
-        append(pod, "containers", submitter.default_container(head.ray_container.image))
-    return _finished(template)
+    if group.template.spec.containers:
+        by_spec = attrs.evolve(snapshot, settings=_as_kueue_assumes(snapshot.settings))
+        _add_containers(pod, built_pod(by_spec, cluster, group).document.thaw()["spec"])
+    return _finished(template, defaults)
 
 
-def worker_template(group: Group, spec: ClusterSpec) -> PodTemplate:
-    template = group.template.document.thaw()
-    _add_collector(template.setdefault("spec", {}), spec)
-    return _finished(template)
+def submitter_template(job: JobSpec, spec: ClusterSpec, defaults: Resources) -> PodTemplate:
+    return _finished(submitter.pod_template(job, spec.head_group_spec.ray_container.image), defaults)
 
 
-def submitter_template(job: JobSpec, spec: ClusterSpec) -> PodTemplate:
-    return _finished(submitter.pod_template(job, spec.head_group_spec.ray_container.image))
+@cached_on
+def _as_kueue_assumes(settings: Settings) -> Settings:
+    """It reads only the spec, so it takes every gate to be on, and knows no sidecar of the operator's."""
+    return Settings(feature_gates={"AllAlpha": True}, custom=settings.custom)
 
 
-def _add_collector(pod: Json, spec: ClusterSpec) -> None:
-    if spec.history_server_options and spec.history_server_options.collector_options:
-        options = spec.document.thaw()["historyServerOptions"]["collectorOptions"]
-        resources = options.get("resources", _COLLECTOR_RESOURCES)
-        append(
-            pod,
-            "containers",
-            {"name": "ray-history-collector", "image": options.get("image", ""), "resources": resources},
-        )
+def _add_containers(pod: Json, built: Json) -> None:
+    """Those that run for as long as Ray does. Kueue leaves out the init containers that are added."""
+    for field in ("containers", "initContainers"):
+        own = {container["name"] for container in pod.get(field, ())}
+        for container in built.get(field, ()):
+            lasting = field == "containers" or container.get("restartPolicy") == "Always"
+            if lasting and container["name"] not in own:
+                kept = ("name", "image", "resources", "restartPolicy")
+                append(pod, field, filled({key: container.get(key) for key in kept}))
 
 
-def _finished(template: Json) -> PodTemplate:
-    pod = template.get("spec", {})
+def _finished(template: Json, defaults: Resources) -> PodTemplate:
+    pod, gaps = template.get("spec", {}), filled({"limits": defaults.limits, "requests": defaults.requests})
     for container in (*pod.get("initContainers", ()), *pod.get("containers", ())):
         if "env" in container:  # a Workload may not repeat a name
             container["env"] = list({entry["name"]: entry for entry in container["env"]}.values())
+        for field, amounts in gaps.items():  # unlike Kubernetes, before a missing request takes its limit
+            own = container.get("resources", {})
+            container["resources"] = {**own, field: {**spelt(amounts), **own.get(field, {})}}
     return read(template, PodTemplate)

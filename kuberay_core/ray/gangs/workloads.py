@@ -1,0 +1,128 @@
+"""Kubernetes' own workload-aware scheduling. Its two objects are immutable, so a new size replaces them."""
+
+from ...engine.controller import Owns, Reads
+from ...engine.draft import Draft
+from ...engine.feature import Feature, Need, NewPod
+from ...engine.wording import counted
+from ...model import RayCluster, Resource, Settings
+from ...model._frozen import Json
+from ...model.ray import keys
+from ..cluster.suspension import Suspension
+from ..kinds import RAY_CLUSTER
+from . import common
+from .kinds import KUBERNETES_POD_GROUP, WORKLOAD, Fixed
+from .size import is_active, pod_count
+
+GATE, _SCHEDULER, _TEMPLATE = "KubernetesWAS", "default-scheduler", "cluster"
+_PROTECTION = "scheduling.k8s.io/podgroup-protection"
+
+
+def gate_is_on(settings: Settings) -> bool:
+    return settings.feature_gates[GATE]
+
+
+def _takes_part(cluster: Resource) -> bool:
+    assert isinstance(cluster, RayCluster)
+    asks = cluster.meta.labels.get(common.GANG, "").lower() == "true"
+    return asks and not cluster.spec.enable_in_tree_autoscaling
+
+
+def _group_name(cluster: Resource) -> str:
+    return f"{cluster.name}-{_TEMPLATE}"
+
+
+def _names(cluster: RayCluster) -> list[str]:
+    return [cluster.name, _group_name(cluster)]
+
+
+def _edit_pod(pod: NewPod) -> None:
+    if _takes_part(pod.root):
+        group = {"podGroupName": _group_name(pod.root)}
+        pod.manifest["spec"] |= {"schedulerName": _SCHEDULER, "schedulingGroup": group}
+
+
+def _keep(draft: Draft[RayCluster]) -> list[Need]:
+    cluster = draft.root
+    if not is_active(cluster):
+        return []
+    if not _takes_part(cluster):
+        if common.asks_for_gang(cluster):
+            why = "with autoscaling" if cluster.spec.enable_in_tree_autoscaling else 'unless it is "true"'
+            message = f"is ignored: {GATE} makes no gang {why}"
+            draft.report("warning", "SchedulerLabelIgnored", message, f"metadata.labels.{common.GANG}")
+        _remove_outdated(draft, None, "the cluster is no longer a gang")
+        return []
+    common.report_overridden(draft, _SCHEDULER)
+    count = pod_count(cluster)
+    reason, policy = f"the gang has {counted(count, 'pod')}", {"gang": {"minCount": count}}
+    if _remove_outdated(draft, policy, f"{reason}, and its size cannot be changed in place"):
+        return [Need(met=False)]
+    metadata = {"labels": {keys.CLUSTER: cluster.name}}
+    spec: Json = {
+        "controllerRef": {"apiGroup": RAY_CLUSTER.group, "kind": RAY_CLUSTER.name, "name": cluster.name},
+        "podGroupTemplates": [{"name": _TEMPLATE, "schedulingPolicy": policy}],
+    }
+    workload = draft.keep(WORKLOAD, cluster.name, {"metadata": metadata, "spec": spec}, reason)
+    if not workload.need().met:
+        return [workload.need()]
+    source = {"workload": {"workloadName": cluster.name, "podGroupTemplateName": _TEMPLATE}}
+    fields = {"metadata": metadata, "spec": {"podGroupTemplateRef": source, "schedulingPolicy": policy}}
+    group = draft.keep(KUBERNETES_POD_GROUP, _group_name(cluster), fields, reason, needs=workload.steps)
+    return [group.need()]
+
+
+def _release(suspension: Suspension) -> None:
+    _remove_outdated(suspension.draft, None, "the cluster is suspended")
+
+
+def _remove_outdated(draft: Draft[RayCluster], policy: Json | None, reason: str) -> bool:
+    """The PodGroup goes before the Workload that it names. Returns whether either has yet to go."""
+    cluster = draft.root
+    workload = _own(cluster, draft.objects.get(WORKLOAD, draft.namespace, cluster.name))
+    group = _own(cluster, draft.objects.get(KUBERNETES_POD_GROUP, draft.namespace, _group_name(cluster)))
+    templates = [{"name": _TEMPLATE, "schedulingPolicy": policy}]
+    old_workload = workload is not None and (workload.terminating or _templates(workload) != templates)
+    if group and (old_workload or group.terminating or _spec(group).get("schedulingPolicy", {}) != policy):
+        going, needs = group, tuple[str, ...]()
+        if _PROTECTION in group.meta.finalizers:  # it would stay for as long as any pod runs
+            rest = {"finalizers": [name for name in group.meta.finalizers if name != _PROTECTION]}
+            needs = (draft.patch(group, {"metadata": rest}, reason, "unprotect"),)
+        draft.delete(group, reason, needs)
+    elif workload and old_workload:
+        going = workload
+        draft.delete(workload, reason)
+    else:
+        return False
+    draft.wait(going.ref, "delete", reason)
+    return True
+
+
+def _own(cluster: RayCluster, found: Fixed | None) -> Fixed | None:
+    return found if found and found.owner_uid == cluster.uid else None
+
+
+def _spec(found: Fixed) -> Json:
+    return spec if isinstance(spec := found.spec.thaw(), dict) else {}
+
+
+def _templates(workload: Fixed) -> list[Json]:
+    """Less what the server may have added."""
+    templates = _spec(workload).get("podGroupTemplates")
+    return [
+        {field: template.get(field) for field in ("name", "schedulingPolicy")}
+        for template in (templates if isinstance(templates, list) else ())
+        if isinstance(template, dict)
+    ]
+
+
+FEATURES = (
+    Feature(
+        name="workload-aware scheduling",
+        of=RAY_CLUSTER,
+        enabled=gate_is_on,
+        owns=[Owns(WORKLOAD, ["create", "delete"]), KUBERNETES_POD_GROUP],
+        reads=[Reads(WORKLOAD, _names), Reads(KUBERNETES_POD_GROUP, _names)],
+        wanted=_keep,
+        edits={NewPod: _edit_pod, Suspension: _release},
+    ),
+)
