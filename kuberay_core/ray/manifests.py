@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from ..engine.redaction import LAST_APPLIED
-from ..model import RayCluster, RayService, Settings
+from ..model import ClusterSpec, RayCluster, RayService, Settings
 from ..model._frozen import Json
 from ..model._meta import Resource
 from ..model.ray import keys
@@ -21,6 +21,12 @@ def ray_at_least(version: str, major: int, minor: int) -> bool:
     """A version that cannot be read, such as `nightly`, counts as old."""
     match = _VERSION.match(version)
     return match is not None and (int(match[1]), int(match[2])) >= (major, minor)
+
+
+def runs_at_least(spec: ClusterSpec, major: int, minor: int) -> bool:
+    """Going by `rayVersion`, or else by the tag of the head's image."""
+    tag = spec.head_group_spec.ray_container.image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+    return ray_at_least(spec.ray_version or tag, major, minor)
 
 
 def is_gpu(resource: str) -> bool:

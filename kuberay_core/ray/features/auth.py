@@ -18,7 +18,7 @@ from .. import names
 from ..cluster.census import Census, may_use
 from ..cluster.spec_hash import earlier_hashes, spec_hash
 from ..kinds import RAY_CLUSTER
-from ..manifests import append_missing, env, owned, ray_at_least
+from ..manifests import append_missing, env, owned, runs_at_least
 from ..pods.hooks import CleanUpPod, RayClient, RayStart
 from .live import live_head
 
@@ -28,11 +28,6 @@ _VOLUME = {"name": "ray-token", "projected": {"sources": [{"serviceAccountToken"
 
 
 # What the spec asks for
-
-
-def _at_least(spec: ClusterSpec, major: int, minor: int) -> bool:
-    tag = spec.head_group_spec.ray_container.image.partition("@")[0].rpartition("/")[2].partition(":")[2]
-    return ray_at_least(spec.ray_version or tag, major, minor)
 
 
 def _by_hand(group: Group) -> bool:
@@ -45,10 +40,10 @@ def _asked_for(spec: ClusterSpec, cluster_name: str) -> Auth:
     if options is None and _by_hand(head):
         return read_auth(env_by_name(head.template.document.thaw()["spec"]["containers"][0]))
     if options is None:  # from 2.61, a head that is given no token exits
-        return Auth("token", names.short(cluster_name)) if _at_least(spec, 2, 61) else _NONE
+        return Auth("token", names.short(cluster_name)) if runs_at_least(spec, 2, 61) else _NONE
     if options.mode == "disabled":
         return Auth("disabled")
-    if options.mode != "token" and not _at_least(spec, 2, 52):
+    if options.mode != "token" and not runs_at_least(spec, 2, 52):
         return _NONE
     if options.enable_k8s_token_auth:
         return Auth("token", by_kubernetes=True)
@@ -63,15 +58,15 @@ def _problems(spec: ClusterSpec) -> tuple[Problem, ...]:
 def _broken_rules(spec: ClusterSpec) -> Iterator[Problem]:
     options = spec.auth_options
     assert options is not None
-    if options.mode == "token" and not _at_least(spec, 2, 52):
+    if options.mode == "token" and not runs_at_least(spec, 2, 52):
         yield Problem("mode", "token needs rayVersion 2.52.0 or later")
-    if not options.mode and not _at_least(spec, 2, 52):
+    if not options.mode and not runs_at_least(spec, 2, 52):
         message = (
             "means token when it is not set, which needs rayVersion 2.52.0 or later; authentication is off"
         )
         yield Problem("mode", message, level="warning")
     if options.enable_k8s_token_auth:
-        if options.mode not in ("", "token") or not _at_least(spec, 2, 55):
+        if options.mode not in ("", "token") or not runs_at_least(spec, 2, 55):
             yield Problem("enableK8sTokenAuth", "needs mode token and rayVersion 2.55.0 or later")
         if options.secret_name:
             yield Problem("secretName", "cannot be combined with enableK8sTokenAuth")

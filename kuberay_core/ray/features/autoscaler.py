@@ -13,7 +13,7 @@ from ...model.ray.cluster import Group
 from .. import names
 from ..cluster.census import may_use
 from ..kinds import RAY_CLUSTER
-from ..manifests import append, env, field_env, fixed_resources, ray_at_least, shell
+from ..manifests import append, env, field_env, fixed_resources, ray_at_least, runs_at_least, shell
 from ..pods.builder import CLUSTER_ENV, attach
 from ..pods.hooks import CleanUpPod, RayPod, RayStart, connect
 from .autoscaler_access import account, keep_access, named_account
@@ -67,8 +67,9 @@ def _options(spec: ClusterSpec) -> Iterator[Problem]:
             )
         workers = {f"workerGroupSpecs[{at}]": group for at, group in enumerate(spec.worker_group_specs)}
         for path, group in (("headGroupSpec", head), *workers.items()):
-            if options.version == "v2" and _restarts(group):
-                yield Problem(f"{path}.template.spec.restartPolicy", "must be Never with autoscaler v2")
+            if options.version == "v2" and _restarts(group) and not runs_at_least(spec, 2, 56):
+                message = "must be Never with autoscaler v2 before Ray 2.56"
+                yield Problem(f"{path}.template.spec.restartPolicy", message)
         restarting = ", ".join(group.group_name for group in workers.values() if _restarts(group))
         if options.version == "v1" and restarting:
             message = f"the autoscaler expects restartPolicy Never in {restarting}"
@@ -88,7 +89,7 @@ def _hand_over_scaling(pod: RayStart) -> None:
         pod.params["no-monitor"] = "true"
     if pod.head and version:
         append(pod.ray, "env", env(_V2_ENV, str(version == "v2").lower()))
-    if version == "v2":
+    if version == "v2" and not _restarts(pod.group):
         pod.manifest["spec"]["restartPolicy"] = "Never"
 
 

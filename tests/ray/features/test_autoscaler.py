@@ -87,3 +87,20 @@ def test_an_account_that_the_user_names_or_the_head_uses_is_used_as_it_is():
     assert new_pods(result, "headgroup")[0]["spec"]["serviceAccountName"] == name
     assert created(result, "RoleBinding")["subjects"] == [subject(name)]
     assert codes(planned([cluster(), anothers("ServiceAccount"), head_as(cluster(), "c")])) == []
+
+
+@pytest.mark.parametrize(
+    ("version", "image", "policies"),
+    [
+        ("2.56.0", "ray", {"headgroup": "Never", "g": "OnFailure"}),
+        ("", "rayproject/ray:2.57.0", {"headgroup": "Never", "g": "OnFailure"}),
+        ("2.55.1", "ray", {}),
+    ],
+)
+def test_v2_takes_a_templates_own_restart_policy_from_ray_2_56(version, image, policies):
+    """A template that names none still gets Never."""
+    group = b.group(template=merged(b.template(), {"spec": {"restartPolicy": "OnFailure"}}))
+    spec = {"headGroupSpec": {"template": b.template(image=image)}, "autoscalerOptions": {"version": "v2"}}
+    result = planned([b.ray_cluster(group, enableInTreeAutoscaling=True, rayVersion=version, **spec)])
+    made = {pod.group: pod.manifest.thaw()["spec"]["restartPolicy"] for pod in of_type(result, CreatePod)}
+    assert (made, codes(result)) == (policies, [] if policies else ["InvalidRayClusterSpec"])
