@@ -41,7 +41,8 @@ def unclamped_counts(spec: ClusterSpec, path: str) -> Iterator[Problem]:
             older, real = group.replicas * group.hosts, group.clamped_replicas * group.hosts
             yield Problem(
                 f"{path}.workerGroupSpecs[{position}].replicas",
-                f"Kueue 0.19 ignores its bounds and counts {older}, not {real}; set it to {group.clamped_replicas}",
+                f"Kueue 0.19 ignores its bounds and counts {older}, not {real}; "
+                f"set it to {group.clamped_replicas}",
             )
 
 
