@@ -6,6 +6,8 @@ from functools import lru_cache
 from sys import intern
 from typing import Any
 
+import attrs
+
 from ..model._errors import Problem
 from ..model._frozen import FrozenMap
 from ..model._pod import PENDING, RUNNING, ContainerState, PlaceLabels, Pod, Trouble
@@ -128,7 +130,7 @@ def _read_state(pod: Any, spec: Fields, status: Fields) -> None:
     may_have_ended = running and (pod.readiness != "True" or spec.get("restartPolicy") == "Never")
     pod.ray_ended = may_have_ended and _has_ended(spec, status)
     submitter = _with(_states(status), "name", keys.SUBMITTER, _CONTAINER) if head else None
-    pod.submitter = _container_state(submitter) if submitter else None
+    pod.submitter = _submitter_state(spec, submitter) if submitter else None
     pod.trouble = None if running and pod.readiness == "True" else _trouble(spec, status, conditions)
 
 
@@ -175,6 +177,13 @@ def _has_ended(spec: Fields, status: Fields) -> bool:
     ray = ray_container(spec)
     state = _container_state(_with(states, "name", get_text(ray, "name", _RAY), _CONTAINER))
     return state.state == "terminated" and not will_restart(ray, spec, state.exit_code)
+
+
+def _submitter_state(spec: Fields, entry: Fields) -> ContainerState:
+    container = _with(get_mappings(spec, "containers", "spec"), "name", keys.SUBMITTER, _RAY)
+    retried = get_text(container, "restartPolicy", _RAY) == "OnFailure"
+    restarts = get_integer(entry, "restartCount", _CONTAINER) if retried else 0
+    return attrs.evolve(_container_state(entry), restarts=restarts, retried=retried)
 
 
 def _container_state(entry: Fields, field: str = "state") -> ContainerState:

@@ -118,7 +118,7 @@ def _container(pod: RayPod) -> Json:
             env("KUBERAY_GEN_AUTOSCALER_START_CMD", _COMMAND),
         ],
     }
-    connect(pod.snapshot, pod.cluster, built, pod.manifest["spec"])
+    connect(pod.snapshot, pod.cluster, built, pod.manifest["spec"], "head")
     for field in ("image", "imagePullPolicy", "resources", "securityContext", "envFrom"):
         if field in options:
             built[field] = options[field]

@@ -59,6 +59,8 @@ def _broken_rules(spec: ClusterSpec, options: NetworkPolicyOptions) -> Iterator[
     for path, entry in entries.items():
         if entry.group_name not in groups:
             yield Problem(f"{_PATH}.{path}.groupName", f"no worker group is named {entry.group_name}")
+        elif options.rules_of(entry.group_name) is not entry:
+            yield Problem(f"{_PATH}.{path}.groupName", f"an earlier entry is also for {entry.group_name}")
 
 
 def _cut_off(spec: ClusterSpec, options: NetworkPolicyOptions, origin: str) -> Iterator[Problem]:

@@ -54,7 +54,7 @@ def plan_running(draft: Draft[RayJob], *, valid: bool) -> None:
                 draft, status, Cause.APP_FAILED, f"the head pod of cluster {cluster.name} is gone"
             )
             return
-        ended, has_submitter = submitter.sidecar_ended(head), True
+        ended, has_submitter = submitter.sidecar_verdict(draft, head), True
     status = evolve(status, ray_cluster_status=cluster.status)
     if status.job_status in TERMINAL and (ended or not has_submitter):
         outcome.finish(draft, status)

@@ -138,7 +138,7 @@ def _sidecar_is_over(
     """Once a sidecar has ended its pod is never ready again, so the job cannot wait for its cluster."""
     head = submitter.sidecar_head(draft.objects, cluster)
     status = with_answer(status, answer)
-    if ended := submitter.sidecar_ended(head):
+    if ended := submitter.sidecar_verdict(draft, head):
         _judge_sidecar(draft, cluster, status, answer, ended)
     elif submitter.head_was_lost(cluster, head):
         reason = f"cluster {cluster.name} has lost the head that may have run the job"

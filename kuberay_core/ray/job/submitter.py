@@ -1,6 +1,6 @@
 """What has become of a RayJob's submitter: a Kubernetes Job, or a sidecar in the head pod."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import attrs
 
@@ -8,6 +8,7 @@ from ..._codec.kubernetes import JOB
 from ...engine.draft import Draft
 from ...model import Job, Pod, RayCluster, RayJob, Ref, Store
 from ...model._frozen import Json
+from ...model._pod import ContainerState
 from ...model.ray import keys
 from ...model.ray.job_words import Mode
 from ..cluster.census import all_heads
@@ -16,6 +17,8 @@ from .hooks import Submitter
 from .submitter_manifest import submitter_job
 
 NOUN = "RayJobSubmitter"
+_RESTARTS = 2
+_RESTART_PATIENCE = timedelta(minutes=6)  # the kubelet backs off for at most five
 
 
 @attrs.frozen(kw_only=True)
@@ -70,9 +73,29 @@ def job_ended(draft: Draft[RayJob]) -> Ended | None:
 
 
 def sidecar_ended(head: Pod | None) -> Ended | None:
-    if head is None or head.submitter is None or head.submitter.state != "terminated":
+    """One that the kubelet restarts has ended when it succeeds, or when its last allowed run has failed."""
+    if head is None or (state := head.submitter) is None:
         return None
-    state = head.submitter
+    if not state.retried or head.finished or (state.state == "terminated" and not state.exit_code):
+        return _exit_of(head, state) if state.state == "terminated" else None
+    failures = state.restarts + (state.state != "running")
+    last = state if state.state == "terminated" else state.previous
+    if failures <= _RESTARTS or last is None:
+        return None
+    return attrs.evolve(ended := _exit_of(head, last), account=f"{ended.account}, after {_RESTARTS} restarts")
+
+
+def sidecar_verdict(draft: Draft[RayJob], head: Pod | None) -> Ended | None:
+    """As `sidecar_ended`, but a kubelet before 1.35 ignores a container's own policy, and restarts nothing."""
+    ended, state = sidecar_ended(head), head and head.submitter
+    if not ended and head and state and state.state == "terminated" and state.finished_at:
+        consequence = "the submitter counts as failed unless the kubelet has restarted it"
+        if draft.due(state.finished_at, _RESTART_PATIENCE, consequence, foreign=True):
+            return _exit_of(head, state)
+    return ended
+
+
+def _exit_of(head: Pod, state: ContainerState) -> Ended:
     why = f" ({state.reason})" if state.reason else ""
     account = f"container {state.name} in pod {head.name} exited with code {state.exit_code}{why}"
     return Ended(failed=state.exit_code != 0, at=state.finished_at, account=account)
@@ -98,4 +121,7 @@ def sidecar_may_submit(objects: Store, job: RayJob, cluster: RayCluster) -> bool
     if job.spec.submission_mode != Mode.SIDECAR or job.status.job_status or cluster.terminating:
         return False
     head = sidecar_head(objects, cluster)
-    return not (sidecar_ended(head) or head_was_lost(cluster, head))
+    ended = sidecar_ended(head)
+    if ended and ended.failed and head and head.submitter and head.submitter.retried:
+        return not (head.terminating or head.unhealthy)  # the kubelet knows of no limit
+    return not (ended or head_was_lost(cluster, head))

@@ -7,7 +7,7 @@ import attrs
 from ...model import Ref, Settings
 from ...model._frozen import Json
 from ...model.ray import keys
-from ...sim import Effect, Scenario, Verb, World
+from ...sim import Scenario, Verb, World
 from ...sim import events as e
 from ...sim.ray.claims import CLAIM, claims_of
 from ...sim.trees import EMPTY, Tree, dig, label, name_of, owner_of, ref_of, terminating, uid_of
@@ -25,6 +25,7 @@ _GATES = (
     "RayClusterNetworkPolicy",
     "SidecarSubmitterRestart",
 )
+_TIME_TO_LET_GO = seconds(60)  # longer than any lag that is judged
 _SPEC_FIELDS = {"RayJob": "rayClusterSpec", "RayService": "rayClusterConfig"}
 _ANYWHERE = [{"ports": [{"port": 53, "protocol": "UDP"}, {"port": 443}, {"port": 8265}]}]
 _ISOLATED: Json = {
@@ -106,7 +107,7 @@ def openings() -> Iterator[Scenario]:
     yield _opening(_ISOLATED, (0, e.RefuseRequests(kind="NetworkPolicy", code=500, lasting=seconds(10))))
     yield _opening(_stored("Retain"), (20, e.Recreate()), (40, e.Remove()))
     edit = e.Edit(patch={"spec": _stored("Retain")})
-    yield _opening(_stored("DeleteWithCluster"), (20, edit), (40, e.Remove()))
+    yield _opening(_stored("DeleteWithCluster"), (20, edit), (90, e.Remove()))
     yield _opening(_TLS, (40, e.StallCertificates(lasting=seconds(20))), (41, e.EvictPod(group="head")))
 
 
@@ -135,13 +136,32 @@ def _retains(cluster: Tree | None) -> bool:
     return options.get("backend") == "rocksdb" and dig(options, "storage", "deletionPolicy") == "Retain"
 
 
-def _is_write(effect: Effect) -> bool:
-    return effect.actor == "controller" and effect.before is not effect.after
+def _wrongly_collected(step: Step, claim: Tree) -> str | None:
+    """The controller has had its chance if it saw the edit in good time, and nothing stood in its way."""
+    changes = [c for c in step.history if c.before and uid_of(c.before) == owner_of(claim).get("uid")]
+    edits = [c.at for c in changes if c.after and _retains(c.after) != _retains(c.before)]
+    if not edits or not _retains(changes[-1].latest):
+        return None
+    faulty = any(c.actor == "controller" and (c.code >= 400 or not c.answered) for c in step.history)
+    seen = [c.at for c in changes if c.at >= edits[-1] and c.verb == Verb.STATUS and _is_observed(c.latest)]
+    if faulty or not seen or step.after.now - seen[0] < _TIME_TO_LET_GO:
+        return None
+    return f"claim {name_of(claim)} is to be retained, and goes with its cluster"
+
+
+def _is_observed(cluster: Tree) -> bool:
+    return bool(dig(cluster, "status", "observedGeneration") == cluster["metadata"].get("generation"))
 
 
 def retained_claims_stay(step: Step) -> Verdicts:
     """An owner is as good as a delete, since the garbage collector follows it."""
-    for effect in (effect for effect in step.effects if effect.target.kind == CLAIM and _is_write(effect)):
+    for effect in step.effects:
+        if effect.target.kind != CLAIM or effect.before is effect.after:
+            continue
+        if effect.actor != "controller":
+            collected = effect.verb == Verb.DELETE and owner_of(effect.latest)
+            yield from [_wrongly_collected(step, effect.latest)] if collected else ()
+            continue
         claim, owner = effect.latest, owner_of(effect.latest)
         if effect.verb == Verb.DELETE:
             owners = owner_versions(step.before, claim) if owner else []
@@ -214,8 +234,7 @@ ASPECT = Aspect(
                 "nor given an owner that would take it along."
             ),
             judge=retained_claims_stay,
-            lag_under=None,
-            exemptions=("an edit that the cache has yet to show",),
+            exemptions=("an edit to `Retain` in the cluster's last minute, or while writes are refused",),
         ),
     ],
 )
