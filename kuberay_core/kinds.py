@@ -17,11 +17,14 @@ from ._codec.kubernetes import (
     SERVICE_ACCOUNT,
 )
 from .ray.kinds import RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
+from .ray.service.gateway import GATEWAY, HTTP_ROUTE
 
 __all__ = [
     "CERTIFICATE",
     "CLAIM",
     "ENDPOINT_SLICE",
+    "GATEWAY",
+    "HTTP_ROUTE",
     "INGRESS",
     "ISSUER",
     "JOB",

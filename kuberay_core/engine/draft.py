@@ -143,6 +143,7 @@ class Draft(Ledger, Generic[R]):
         is_current: Callable[[T], bool] | None = None,
         borrow: bool = False,
         owned: bool = True,
+        owner: Resource | None = None,
         needs: tuple[str, ...] = (),
         noun: str = "",
         token_key: str = "",
@@ -158,20 +159,23 @@ class Draft(Ledger, Generic[R]):
 
         Only what the root controls is changed. An object that nobody controls is used as it is if
         `borrow` is set. Any other is reported as holding the name. One that is not `owned` is created
-        without an owner, so it outlasts the root; `borrow` finds it again.
+        without an owner, so it outlasts the root; `borrow` finds it again. `owner` is one of the root's own
+        objects, which controls this one in the root's place, so that the two go together.
         """
+        owner = owner or self.root
         self._allow("create", kind.key)
         found = self.objects.get(kind, self.namespace if kind.namespaced else "", name)
         if found is None:
             if not self.require(kind):
                 return Kept(blocked=True)
-            step = self._create(kind, name, wanted, reason, merge, follow, needs, noun, token_key, owned)
+            holder = owner if owned else None
+            step = self._create(kind, name, wanted, reason, merge, follow, needs, noun, token_key, holder)
             sent = self.unmet.get(Ref(kind.key, self.namespace if kind.namespaced else "", name))
             in_doubt = sent is not None and (not sent.confirmed or sent.clashes > 0)
             return Kept(steps=self._watched_step(step, kind, name), blocked=in_doubt)
         if self.notes and not found.terminating and not self.expects("delete", found.ref):
             self.notes.pop(_carried(kind, name), None)
-        if found.meta.owner_uid != self.root.meta.uid:
+        if found.meta.owner_uid != owner.meta.uid:
             if borrow and not found.meta.owner_uid:
                 return Kept(found)
             self.name_taken(found)
@@ -224,15 +228,15 @@ class Draft(Ledger, Generic[R]):
         needs: tuple[str, ...],
         noun: str,
         token_key: str,
-        owned: bool,
+        owner: Resource | None,
     ) -> str:
         target = Ref(kind.key, self.namespace if kind.namespaced else "", name)
         step = f"create {kind.key} {name}"
         if target not in self.unmet and not self.hold_back(step):
             fields = wanted() if callable(wanted) else wanted
-            manifest = self.manifest(kind, name, fields)
+            manifest = self.manifest(kind, name, fields, owner)
             metadata = manifest["metadata"]
-            if not owned:
+            if owner is None:
                 del metadata["ownerReferences"]
             for field, theirs in parsed_record(self.notes.get(_carried(kind, name))).items():
                 metadata[field] = {**theirs, **metadata.get(field, {})}
@@ -253,15 +257,16 @@ class Draft(Ledger, Generic[R]):
             )
         return step
 
-    def manifest(self, kind: Kind[Any], name: str, fields: Json) -> Json:
-        """`fields` as a whole object that the root controls."""
-        own, root = self.controller.kind, self.root
-        owner = {"apiVersion": own.api_version, "kind": own.name, "name": root.name, "uid": root.uid}
+    def manifest(self, kind: Kind[Any], name: str, fields: Json, owner: Resource | None = None) -> Json:
+        """`fields` as a whole object that the root controls, or else `owner`."""
+        owner = owner or self.root
+        own = self.operator.kinds[owner.kind]
+        reference = {"apiVersion": own.api_version, "kind": own.name, "name": owner.name, "uid": owner.uid}
         identity = {"name": name, "namespace": self.namespace if kind.namespaced else ""}
         metadata = {
             **fields.get("metadata", {}),
             **{key: value for key, value in identity.items() if value},
-            "ownerReferences": [{**owner, "controller": True, "blockOwnerDeletion": True}],
+            "ownerReferences": [{**reference, "controller": True, "blockOwnerDeletion": True}],
         }
         return {**fields, "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
 

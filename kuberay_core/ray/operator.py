@@ -10,9 +10,10 @@ from .features.redis import FAULT_TOLERANCE
 from .job.controller import JOBS
 from .kubernetes_proxy import PROXY_FEATURES
 from .service.controller import SERVICES
+from .service.incremental import INCREMENTAL_UPGRADES
 
 # The features' order is that of their `env` entries in KubeRay's pods.
 KUBERAY = Operator(
     (CLUSTERS, JOBS, SERVICES, CRON_JOBS),
-    (AUTOSCALER, FAULT_TOLERANCE, TOKEN_AUTH, TICK_EVIDENCE, *PROXY_FEATURES),
+    (AUTOSCALER, FAULT_TOLERANCE, TOKEN_AUTH, TICK_EVIDENCE, INCREMENTAL_UPGRADES, *PROXY_FEATURES),
 )

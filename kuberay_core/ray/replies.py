@@ -89,7 +89,9 @@ def _serve(fields: Fields) -> ServeInfo:
         applications[name or "default"] = ApplicationStatus(
             status=get_text(app, "status", ""), message=_message(app), serve_deployment_statuses=deployments
         )
-    return ServeInfo(applications=FrozenMap(applications))
+    capacity = fields.get("target_capacity")
+    known = capacity if type(capacity) in (int, float) else None
+    return ServeInfo(applications=FrozenMap(applications), target_capacity=known)
 
 
 def read_result(call: CallRay, reply: Reply) -> Result:

@@ -9,8 +9,8 @@ from .._codec.yaml_text import embedded_mapping
 from ..engine.patches import parsed_record
 from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Resource, Settings
 from ..model.ray import keys
-from ..model.ray.service import ServiceUpgrade
 from .features.gates import gates_needed
+from .service import gateway
 
 Root = RayCluster | RayJob | RayService
 
@@ -28,10 +28,8 @@ def declines(root: Root, settings: Settings) -> Problem | None:
     if root.spec.managed_by not in (None, keys.OPERATOR):
         message = f"is {root.spec.managed_by}, so it is left alone"
         return Problem("spec.managedBy", message, code="ManagedElsewhere", level="info")
-    if isinstance(root, RayService) and root.spec.upgrade_strategy.type == ServiceUpgrade.INCREMENTAL:
-        return Problem(
-            "spec.upgradeStrategy.type", f"{ServiceUpgrade.INCREMENTAL} is not supported", level="unsupported"
-        )
+    if isinstance(root, RayService) and root.spec.incremental and not gateway.gate_is_on(settings):
+        return gate_is_off("spec.upgradeStrategy.type", gateway.GATE)
     path, spec = cluster_spec(root)
     for gate, field in gates_needed(spec) if spec else ():
         if not settings.feature_gates[gate]:

@@ -20,6 +20,7 @@ class JobInfo:
 @attrs.frozen(kw_only=True)
 class ServeInfo:
     applications: FrozenMap[str, ApplicationStatus] = FrozenMap()
+    target_capacity: float | None = None
 
 
 @attrs.frozen

@@ -10,7 +10,7 @@ from .._frozen import FrozenMap
 from .._meta import Condition, Resource
 from .._numbers import Int32
 from .._template import ServiceTemplate
-from .cluster import ClusterSpec, ClusterStatus, UpgradeStrategy
+from .cluster import ClusterSpec, ClusterStatus
 
 
 class ServiceUpgrade(StrEnum):
@@ -43,6 +43,7 @@ class ServiceReason(StrEnum):
     SUSPEND_REQUESTED = "SuspendRequested"
     SUSPEND_IN_PROGRESS = "SuspendInProgress"
     SUSPEND_COMPLETE = "SuspendComplete"
+    GOAL_CHANGED = "DesiredClusterSpecChanged"
     RESUMED = "RayServiceResumed"
 
 
@@ -66,6 +67,20 @@ class DeploymentState(StrEnum):
     DOWNSCALING = "DOWNSCALING"
 
 
+@attrs.frozen(kw_only=True)
+class UpgradeOptions(Closed):
+    max_surge_percent: Int32 = 100
+    step_size_percent: Int32 = 0
+    interval_seconds: Int32 = 0
+    gateway_class_name: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class ServiceUpgradeStrategy(Closed):
+    type: str | None = None
+    cluster_upgrade_options: UpgradeOptions | None = None
+
+
 @attrs.frozen(kw_only=True, cache_hash=True)
 class RayServiceSpec(Closed):
     UNREAD = ("deploymentUnhealthySecondThreshold", "serviceUnhealthySecondThreshold")
@@ -73,11 +88,15 @@ class RayServiceSpec(Closed):
     ray_cluster_config: ClusterSpec
     serve_config_v2: str = attrs.field(default="", repr=False)
     ray_cluster_deletion_delay_seconds: Int32 = 60
-    upgrade_strategy: UpgradeStrategy = UpgradeStrategy()
+    upgrade_strategy: ServiceUpgradeStrategy = ServiceUpgradeStrategy()
     serve_service: ServiceTemplate | None = None
     exclude_head_pod_from_serve_svc: bool = False
     suspend: bool = False
     managed_by: str | None = None
+
+    @property
+    def incremental(self) -> bool:
+        return self.upgrade_strategy.type == ServiceUpgrade.INCREMENTAL
 
 
 @attrs.frozen(kw_only=True)
@@ -100,6 +119,13 @@ class SideStatus:
     ray_cluster_name: str = ""
     ray_cluster_status: ClusterStatus = ClusterStatus()
     application_statuses: FrozenMap[str, ApplicationStatus] = FrozenMap()
+    # Only in incremental upgrades, where 0 differs from unset.
+    target_capacity: Int32 | None = None
+    traffic_routed_percent: Int32 | None = None
+    last_traffic_migrated_time: datetime | None = None
+
+
+_NO_SIDE = SideStatus()
 
 
 @attrs.frozen(kw_only=True)
@@ -111,6 +137,11 @@ class RayServiceStatus:
     conditions: tuple[Condition, ...] = ()
     observed_generation: Int32 = 0
     last_update_time: datetime | None = None
+
+    def side(self, cluster: str) -> SideStatus:
+        """The side that names this cluster, or an empty one."""
+        sides = self.active_service_status, self.pending_service_status
+        return next((side for side in sides if cluster and side.ray_cluster_name == cluster), _NO_SIDE)
 
 
 @attrs.frozen(kw_only=True)

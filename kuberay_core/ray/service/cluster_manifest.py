@@ -19,10 +19,15 @@ def cluster_labels(service: RayService) -> dict[str, str]:
     return {**service.meta.labels, **origin_labels(service.name, service.kind)}
 
 
-def service_cluster(service: RayService, name: str) -> Json:
+def service_cluster(service: RayService, name: str, *, beside_another: bool) -> Json:
     goal = service.spec.ray_cluster_config
     annotations = {**inherited_annotations(service), **goal_stamp(goal), keys.GOAL: goal_record(goal)}
     if lacks_worker_proxies(service.spec):
         annotations[keys.NO_WORKER_PROXY] = "true"
     spec = without_idle_termination(goal.document.thaw())
+    if service.spec.incremental:
+        annotations[keys.CAPACITY] = "0" if beside_another else "100"
+        # The autoscaler grows it with its capacity.
+        for group in spec.get("workerGroupSpecs", ()) if beside_another else ():
+            group.pop("replicas", None)
     return {**owned(name, service, cluster_labels(service), annotations), "spec": spec}

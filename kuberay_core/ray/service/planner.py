@@ -4,6 +4,7 @@ from ...engine.draft import Draft
 from ...model import RayCluster, RayService
 from ...model.ray.service import ServiceCondition, ServiceReason
 from ..cluster.idle import report_idle_termination
+from .incremental import plan_incremental
 from .retirement import retire_clusters
 from .rollout import plan_rollout
 from .serve_config import config_problem
@@ -40,7 +41,10 @@ def plan_service(draft: Draft[RayService]) -> None:
         draft.report("warning", "RayServiceInitializingTimeout", message)
         retire_clusters(draft)
     else:
-        plan_rollout(draft)
+        if service.spec.incremental and (options := service.spec.upgrade_strategy.cluster_upgrade_options):
+            plan_incremental(draft, options)
+        else:
+            plan_rollout(draft)
         draft.poll(draft.settings.service_poll, "poll Serve")
 
 

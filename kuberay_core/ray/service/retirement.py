@@ -12,6 +12,7 @@ from ...engine.wording import duration
 from ...model import InputError, RayCluster, RayService, Service
 from ...model.ray import keys
 from ..network.stable_services import selected_cluster
+from . import gateway
 from .sides import stable_names
 
 
@@ -27,15 +28,20 @@ def retire_clusters(draft: Draft[RayService], wanted: Collection[str] = ()) -> N
     service = draft.root
     # Traffic follows a selector, whoever owns the Service that bears the name.
     fronts = [draft.objects.get(Service, draft.namespace, name) for name in stable_names(service)]
+    route = gateway.own(draft.objects, service, gateway.HTTP_ROUTE)
     in_use = {
         *wanted,
+        *gateway.weighted_clusters(route),
         service.status.active_service_status.ray_cluster_name,
         service.status.pending_service_status.ray_cluster_name,
         *map(selected_cluster, [*fronts, *draft.objects.owned(Service, service)]),
     }
     for cluster in draft.objects.owned(RayCluster, service):
         if cluster.name not in in_use and not cluster.terminating:
-            _retire(draft, cluster)
+            if route and keys.DELETE_AFTER not in cluster.meta.annotations and gateway.lags(route):
+                draft.wait(route.ref, "readiness", f"its Gateway may still route to cluster {cluster.name}")
+            else:
+                _retire(draft, cluster)
         elif cluster.name in in_use and keys.DELETE_AFTER in cluster.meta.annotations:
             draft.annotate(
                 cluster, {keys.DELETE_AFTER: None, keys.RETIRED_AT: None}, "it is in use again", "reprieve"

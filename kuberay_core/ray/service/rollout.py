@@ -18,33 +18,36 @@ from ..network.stable_services import (
     keep_renamed_service,
     keep_serve_service,
     keep_stable_head_service,
+    selected_cluster,
     serve_service_spec,
 )
 from ..pods.hooks import new_cluster
+from . import gateway
+from .capacity import in_doubt, is_full, resize
 from .cluster_manifest import service_cluster
 from .goal import matches_goal, update_in_place
 from .retirement import retire_clusters
 from .serve import Reading, has_serving_pod, label_head, plan_serve
 from .serve_config import ProxyLocation, last_config, proxy_location, record_configs
 from .sides import Sides, read_sides, stable_names
-from .status import plan_status, side_status
+from .status import Routing, plan_status, side_status
+from .stepping import ALL
 
 
 def plan_rollout(draft: Draft[RayService]) -> None:
     service = draft.root
-    sides = _choose_pending(draft, read_sides(draft.objects, service))
+    sides = choose_pending(draft, read_sides(draft.objects, service))
     live = list(filter(None, (sides.active, sides.pending)))
     record_configs(draft, live)
     readings: dict[str, Reading] = {}
     for cluster in live:
-        outgoing = cluster is sides.active and bool(sides.pending_name)
-        update_in_place(draft, cluster, outgoing=outgoing)
-        label_head(draft, cluster)
-        # Today's config may need the new image, so a cluster that is being replaced keeps its own.
-        config = last_config(service, cluster) if outgoing else service.spec.serve_config_v2
-        readings[cluster.name] = plan_serve(draft, cluster, config)
-        if obstacle := readings[cluster.name].obstacle:
-            draft.wait(cluster.ref, "readiness" if readings[cluster.name].asked else "ray", obstacle)
+        reading = tend(draft, cluster, outgoing=cluster is sides.active and bool(sides.pending_name))
+        if not is_full(service, cluster):
+            resize(draft, cluster, ALL, "upgrades are no longer incremental")
+            reading = evolve(reading, obstacle="it is being given its full capacity")
+        if reading.obstacle:
+            draft.wait(cluster.ref, "readiness" if reading.asked else "ray", reading.obstacle)
+        readings[cluster.name] = reading
 
     switch: tuple[str, ...] = ()
     if (
@@ -56,6 +59,7 @@ def plan_rollout(draft: Draft[RayService]) -> None:
         sides = Sides(active_name=sides.pending_name, active=sides.pending, pending_name="", pending=None)
     elif sides.active:
         _point_services(draft, sides.active)
+        _point_former_route(draft, sides.active)
     retire_clusters(draft, (sides.active_name, sides.pending_name))
 
     stored = service.status
@@ -67,12 +71,24 @@ def plan_rollout(draft: Draft[RayService]) -> None:
         side_status(
             sides.pending_name, sides.pending, readings.get(sides.pending_name), stored.pending_service_status
         ),
+        Routing(fronts=[names.serve_service(service)]),
         may_time_out=sides.active is None and all(reading.asked for reading in readings.values()),
         needs=switch,
     )
 
 
-def _choose_pending(draft: Draft[RayService], sides: Sides) -> Sides:
+def tend(draft: Draft[RayService], cluster: RayCluster, *, outgoing: bool) -> Reading:
+    """Keep a live cluster, and Serve on it, as wanted."""
+    service = draft.root
+    update_in_place(draft, cluster, outgoing=outgoing)
+    label_head(draft, cluster)
+    # Today's config may need the new image, so a cluster that is being replaced keeps its own.
+    return plan_serve(
+        draft, cluster, last_config(service, cluster) if outgoing else service.spec.serve_config_v2
+    )
+
+
+def choose_pending(draft: Draft[RayService], sides: Sides) -> Sides:
     """Drop, create or replace the pending cluster. A name is stored a pass before its cluster is created."""
     service, active, pending = draft.root, sides.active, sides.pending
     if active and matches_goal(service, active) and not (active.terminating and sides.pending_name):
@@ -89,12 +105,14 @@ def _choose_pending(draft: Draft[RayService], sides: Sides) -> Sides:
             draft.keep(
                 RAY_CLUSTER,
                 sides.pending_name,
-                lambda: new_cluster(draft.snapshot, service_cluster(service, sides.pending_name)),
+                lambda: new_cluster(
+                    draft.snapshot, service_cluster(service, sides.pending_name, beside_another=bool(active))
+                ),
                 reason,
             )
             return sides
     strategy = service.spec.upgrade_strategy.type
-    upgrades = draft.settings.zero_downtime if strategy is None else strategy == ServiceUpgrade.NEW_CLUSTER
+    upgrades = draft.settings.zero_downtime if strategy is None else strategy != ServiceUpgrade.NONE
     if active and not upgrades:
         message = "has changed, but zero-downtime upgrades are off, so the change is not applied"
         draft.report("warning", "ChangeNotApplied", message, "spec.rayClusterConfig")
@@ -131,7 +149,30 @@ def _point_services(draft: Draft[RayService], cluster: RayCluster) -> tuple[str,
     """Returns the step that moves the traffic, if there is one."""
     switch = keep_serve_service(draft, cluster)
     keep_stable_head_service(draft, cluster, switch)
-    for other in draft.objects.owned(Service, draft.root):
-        if other.name not in stable_names(draft.root):
-            keep_renamed_service(draft, other, cluster.name, switch)
+    point_former_services(draft, cluster, switch)
     return switch
+
+
+def point_former_services(draft: Draft[RayService], cluster: RayCluster, needs: tuple[str, ...] = ()) -> None:
+    """Those that a rename, or a change to incremental upgrades, has left behind."""
+    service = draft.root
+    in_use = [names.stable_head_service(service)] if service.spec.incremental else stable_names(service)
+    for other in draft.objects.owned(Service, service):
+        if other.name not in in_use:
+            keep_renamed_service(draft, other, cluster.name, needs)
+
+
+def _point_former_route(draft: Draft[RayService], cluster: RayCluster) -> None:
+    """A route that incremental upgrades have left behind keeps its weights until the cluster can take all."""
+    service = draft.root
+    if gateway.own(draft.objects, service, gateway.HTTP_ROUTE) and gateway.gate_is_on(draft.settings):
+        front = draft.objects.get(Service, draft.namespace, names.serve_service(service))
+        if (
+            front
+            and selected_cluster(front) == cluster.name
+            and is_full(service, cluster)
+            and not in_doubt(cluster)
+        ):
+            gateway.route_to_serve_service(
+                draft, [{"name": p.name, "port": p.port} for p in front.spec.ports]
+            )

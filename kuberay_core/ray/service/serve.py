@@ -26,6 +26,7 @@ from ..cluster.census import Census, live_heads
 from ..dashboard import dashboard_address
 from ..features.auth import token_secret
 from .applications import shortened, storable
+from .capacity import at_capacity, capacity_of, in_doubt
 from .serve_config import accepted_digest, digest_of, parsed_config
 from .sides import read_sides
 
@@ -38,6 +39,8 @@ class Reading:
 
     obstacle: str
     asked: bool = True
+    answered: bool = False
+    current: bool = False  # it has answered, and has its config and capacity
     applications: FrozenMap[str, ApplicationStatus] = FrozenMap()
 
 
@@ -119,9 +122,8 @@ def plan_serve(draft: Draft[RayService], cluster: RayCluster, config: str | None
         why = answer.why if isinstance(answer, NoReply) else "not an answer about Serve"
         return Reading(obstacle=f"its dashboard gave no answer ({why})")
     # The answer predates anything sent in this pass, so a cluster that gets a config is not ready.
-    obstacle = (
-        _deploy(draft, cluster, config, question, empty=not answer.applications) if config is not None else ""
-    )
+    obstacle = _deploy(draft, cluster, config, question, answer) if config is not None else ""
+    current = not obstacle and not in_doubt(cluster)
 
     states = ((name, app.status) for name, app in answer.applications.items())
     if lagging := min((entry for entry in states if entry[1] != ApplicationState.RUNNING), default=None):
@@ -134,27 +136,34 @@ def plan_serve(draft: Draft[RayService], cluster: RayCluster, config: str | None
             f"the status has no room for {left_out} of the applications and deployments on {cluster.name}"
         )
         draft.report("info", "StatusShortened", message)
-    return Reading(obstacle=obstacle, applications=applications)
+    return Reading(obstacle=obstacle, answered=True, current=current, applications=applications)
 
 
 def _deploy(
-    draft: Draft[RayService], cluster: RayCluster, config: str, question: Question, *, empty: bool
+    draft: Draft[RayService], cluster: RayCluster, config: str, question: Question, answer: ServeInfo
 ) -> str:
     """Send the config if the cluster may not have it. Returns what keeps the cluster from being ready."""
     body = parsed_config(draft.root.spec, config)
     if not isinstance(body, Document):
         return "serveConfigV2 cannot be read"
     annotations, record = cluster.meta.annotations, digest_of(config)
-    in_doubt = keys.SERVE_CONFIG_IN_DOUBT in annotations
-    on_record = accepted_digest(cluster) == record and not in_doubt
-    if on_record and not (empty and body.thaw().get("applications")):
+    capacity, flagged = capacity_of(draft.root, cluster), in_doubt(cluster)
+    body = at_capacity(body, capacity)
+    on_record = accepted_digest(cluster) == record and not flagged
+    emptied = not answer.applications and body.thaw().get("applications")
+    resized = capacity is not None and answer.target_capacity not in (
+        None,
+        body.thaw().get("target_capacity"),
+    )
+    if on_record and not (emptied or resized):
         return ""
     step, needs = f"deploy to {cluster.name}", tuple[str, ...]()
-    if not (on_record or in_doubt) and keys.SERVE_CONFIG in annotations:
+    if not (on_record or flagged) and keys.SERVE_CONFIG in annotations:
         # Set first: should the reply be lost and the spec reverted, the old record would look current.
         reason = "a new Serve config is about to be sent"
         needs = (draft.annotate(cluster, {keys.SERVE_CONFIG_IN_DOUBT: "true"}, reason, "flag"),)
-    lack = "has lost its applications" if on_record else "does not have this Serve config"
+    lack = "has lost its applications" if on_record and emptied else "does not have this Serve config"
+    lack += "" if capacity is None else f", at {capacity}% capacity"
     call = CallRay(
         root=draft.ref,
         operation="deploy-serve",

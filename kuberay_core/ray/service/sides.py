@@ -1,6 +1,6 @@
 """Which cluster is active and which is pending.
 
-The serve Service's selector is the truth about where traffic goes, and the status only follows it.
+The serve Service's selector, or the route, is the truth about where traffic goes, and the status follows it.
 So a status that was lost, or whose write was, cannot leave the serving cluster unnamed.
 """
 
@@ -9,6 +9,7 @@ import attrs
 from ...model import RayCluster, RayService, Service, Store
 from .. import names
 from ..network.stable_services import selected_cluster
+from . import gateway
 
 
 @attrs.frozen(kw_only=True)
@@ -31,7 +32,18 @@ def read_sides(objects: Store, service: RayService) -> Sides:
     active = service.status.active_service_status.ray_cluster_name
     pending = service.status.pending_service_status.ray_cluster_name
     front = objects.get(Service, service.meta.namespace, names.serve_service(service))
-    if front and front.owner_uid == service.uid and selected_cluster(front) in own:
+    if service.spec.incremental and (route := gateway.own(objects, service, gateway.HTTP_ROUTE)):
+        routed = gateway.split_of(route, own).shares
+        first, second, *_ = *routed, "", ""
+        if routed.get(second) or (second and not active):
+            pending = second
+        # A cluster that has traffic takes the place of one that has gone.
+        active = next(
+            (name for name in (first, second) if name in own and (name == first or routed[name])), active
+        )
+    elif front and front.owner_uid == service.uid and selected_cluster(front) in own:
         active = selected_cluster(front)
+    if service.spec.incremental and active not in own:
+        active = ""
     pending = "" if pending == active else pending
     return Sides(active_name=active, pending_name=pending, active=own.get(active), pending=own.get(pending))

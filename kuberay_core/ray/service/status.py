@@ -1,17 +1,31 @@
 """A RayService's status."""
 
-from attrs import evolve
+from collections.abc import Sequence
+
+from attrs import evolve, frozen
 
 from ...engine.conditions import Conditions
 from ...engine.draft import Draft
 from ...engine.wording import counted, duration
-from ...model import RayCluster, RayService, RayServiceStatus
+from ...model import Problem, RayCluster, RayService, RayServiceStatus
 from ...model._dependents import EndpointSlice
 from ...model.ray import keys
 from ...model.ray.service import ServiceCondition, ServiceReason, SideStatus
-from .. import names
 from .serve import Reading
 from .validation import initializing_timeout
+
+_VERDICTS = frozenset(ServiceReason) - {ServiceReason.INVALID}
+
+
+@frozen(kw_only=True)
+class Routing:
+    """How requests reach the clusters."""
+
+    fronts: Sequence[str]  # the Services that get them
+    blocked: Problem | None = None  # why none can
+    note: str = ""  # what is awaited
+    rolling_back: bool = False
+    rolled_back: bool = False
 
 
 def working_conditions(draft: Draft[RayService]) -> Conditions:
@@ -34,41 +48,54 @@ def plan_status(
     draft: Draft[RayService],
     active: SideStatus,
     pending: SideStatus,
+    routing: Routing,
     *,
     may_time_out: bool,
-    needs: tuple[str, ...],
+    needs: tuple[str, ...] = (),
 ) -> None:
     conditions = working_conditions(draft)
-    slices = draft.objects.labelled(
-        EndpointSlice, draft.namespace, keys.SLICE_OF, names.serve_service(draft.root)
-    )
-    endpoints = len({uid for found in slices for uid in found.ready_uids})
-    # Once an invalid spec is mended, Ready must stop blaming it.
-    unjudged = conditions.reason(ServiceCondition.READY) in ("", ServiceReason.INVALID)
-    if endpoints:
+    slices = [
+        draft.objects.labelled(EndpointSlice, draft.namespace, keys.SLICE_OF, f) for f in routing.fronts
+    ]
+    endpoints = len({uid for some in slices for found in some for uid in found.ready_uids})
+    note = draft.hide_secrets(str(next(iter(draft.obstacles), routing.note)))
+
+    def say(type_: str, status: bool, reason: str, message: str) -> None:
+        """KubeRay's words stay unless there is something to add."""
+        ours = (old := conditions.get(type_)) is not None and old.message.startswith(message)
         conditions.set(
-            ServiceCondition.READY, True, ServiceReason.ENDPOINTS, "The serve Service has endpoints"
+            type_, status, reason, f"{message}. {note}" if note else message, reword=ours or bool(note)
         )
-    elif conditions.holds(ServiceCondition.READY) or (
-        unjudged and conditions.reason(ServiceCondition.UPGRADING) not in ("", ServiceReason.INITIALIZING)
+
+    # Once what Ready blames is mended, it must stop blaming it.
+    unjudged = conditions.reason(ServiceCondition.READY) not in _VERDICTS
+    if routing.blocked:
+        say(ServiceCondition.READY, False, routing.blocked.code, "No request can be routed")
+    elif endpoints:
+        say(ServiceCondition.READY, True, ServiceReason.ENDPOINTS, "The serve Service has endpoints")
+    elif (
+        conditions.holds(ServiceCondition.READY)
+        or conditions.reason(ServiceCondition.READY) == ServiceReason.NO_ENDPOINTS
+        or (
+            unjudged and conditions.reason(ServiceCondition.UPGRADING) not in ("", ServiceReason.INITIALIZING)
+        )
     ):
-        conditions.set(
-            ServiceCondition.READY, False, ServiceReason.NO_ENDPOINTS, "The serve Service has no endpoints"
-        )
-    elif unjudged:
-        conditions.remove(ServiceCondition.READY)
-        conditions.set(
-            ServiceCondition.READY, False, ServiceReason.INITIALIZING, "The first cluster has yet to serve"
-        )
-    elif may_time_out and _timed_out(draft, conditions):
+        say(ServiceCondition.READY, False, ServiceReason.NO_ENDPOINTS, "The serve Service has no endpoints")
+    elif not unjudged and may_time_out and _timed_out(draft, conditions):
         active, pending = evolve(active, ray_cluster_name=""), evolve(pending, ray_cluster_name="")
+    elif unjudged or conditions.reason(ServiceCondition.READY) == ServiceReason.INITIALIZING:
+        if unjudged:
+            conditions.remove(ServiceCondition.READY)
+        say(ServiceCondition.READY, False, ServiceReason.INITIALIZING, "The first cluster has yet to serve")
     else:
         conditions.set(ServiceCondition.READY, False, conditions.reason(ServiceCondition.READY))
 
+    if routing.rolling_back:
+        say(ServiceCondition.ROLLING_BACK, True, ServiceReason.GOAL_CHANGED, "The traffic is going back")
+    elif routing.rolled_back or conditions.holds(ServiceCondition.ROLLING_BACK):
+        conditions.remove(ServiceCondition.ROLLING_BACK)
     if active.ray_cluster_name and pending.ray_cluster_name:
-        conditions.set(
-            ServiceCondition.UPGRADING, True, ServiceReason.BOTH_CLUSTERS, "A new cluster is being prepared"
-        )
+        say(ServiceCondition.UPGRADING, True, ServiceReason.BOTH_CLUSTERS, "A new cluster is being prepared")
     elif active.ray_cluster_name:
         conditions.set(
             ServiceCondition.UPGRADING, False, ServiceReason.NO_PENDING, "Only the active cluster exists"
@@ -137,5 +164,8 @@ def _significant(status: RayServiceStatus) -> tuple[object, ...]:
         status.service_status,
         status.num_serve_endpoints,
         status.conditions,
-        [(side.ray_cluster_name, side.application_statuses) for side in sides],
+        [
+            (s.ray_cluster_name, s.application_statuses, s.target_capacity, s.traffic_routed_percent)
+            for s in sides
+        ],
     )

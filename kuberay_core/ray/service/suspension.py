@@ -4,6 +4,7 @@ from ...engine.draft import Draft
 from ...model import RayCluster, RayService, RayServiceStatus, Service
 from ...model._meta import Resource
 from ...model.ray.service import ServiceCondition, ServiceReason
+from . import gateway
 from .serve_config import record_configs
 from .status import store, working_conditions
 
@@ -20,7 +21,12 @@ def tear_down(draft: Draft[RayService], objects: list[Resource], reason: str) ->
 
 
 def _emptied(draft: Draft[RayService]) -> bool:
-    own = [*draft.objects.owned(RayCluster, draft.root), *draft.objects.owned(Service, draft.root)]
+    own: list[Resource] = [
+        *draft.objects.owned(RayCluster, draft.root),
+        *draft.objects.owned(Service, draft.root),
+    ]
+    if gateway.gate_is_on(draft.settings):
+        own += filter(None, (gateway.own(draft.objects, draft.root, kind) for kind in gateway.KINDS))
     return tear_down(draft, own, "the service is suspended")
 
 

@@ -12,7 +12,7 @@ from kuberay_core import CallRay, Create, Memory, Patch, RecordEvent, plan
 from kuberay_core.model import RayService
 from tests import builders as b
 from tests.builders import Json
-from tests.support import SERVING, Api, codes, deleted, first_root, new_status, of_type, planned
+from tests.support import SERVING, Api, deleted, first_root, new_status, of_type, planned
 
 DELAY = "rayClusterDeletionDelaySeconds"
 RUNNING: Json = {"GET /applications/": (200, {"applications": {"app": {"status": "RUNNING"}}})}
@@ -155,9 +155,3 @@ def test_a_new_worker_group_is_added_in_place() -> None:
     api.run(1)
     assert [group["replicas"] for group in api.objects[2]["spec"]["workerGroupSpecs"]] == [9, 2]
     assert api.objects[0]["status"]["pendingServiceStatus"]["rayClusterName"] == ""
-
-
-def test_an_incremental_upgrade_is_reported_and_left_alone() -> None:
-    """Not even its old clusters are touched."""
-    result = planned(switched(upgradeStrategy={"type": "NewClusterWithIncrementalUpgrade"}))
-    assert (codes(result), result.actions) == (["Unsupported"], ())
