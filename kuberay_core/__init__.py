@@ -31,7 +31,9 @@ from .model import (
     Wait,
     WriteStatus,
 )
+from .ray.cluster.suspension import Suspension
 from .ray.defaults import KUBERAY, load, plan, plan_clusters, plan_jobs, plan_services, questions, update
+from .ray.job.hooks import Attempt, JobCluster, Submitter
 from .ray.kueue.derive import pod_sets
 from .ray.kueue.gates import Ungating, pods_to_ungate
 from .ray.kueue.values import PodSet, Workload
@@ -40,6 +42,7 @@ from .ray.pods.hooks import CleanUpPod, NewCluster, RayClient, RayPod, RayStart
 __all__ = [
     "KUBERAY",
     "Action",
+    "Attempt",
     "CallRay",
     "CleanUp",
     "CleanUpPod",
@@ -51,6 +54,7 @@ __all__ = [
     "Draft",
     "Feature",
     "InputError",
+    "JobCluster",
     "Kind",
     "MarkFailed",
     "Memory",
@@ -75,6 +79,8 @@ __all__ = [
     "Requeue",
     "Settings",
     "Snapshot",
+    "Submitter",
+    "Suspension",
     "Ungating",
     "Wait",
     "Workload",

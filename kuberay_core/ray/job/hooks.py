@@ -5,7 +5,6 @@ import attrs
 from ...engine.snapshots import operator_of
 from ...model import RayCluster, RayJob, Snapshot
 from ...model._frozen import Json
-from ...model.ray.job_words import Cause
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
@@ -37,4 +36,4 @@ class Submitter(JobHook):
 class Attempt(JobHook):
     """An attempt that is under way. The first cause that is added, with its reason, fails it."""
 
-    failures: list[tuple[Cause, str]] = attrs.Factory(list)
+    failures: list[tuple[str, str]] = attrs.Factory(list)

@@ -83,7 +83,7 @@ def enter(
 
 
 def fail(
-    draft: Draft[RayJob], status: JobStatus, cause: Cause, reason: str, *, stop: bool | None = None
+    draft: Draft[RayJob], status: JobStatus, cause: str, reason: str, *, stop: bool | None = None
 ) -> None:
     """Unless `stop` says otherwise, a job that Ray may still run is to be stopped."""
     job = draft.root
@@ -97,14 +97,14 @@ def fail(
     status = evolve(
         _fit_to_store(draft, status) if rays_verdict else evolve(status, message=reason),
         job_deployment_status=(State.RETRYING if retry else State.FAILED).value,
-        reason=cause.value,
+        reason=str(cause),
         failed=failed,
         end_time=status.end_time if retry else whole_second(draft),
     )
     draft.do(
         MarkFailed(
             root=draft.ref,
-            cause=cause.value,
+            cause=str(cause),
             resource_version=job.resource_version,
             status=status,
             previous=job.status,
@@ -126,7 +126,7 @@ def finish(draft: Draft[RayJob], status: JobStatus, cause: Cause = Cause.NONE) -
     enter(draft, status, State.COMPLETE, reason)
 
 
-def finish_or_fail(draft: Draft[RayJob], status: JobStatus, cause: Cause, reason: str) -> None:
+def finish_or_fail(draft: Draft[RayJob], status: JobStatus, cause: str, reason: str) -> None:
     """A result that Ray has already given outranks whatever went wrong afterwards."""
     if status.job_status in TERMINAL:
         finish(draft, status)

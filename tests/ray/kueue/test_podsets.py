@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kuberay_core import Create, CreatePod, Workload, pod_sets, pods_to_ungate
+from kuberay_core import KUBERAY, Create, CreatePod, Feature, NewPod, Workload, pod_sets, pods_to_ungate
+from kuberay_core.kinds import RAY_CLUSTER
 from kuberay_core.model import Pod
 from tests import builders as b
 from tests.builders import Json
@@ -145,3 +146,50 @@ def test_a_terminating_pod_that_holds_the_room_is_named() -> None:
     """Its replacement stays gated until it has gone."""
     (decision,) = pods_to_ungate([pod("old", deletion_timestamp=b.NOW), pod("new", gated=True)], {"g": 1})
     assert (decision.ungate, decision.still_gated, decision.room_held_by) == ((), ("new",), ("old",))
+
+
+def limit_range(name: str = "usual", **item: Json) -> Json:
+    return b.resource("LimitRange", name, spec={"limits": [{"type": "Container", **item}]})
+
+
+@pytest.mark.parametrize(
+    ("ranges", "total"),
+    [
+        ([limit_range(defaultRequest={"cpu": "300m"}, default={"cpu": 1})], {"cpu": "600m"}),
+        ([limit_range(max={"memory": "1Gi"}, min={"cpu": "250m"})], {"cpu": "500m", "memory": "2Gi"}),
+        ([limit_range("b", default={"cpu": 2}), limit_range("a", default={"cpu": 1})], {"cpu": "2"}),
+        ([b.resource("LimitRange", "x", spec={"limits": [{"type": "Pod", "max": {"cpu": 4}}]})], {}),
+        ([limit_range(default={"cpu": 1}) | {"metadata": {"name": "x", "namespace": "other"}}], {}),
+    ],
+)
+def test_a_namespaces_limit_ranges_fill_the_gaps(ranges: list[Json], total: Json) -> None:
+    """For two pods that ask for nothing. A manifest gets the defaults that the API server would give it."""
+    cluster = b.ray_cluster(b.group(template=b.template(resources={})))
+    assert {name: str(q) for name, q in workload(cluster, *ranges).pod_sets[1].requests.items()} == total
+
+
+def test_a_default_request_hides_a_limit_from_kueue_but_not_from_kubernetes() -> None:
+    """The real pod requests its limit."""
+    found = workload(b.ray_cluster(), limit_range(defaultRequest={"cpu": "100m"}))
+    assert str(found.pod_sets[0].requests["cpu"]) == "100m"
+    assert [report.message for report in found.reports] == [
+        "for each pod of set head, Kueue counts only cpu 100m of 1"
+    ]
+
+
+def test_the_history_collector_counts_in_every_set_whatever_its_gate() -> None:
+    """Kueue reads only the spec."""
+    cluster = b.ray_cluster(b.group(), historyServerOptions={"collectorOptions": {"image": "collector"}})
+    assert totals(cluster, 0) == {"cpu": "1050m", "memory": "2112Mi"}
+    assert totals(cluster, 1) == {"cpu": "2100m", "memory": "4224Mi"}
+
+
+def _add_proxy(pod: NewPod) -> None:
+    pod.manifest["spec"]["containers"].append({"name": "proxy", "resources": {"limits": {"cpu": "250m"}}})
+
+
+def test_a_container_that_any_feature_adds_is_counted() -> None:
+    """The pod sets name no feature."""
+    operator = KUBERAY.extended(Feature(name="proxy", of=RAY_CLUSTER, edits={NewPod: _add_proxy}))
+    (found,) = pod_sets(first_root([b.ray_cluster(b.group())], operator=operator))
+    assert [str(pod_set.requests["cpu"]) for pod_set in found.pod_sets] == ["1250m", "2500m"]
