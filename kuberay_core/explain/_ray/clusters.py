@@ -12,7 +12,7 @@ from ...model.ray import keys
 from ...model.ray.cluster import Group
 from ...ray.cluster.census import Census
 from ...ray.cluster.recreate import recreates
-from ...ray.kueue.values import pod_requests
+from ...ray.pods.requests import pod_requests
 from .. import _causes
 from .._dump import Dump, kubectl, note, warning
 from .._gaps import fetch_everything
