@@ -13,6 +13,7 @@ from .features.route import ROUTES
 from .features.storage import EMBEDDED_STORAGE
 from .features.submitter_restart import SUBMITTER_RESTARTS
 from .features.tls import MUTUAL_TLS
+from .gangs import BATCH_SCHEDULING
 from .job.controller import JOBS
 from .kubernetes_proxy import PROXY_FEATURES
 from .service.controller import SERVICES
@@ -34,5 +35,6 @@ KUBERAY = Operator(
         TICK_EVIDENCE,
         INCREMENTAL_UPGRADES,
         *PROXY_FEATURES,
+        *BATCH_SCHEDULING,
     ),
 )
