@@ -3,17 +3,22 @@
 import os
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import wraps
 from typing import Any
 
+import attrs
 import click
 
 from .._codec.strict import moment
+from .._codec.yaml_text import Aliased, TextError
 from ..engine.operator import Operator
 from ..model import InputError, Settings
 from ..ray.operator import KUBERAY
+from .files import display_name, read_file
+
+Command = Callable[..., None]
 
 paths_argument = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 now_option = click.option("--now", metavar="TIME", help="Fix the clock, as in 2030-01-01T12:00:00Z.")
@@ -56,25 +61,44 @@ operator_option = click.option(
 )
 
 
-def _gates(text: str) -> dict[str, bool]:
-    gates = {}
-    for entry in filter(str.strip, text.split(",")):
-        name, _, word = map(str.strip, entry.partition("="))
-        if word.lower() not in ("true", "false"):
-            raise InputError(f"--feature-gates: expected {name}=true or {name}=false")
-        gates[name] = word.lower() == "true"
-    return gates
+def settings_with(gates: Mapping[str, bool]) -> Callable[[Command], Command]:
+    """Gives the command `settings`, which is None unless the user has said what they are.
+
+    They are read as `run` reads them. `gates` stand unless the user names some.
+    """
+
+    def decorator(command: Command) -> Command:
+        @click.option("--feature-gates", metavar="NAME=BOOL,...", help="The operator's feature gates.")
+        @click.option("--batch-scheduler", metavar="NAME", help="The operator's batch scheduler.")
+        @click.option("--config", metavar="FILE", help="The operator's configuration file.")
+        @wraps(command)
+        def with_settings(
+            feature_gates: str | None, batch_scheduler: str | None, config: str | None, **others: Any
+        ) -> None:
+            given = {"feature-gates": feature_gates, "batch-scheduler": batch_scheduler}
+            flags = {flag: value for flag, value in given.items() if value is not None}
+            settings = _configured(config, flags) if flags or config else None
+            if settings and feature_gates is None:
+                settings = attrs.evolve(settings, feature_gates=gates)
+            command(settings=settings, **others)
+
+        return with_settings
+
+    return decorator
 
 
-def settings_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command `settings`, which is None unless the user has said what they are."""
+settings_options = settings_with({})
 
-    @click.option("--feature-gates", metavar="NAME=BOOL,...", help="The operator's feature gates.")
-    @wraps(command)
-    def with_settings(feature_gates: str | None, **others: Any) -> None:
-        command(
-            settings=None if feature_gates is None else Settings(feature_gates=_gates(feature_gates)),
-            **others,
-        )
 
-    return with_settings
+def _configured(path: str | None, flags: Mapping[str, str]) -> Settings:
+    from ..ray.configuration import configure  # imported late: most runs have no need of it
+
+    if path is None:
+        return configure(flags=flags).settings
+    try:
+        documents = read_file(path, Aliased()).documents
+    except TextError as error:
+        raise InputError(f"{display_name(path)}: {error}") from None
+    if len(documents) != 1:
+        raise InputError(f"{display_name(path)}: expected one document, of kind Configuration")
+    return configure(documents[0][1], flags).settings

@@ -14,6 +14,7 @@ from ..model import Action, CreatePod, Plan, Ref, Report, Resource, Settings, Un
 from ..ray.defaults import KUBERAY, plan
 from ..ray.roots import Root
 from . import _causes, _gaps
+from ._codes import STAGES, Stage
 from ._dump import Dump, dumps, is_applied, note, warning
 from ._pods import diagnose_pods
 from ._ray.diagnosis import RayDiagnosis
@@ -60,6 +61,8 @@ def _diagnoses(dump: Dump) -> Iterator[Diagnosis]:
     ):
         share = Plan(actions=tuple(actions[ref]), waits=tuple(waits[ref]), reports=tuple(reports[ref]))
         findings = tuple(_findings(dump, ref, share, ray))
+        if any(one.level == "invalid" and STAGES.get(one.code) is Stage.SERVER for one in findings):
+            share = Plan(reports=share.reports)  # no controller ever sees it
         yield Diagnosis(root=ref, position=dump.position(ref), findings=findings, plan=share)
 
 
@@ -73,8 +76,7 @@ def _by_root(items: Iterable[_Item]) -> dict[Ref, list[_Item]]:
 def _findings(dump: Dump, ref: Ref, share: Plan, ray: RayDiagnosis) -> list[Report]:
     root, found = dump.objects.peek(ref), beside_plan(dump, ref, share.reports)
     if not isinstance(root, Resource) or any(
-        report.level in ("invalid", "unsupported") or report.code == "ManagedElsewhere"
-        for report in share.reports
+        report.level in ("invalid", "unsupported") or report.code == "ManagedElsewhere" for report in found
     ):
         return found
     found = [_gaps.unless_left_out(report, dump, root) for report in found]

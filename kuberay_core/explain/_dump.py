@@ -62,16 +62,14 @@ def dumps(
     objects: Iterable[Fields], now: datetime, settings: Settings | None, operator: Operator
 ) -> list["Dump"]:
     """The input as one dump, and one more for each further manifest of a name, as two overlays give."""
-    entries: list[Entry] = []
-    rivals: list[Entry] = []
-    manifests: dict[Ref, Fields] = {}
-    paged = False
-    for position, given in enumerate([objects] if isinstance(objects, Mapping) else objects):
-        paged |= bool(at(given, "metadata", "continue"))
-        for kind, obj in unpacked([given], operator.by_name):
-            manifest = kind and kind.key in operator.by_root and not is_applied(obj)
-            rival = kind and manifest and manifests.setdefault(ref_of(kind.key, obj), obj) != obj
-            (rivals if rival else entries).append((position, kind, obj))
+    given = [objects] if isinstance(objects, Mapping) else list(objects)
+    paged = any(at(one, "metadata", "continue") for one in given)
+    every = [(n, kind, obj) for n, one in enumerate(given) for kind, obj in unpacked([one], operator.by_name)]
+    roots = [(ref_of(kind.key, obj), obj) for _, kind, obj in every if kind and kind.key in operator.by_root]
+    first = {ref: obj for ref, obj in roots if is_applied(obj)}
+    others = {id(obj) for ref, obj in roots if not is_applied(obj) and first.setdefault(ref, obj) != obj}
+    entries = [entry for entry in every if id(entry[2]) not in others]
+    rivals = [entry for entry in every if id(entry[2]) in others]
     return [Dump(some, now, settings, operator, paged) for some in (entries, *([one] for one in rivals))]
 
 

@@ -1,5 +1,6 @@
 """Reading JSON that nothing has checked. What is absent or of another shape reads as empty."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,3 +48,18 @@ def amounts(value: object, *keys: str) -> dict[str, Quantity]:
         except InputError:
             continue
     return found
+
+
+def nearest(value: object, path: str) -> str:
+    """The longest start of a path, such as `spec.containers[1].name`, that leads to something."""
+    end = 0
+    for step in re.finditer(r"\[(\d+)\]|[^.\[]+", path):
+        value = next(iter(items(value)[int(step[1]) :]), None) if step[1] else at(value, step[0])
+        if value is None:
+            break
+        end = step.end()
+    return path[:end]
+
+
+def is_within(path: str, outer: str) -> bool:
+    return path.startswith(outer) and path[len(outer) :][:1] in ".["

@@ -48,8 +48,10 @@ def test_a_fraction_of_a_cpu_is_the_same_however_it_is_spelt(cli):
             given=TEXT.replace("name: ray,", f"name: ray, resources: {{limits: {{cpu: {cpu}}}}},"),
         ).stdout
 
-    assert table("0.5") == table("500m") == table('"0.5"')
-    assert "cpu=1500m" in table("0.5")
+    assert table("500m") == table('"0.5"')
+    assert "cpu=1500m" in table("500m")
+    assert table("0.5").startswith(table("500m"))
+    assert "got a fraction" in table("0.5")  # the API server takes it only in quotes
 
 
 def test_a_large_yaml_file_reads_the_same(cli):
@@ -115,7 +117,7 @@ def test_a_slip_in_a_ray_resources_kind_gets_a_hint(cli, command, api_version, k
     assert ("did you mean ray.io/v1 RayCluster?" in result.output) == hinted
 
 
-@pytest.mark.parametrize("arguments", [["no-such-file"], ["."], [STUCK, "--now", "noon"]])
+@pytest.mark.parametrize("arguments", [["no-such-file"], [STUCK, "--now", "noon"]])
 def test_bad_arguments_exit_2(cli, arguments):
     assert cli("plan", *arguments).exit_code == 2
 

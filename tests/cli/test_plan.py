@@ -133,7 +133,9 @@ def test_a_serving_service_is_said_not_to_have_been_asked_and_is_left_alone(cli)
     ],
 )
 def test_a_bad_resource_is_reported_and_the_rest_planned(cli, group, code, message):
-    result = cli("plan", "-", STUCK, given=resource("RayCluster", plain_cluster_spec(1, **group)))
+    result = cli(
+        "plan", "-", STUCK, "--now", NOON, given=resource("RayCluster", plain_cluster_spec(1, **group))
+    )
     assert (result.exit_code, message in result.stdout, "index 3" in result.stdout) == (code, True, True)
 
 

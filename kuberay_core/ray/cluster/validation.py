@@ -14,34 +14,41 @@ from .. import names
 from .idle import idle_advisories
 
 MAX_HOSTS = 10_000
-_HEAD = "headGroupSpec"
+_HEAD, _CONTAINERS = "headGroupSpec", "template.spec.containers"
 
 
 def cluster_problem(cluster: RayCluster, operator: Operator) -> tuple[str, Problem] | None:
     """The first broken rule, with the reason of its event."""
-    for fault in syntax.name_problems(cluster.meta.name, 53):
-        return "InvalidRayClusterMetadata", fault
-    problem = _first_problem(cluster, operator)
-    strategy = cluster.spec.upgrade_strategy.type
-    if problem is None and strategy is not None:
-        if strategy not in list(ClusterUpgrade):
-            problem = Problem("spec.upgradeStrategy.type", "must be Recreate or None")
-        elif cluster.meta.labels.get(keys.ORIGIN_KIND) in ("RayJob", "RayService"):
-            problem = Problem(
-                "spec.upgradeStrategy.type", "cannot be set on the cluster of a RayJob or RayService"
-            )
-    return ("InvalidRayClusterSpec", problem) if problem else None
+    return next(cluster_problems(cluster, operator), None)
+
+
+def cluster_problems(cluster: RayCluster, operator: Operator) -> Iterator[tuple[str, Problem]]:
+    for problem in syntax.name_problems(cluster.meta.name, 53):
+        yield "InvalidRayClusterMetadata", problem
+    code, strategy = "InvalidRayClusterSpec", cluster.spec.upgrade_strategy.type
+    for problem in _problems(cluster, operator):
+        yield code, problem
+    if strategy not in (None, *ClusterUpgrade):
+        yield code, Problem("spec.upgradeStrategy.type", "must be Recreate or None")
+    elif strategy and cluster.meta.labels.get(keys.ORIGIN_KIND) in ("RayJob", "RayService"):
+        yield (
+            code,
+            Problem("spec.upgradeStrategy.type", "cannot be set on the cluster of a RayJob or RayService"),
+        )
 
 
 def spec_problem(spec: ClusterSpec, annotations: Mapping[str, str], operator: Operator) -> Problem | None:
-    """The first rule that a cluster with this spec would break. Its path starts inside the spec."""
+    return next(spec_problems(spec, annotations, operator), None)
+
+
+def spec_problems(spec: ClusterSpec, annotations: Mapping[str, str], operator: Operator) -> Iterator[Problem]:
+    """The rules that a cluster with this spec would break. Their paths start inside the spec."""
     meta = Meta(name="", namespace="", uid="", annotations=FrozenMap(annotations))
-    problem = _first_problem(RayCluster(meta=meta, spec=spec), operator)
-    if problem is None:
-        return None
-    if problem.path.startswith("spec."):
-        return attrs.evolve(problem, path=problem.path.removeprefix("spec."))
-    return attrs.evolve(problem, path="", message=f"would make an invalid cluster: {problem}")
+    for problem in _problems(RayCluster(meta=meta, spec=spec), operator):
+        if problem.path.startswith("spec."):
+            yield attrs.evolve(problem, path=problem.path.removeprefix("spec."))
+        else:
+            yield attrs.evolve(problem, path="", message=f"would make an invalid cluster: {problem}")
 
 
 def advisories(cluster: RayCluster, operator: Operator) -> tuple[Problem, ...]:
@@ -50,13 +57,13 @@ def advisories(cluster: RayCluster, operator: Operator) -> tuple[Problem, ...]:
     return (*found, *idle_advisories(cluster.spec)) if cluster.spec.idle_termination_options else found
 
 
-def _first_problem(cluster: RayCluster, operator: Operator) -> Problem | None:
-    if problem := _own_problem(cluster.spec):  # so that features judge only a spec with sound groups
-        return problem.under("spec")
-    for problem in _of_features(cluster, operator):
-        if problem.level in ("invalid", "unsupported"):
-            return problem
-    return None
+def _problems(cluster: RayCluster, operator: Operator) -> Iterator[Problem]:
+    own = _own_problems(cluster.spec)
+    yield from own
+    if not any(problem.path.endswith(_CONTAINERS) for problem in own):  # features may count on one
+        for problem in _of_features(cluster, operator):
+            if problem.level in ("invalid", "unsupported"):
+                yield problem
 
 
 @cached_on
@@ -65,8 +72,8 @@ def _of_features(cluster: RayCluster, operator: Operator) -> tuple[Problem, ...]
 
 
 @cached_on
-def _own_problem(spec: ClusterSpec) -> Problem | None:
-    return next(_groups(spec), None)
+def _own_problems(spec: ClusterSpec) -> tuple[Problem, ...]:
+    return tuple(problem.under("spec") for problem in _groups(spec))
 
 
 def _groups(spec: ClusterSpec) -> Iterator[Problem]:
@@ -83,7 +90,7 @@ def _groups(spec: ClusterSpec) -> Iterator[Problem]:
 
 def _any_group(group: Group) -> Iterator[Problem]:
     if not group.template.spec.containers:
-        yield Problem("template.spec.containers", "needs at least one container")
+        yield Problem(_CONTAINERS, "needs at least one container")
     for param in ("num-cpus", "num-gpus", "memory", "resources"):
         if group.resources and group.ray_start_params.get(param):
             yield Problem(f"rayStartParams.{param}", "cannot be combined with the group's resources field")

@@ -1,5 +1,6 @@
 """Which RayCronJobs can be run."""
 
+from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,7 @@ from ...engine.operator import Operator
 from ...model import InputError, Meta, Problem, RayCronJob, RayJob
 from ...model._memo import cached_on
 from ...model.ray.cron import CronJobSpec
-from ..job.validation import job_problem
+from ..job.validation import job_problems
 from .schedule import Schedule, parse_schedule
 
 _LONGEST_NAME = 36  # a RayJob's 47, less the tick
@@ -18,10 +19,14 @@ _LONGEST_NAME = 36  # a RayJob's 47, less the tick
 
 def cron_job_problem(cron: RayCronJob, operator: Operator) -> Problem | None:
     """The first broken rule."""
-    for problem in syntax.name_problems(cron.name, _LONGEST_NAME):
-        return problem
-    schedule = schedule_of(cron.spec)
-    return schedule if isinstance(schedule, Problem) else _template_problem(cron.spec, operator)
+    return next(cron_job_problems(cron, operator), None)
+
+
+def cron_job_problems(cron: RayCronJob, operator: Operator) -> Iterator[Problem]:
+    yield from syntax.name_problems(cron.name, _LONGEST_NAME)
+    if isinstance(schedule := schedule_of(cron.spec), Problem):
+        yield schedule
+    yield from _template_problems(cron.spec, operator)
 
 
 @cached_on
@@ -49,9 +54,8 @@ def template_job(spec: CronJobSpec) -> RayJob:
 
 
 @cached_on
-def _template_problem(spec: CronJobSpec, operator: Operator) -> Problem | None:
-    found = job_problem(template_job(spec), operator)
-    return in_template(found[1]) if found else None
+def _template_problems(spec: CronJobSpec, operator: Operator) -> tuple[Problem, ...]:
+    return tuple(in_template(problem) for _, problem in job_problems(template_job(spec), operator))
 
 
 def in_template(problem: Problem) -> Problem:

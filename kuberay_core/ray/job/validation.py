@@ -11,7 +11,7 @@ from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.job import DeletionStrategy
 from ...model.ray.job_words import POLICIES, Mode, Policy, State
-from ..cluster.validation import spec_problem
+from ..cluster.validation import spec_problems
 from ..dashboard import fits_a_path
 from ..manifests import ray_at_least
 from ..network.ports import head_ports
@@ -20,15 +20,19 @@ from .submission import resource_amounts
 
 def job_problem(job: RayJob, operator: Operator) -> tuple[str, Problem] | None:
     """The first broken rule, with the reason of its event."""
+    return next(job_problems(job, operator), None)
+
+
+def job_problems(job: RayJob, operator: Operator) -> Iterator[tuple[str, Problem]]:
     for problem in syntax.name_problems(job.name, 47):
-        return "InvalidRayJobMetadata", problem
+        yield "InvalidRayJobMetadata", problem
     for problem in _spec(job.spec, job.meta.annotations, operator):
-        return "InvalidRayJobSpec", problem.under("spec")
+        yield "InvalidRayJobSpec", problem.under("spec")
     if job.status.job_deployment_status == State.WAITING and job.spec.submission_mode != Mode.INTERACTIVE:
-        return "InvalidRayJobStatus", Problem(
-            "spec.submissionMode", "must be InteractiveMode while the job is Waiting"
+        yield (
+            "InvalidRayJobStatus",
+            Problem("spec.submissionMode", "must be InteractiveMode while the job is Waiting"),
         )
-    return None
 
 
 def _spec(spec: JobSpec, annotations: Mapping[str, str], operator: Operator) -> Iterator[Problem]:
@@ -114,8 +118,7 @@ def _cluster(
 ) -> Iterator[Problem]:
     if cluster.auth_options and cluster.auth_options.enable_k8s_token_auth:
         yield Problem("authOptions.enableK8sTokenAuth", "cannot be used by a RayJob")
-    if problem := spec_problem(cluster, annotations, operator):
-        yield problem
+    yield from spec_problems(cluster, annotations, operator)
     pod = cluster.head_group_spec.template.spec
     if spec.submission_mode == Mode.SIDECAR:
         if pod.restart_policy not in ("", "Never"):

@@ -1,0 +1,130 @@
+"""What is known of a manifest of Ray's: its schema, KubeRay's rules, and the pods that it makes."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ..._codec.fields import Fields
+from ...engine.snapshots import operator_of
+from ...model import ClusterSpec, FrozenMap, Problem, RayCluster, RayCronJob, RayJob, Snapshot
+from ...model._frozen import Json
+from ...model.ray import keys
+from ...ray.cluster.validation import advisories, cluster_problems
+from ...ray.cron.validation import cron_job_problems, in_template, template_job
+from ...ray.job.validation import job_problems
+from ...ray.pods.builder import group_pod
+from ...ray.roots import Root, cluster_spec
+from ...ray.service.validation import service_problem
+from .._codes import Code
+from .._loose import at, items, mapping, nearest
+from .._pod_rules import pod_problems
+from .._schema import Schema
+from .advice import advice, groups
+
+AnyRoot = Root | RayCronJob
+
+_CLUSTERS = {
+    "RayCluster": "spec",
+    "RayJob": "spec.rayClusterSpec",
+    "RayService": "spec.rayClusterConfig",
+    "RayCronJob": "spec.jobTemplate.rayClusterSpec",
+}
+# Ray's autoscaler has these, and the CRDs of v1.7.0 do not yet.
+_IDLING: list[Json] = [
+    {"type": "string"},
+    {"type": "boolean"},
+    {"type": "integer", "format": "int32"},
+]
+_OPERATORS_VOLUMES = ("shared-mem", "ray-logs", "ray-token", "ray-tls")
+
+
+@cache
+def _schemas() -> dict[str, Schema]:
+    data = json.loads(Path(__file__).with_name("schema.json").read_bytes())
+    nodes, text = data["nodes"], len(data["nodes"])
+    nodes += [*_IDLING, {"type": "object", "fields": {"policy": text, "timeoutSeconds": text + 2}}]
+    for node in nodes:
+        if "authOptions" in node.get("fields", ()):
+            node["fields"] |= {"idleSuspend": text + 1, "idleTerminationOptions": text + 3}
+    return {name: Schema(nodes, root) for name, root in data["specs"].items()}
+
+
+def schema_of(api_version: object, kind: str) -> Schema | None:
+    """Of the spec."""
+    return _schemas().get(f"{api_version} {kind}")
+
+
+def refusals(root: AnyRoot, snapshot: Snapshot) -> list[Problem]:
+    """Every rule of KubeRay's that it breaks, whoever manages it."""
+    operator = operator_of(snapshot)
+    if isinstance(root, RayCronJob):
+        found = ((Code.CRON_JOB.value, problem) for problem in cron_job_problems(root, operator))
+        return [attrs.evolve(problem, code=code) for code, problem in found]
+    rules: Any = (
+        cluster_problems
+        if isinstance(root, RayCluster)
+        else job_problems
+        if isinstance(root, RayJob)
+        else lambda *given: filter(None, [service_problem(*given)])
+    )
+    return [attrs.evolve(problem, code=code) for code, problem in rules(root, operator)]
+
+
+def doubts(root: AnyRoot, snapshot: Snapshot) -> Iterator[Problem]:
+    """What is accepted, and may not work."""
+    if isinstance(root, RayCronJob):
+        yield from map(in_template, doubts(template_job(root.spec), snapshot))
+        return
+    yield from advice(root)
+    path, spec = cluster_spec(root)
+    if spec and all(group.template.spec.containers for _, group in groups(spec)):
+        for problem in advisories(_cluster_of(root, spec), operator_of(snapshot)):
+            if problem.level == "warning":
+                yield attrs.evolve(problem, path=problem.path.replace("spec", path, 1))
+
+
+def _cluster_of(root: Root, spec: ClusterSpec) -> RayCluster:
+    if isinstance(root, RayCluster):
+        return root
+    meta = attrs.evolve(root.meta, labels=FrozenMap({keys.ORIGIN_KIND: root.kind}))
+    return RayCluster(meta=meta, spec=spec)
+
+
+def pods(fields: Fields, sound: AnyRoot | None, snapshot: Snapshot) -> Iterator[Problem]:
+    """Of the pods as the operator builds them, if it accepts the resource, and else of their templates."""
+    path = _CLUSTERS[fields["kind"]]
+    written = mapping(fields, *path.split("."))
+    templates = [at(written, "headGroupSpec", "template")]
+    templates += [at(group, "template") for group in items(written, "workerGroupSpecs")]
+    root = template_job(sound.spec) if isinstance(sound, RayCronJob) else sound
+    spec = cluster_spec(root)[1] if root else None
+    if root and spec:
+        cluster = _cluster_of(root, spec)
+        built = [group_pod(snapshot, cluster, group, {}) for _, group in groups(spec)]
+    else:
+        built = [_with_our_volumes(mapping(template)) for template in templates]
+    for position, (template, pod) in enumerate(zip(templates, built, strict=True)):
+        group = f"workerGroupSpecs[{position - 1}]" if position else "headGroupSpec"
+        yield from (_in_template(p, template).under(f"{path}.{group}.template") for p in pod_problems(pod))
+    job = path.rpartition(".")[0]
+    if submitter := job and mapping(fields, *job.split("."), "submitterPodTemplate"):
+        found = pod_problems(_with_our_volumes(submitter))
+        yield from (problem.under(f"{job}.submitterPodTemplate") for problem in found)
+
+
+def _with_our_volumes(template: Fields) -> Json:
+    spec = mapping(template, "spec")
+    volumes = [*items(spec, "volumes"), *({"name": name} for name in _OPERATORS_VOLUMES)]
+    return {**template, "spec": {**spec, "volumes": volumes}} if spec else dict(template)
+
+
+def _in_template(problem: Problem, template: object) -> Problem:
+    """The operator only appends, so a path into the pod is one into its template, as far as that goes."""
+    path = nearest(template, problem.path)
+    if "[" not in problem.path[len(path) :]:
+        return problem
+    return attrs.evolve(problem, path=path, message=f"with what the operator adds, {problem}", code="")
