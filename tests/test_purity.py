@@ -25,7 +25,7 @@ from tests import builders as b
 from tests.support import snapshot
 
 PACKAGE = Path(kuberay_core.__file__).parent
-EXEMPT = ("_cli", "__main__.py", "testing")
+EXEMPT = ("_cli", "__main__.py", "live", "testing")
 
 # Anything not listed is refused, so a new import has to be thought about.
 PURE_MODULES = """

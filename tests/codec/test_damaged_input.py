@@ -55,6 +55,8 @@ REPLIES: Json = {
     "healthz": "success",
 }
 
+SUBMITTER = {"spec": b.template()["spec"] | {"restartPolicy": "Never"}}
+
 
 def running_cluster() -> list[Json]:
     cluster = b.ray_cluster(
@@ -145,7 +147,7 @@ WORLDS: list[Json] = json.loads(
                 running_cluster(),
                 featureful_cluster(),
                 deleted_cluster(),
-                job("Initializing", submitterPodTemplate=b.template(), metadata={"a": "b"}),
+                job("Initializing", submitterPodTemplate=SUBMITTER, metadata={"a": "b"}),
                 job("Initializing", submissionMode="SidecarMode")[:1],
                 job("Running", submissionMode="SidecarMode"),
                 job("Running", submissionMode="HTTPMode", entrypointResources='{"x": 1}'),

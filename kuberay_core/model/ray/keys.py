@@ -43,7 +43,6 @@ CLAIM_SIZE = OWN_PREFIX + "claim-size"
 SERVE_CONFIGS = OWN_PREFIX + "serve-configs"
 NO_WORKER_PROXY = OWN_PREFIX + "no-worker-proxy"
 GOAL = OWN_PREFIX + "goal"
-RETIRED_AT = OWN_PREFIX + "retired-at"
 DELETE_AFTER = OWN_PREFIX + "delete-after"
 
 KUEUE_ELASTIC = "kueue.x-k8s.io/elastic-job"  # both an annotation and a scheduling gate

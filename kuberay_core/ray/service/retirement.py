@@ -15,10 +15,12 @@ from ..network.stable_services import selected_cluster
 from . import gateway
 from .sides import stable_names
 
+_LENGTH = "retirement/"  # a note for each old cluster: the seconds that its wait had left when first seen
 
-def _stored_time(cluster: RayCluster, key: str) -> datetime | None:
+
+def _stored_deadline(cluster: RayCluster) -> datetime | None:
     try:
-        return moment(cluster.meta.annotations.get(key))
+        return moment(cluster.meta.annotations.get(keys.DELETE_AFTER))
     except InputError:
         return None
 
@@ -36,34 +38,35 @@ def retire_clusters(draft: Draft[RayService], wanted: Collection[str] = ()) -> N
         service.status.pending_service_status.ray_cluster_name,
         *map(selected_cluster, [*fronts, *draft.objects.owned(Service, service)]),
     }
+    lengths = {key: draft.notes.pop(key) for key in list(draft.notes) if key.startswith(_LENGTH)}
     for cluster in draft.objects.owned(RayCluster, service):
         if cluster.name not in in_use and not cluster.terminating:
             if route and keys.DELETE_AFTER not in cluster.meta.annotations and gateway.lags(route):
                 draft.wait(route.ref, "readiness", f"its Gateway may still route to cluster {cluster.name}")
             else:
-                _retire(draft, cluster)
+                _retire(draft, cluster, lengths.get(_LENGTH + cluster.name))
         elif cluster.name in in_use and keys.DELETE_AFTER in cluster.meta.annotations:
-            draft.annotate(
-                cluster, {keys.DELETE_AFTER: None, keys.RETIRED_AT: None}, "it is in use again", "reprieve"
-            )
+            draft.annotate(cluster, {keys.DELETE_AFTER: None}, "it is in use again", "reprieve")
 
 
-def _retire(draft: Draft[RayService], cluster: RayCluster) -> None:
-    deadline = _stored_time(cluster, keys.DELETE_AFTER)
+def _retire(draft: Draft[RayService], cluster: RayCluster, length: str | None) -> None:
+    deadline = _stored_deadline(cluster)
     if deadline is None:
         delay = timedelta(seconds=draft.root.spec.ray_cluster_deletion_delay_seconds)
         if delay < timedelta(0):  # an invalid delay sets no deadline, not even the default
             return
         deadline = draft.now + delay
         reason = f"cluster {cluster.name} no longer serves, and will be deleted in {duration(delay)}"
-        times = {keys.DELETE_AFTER: deadline.isoformat(), keys.RETIRED_AT: draft.now.isoformat()}
-        step = draft.annotate(cluster, times, reason, "retire")
+        draft.notes[_LENGTH + cluster.name] = str(delay.total_seconds())
+        step = draft.annotate(cluster, {keys.DELETE_AFTER: deadline.isoformat()}, reason, "retire")
         draft.announce("ScheduledRayClusterDeletion", reason, needs=(step,))
         if draft.hold_back(step):  # no deadline is stored, so there is none to wake for
             return
     else:
-        if since := _stored_time(cluster, keys.RETIRED_AT):  # the first release stored only the deadline
-            deadline = draft.by_our_clock(since) + (deadline - since)
+        # A clock that goes back must not lengthen the wait, and an edit of the delay must not move it.
+        delay = timedelta(seconds=float(length)) if length else max(deadline - draft.now, timedelta(0))
+        draft.notes[_LENGTH + cluster.name] = str(delay.total_seconds())
+        deadline = draft.by_our_clock(deadline - delay) + delay
         if draft.now >= deadline:
             draft.delete(cluster, "it no longer serves, and its deletion delay has passed")
             return
