@@ -38,6 +38,7 @@ _QUEUE_LABELS = (
 
 def plan_cron_job(draft: Draft[RayCronJob]) -> None:
     cron = draft.root
+    _report_lost_ticks(draft)
     if cron.terminating or draft.ref in draft.unmet or _record_last_run(draft):
         return
     if problem := cron_job_problem(cron, draft.operator):
@@ -55,6 +56,14 @@ def plan_cron_job(draft: Draft[RayCronJob]) -> None:
     else:
         draft.notes.pop(_MADE, None)
     draft.wait(draft.ref, "deadline", "the next RayJob is created", until=schedule.after(tick or previous))
+
+
+def _report_lost_ticks(draft: Draft[RayCronJob]) -> None:
+    """A create that meets a namesake counts as done, and only later does the cache show whose that is."""
+    for clash in (expectation for expectation in draft.memory.expectations if expectation.clashes):
+        found = draft.objects.get(RayJob, draft.namespace, clash.target.name)
+        if found and found.owner_uid != draft.root.uid:
+            draft.name_taken(found)
 
 
 def _record_last_run(draft: Draft[RayCronJob]) -> bool:

@@ -54,7 +54,7 @@ def _validate(cluster: RayCluster) -> tuple[Problem, ...]:
 
 @cached_on
 def _problems(spec: ClusterSpec) -> tuple[Problem, ...]:
-    options = spec.history_server_options and spec.history_server_options.collector_options
+    options = spec.history_server_options.collector_options if spec.history_server_options else None
     if options is None:
         return (Problem(_PATH, "is required"),)
     namesakes = [

@@ -157,6 +157,18 @@ def _let_clean_up_start(pod: CleanUpPod) -> None:
         ray["env"] = [entry for entry in ray["env"] if entry["name"] not in _ENV]
 
 
+def _issuers(cluster: RayCluster) -> list[str]:
+    return issuer_names(cluster) if cluster.spec.tls_options else []
+
+
+def _certificates(cluster: RayCluster) -> list[str]:
+    return certificate_names(cluster) if cluster.spec.tls_options else []
+
+
+def _secrets(cluster: RayCluster) -> list[str]:
+    return secret_names(cluster) if cluster.spec.tls_options else []
+
+
 def _gate_is_on(settings: Settings) -> bool:
     return settings.feature_gates[gates.TLS]
 
@@ -165,7 +177,11 @@ MUTUAL_TLS = Feature(
     name="mutual TLS",
     of=RAY_CLUSTER,
     owns=[ISSUER, CERTIFICATE, Owns(SECRET, ["patch"])],
-    reads=[Reads(ISSUER, issuer_names), Reads(CERTIFICATE, certificate_names), Reads(SECRET, secret_names)],
+    reads=[
+        Reads(ISSUER, _issuers),
+        Reads(CERTIFICATE, _certificates),
+        Reads(SECRET, _secrets),
+    ],
     enabled=_gate_is_on,
     validate=_validate,
     wanted=_wanted,

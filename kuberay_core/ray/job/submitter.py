@@ -86,7 +86,7 @@ def sidecar_ended(head: Pod | None) -> Ended | None:
 
 
 def sidecar_verdict(draft: Draft[RayJob], head: Pod | None) -> Ended | None:
-    """As `sidecar_ended`, but a kubelet before 1.35 ignores a container's own policy, and restarts nothing."""
+    """As `sidecar_ended`, with a limit: a kubelet before 1.35 ignores a container's own policy."""
     ended, state = sidecar_ended(head), head and head.submitter
     if not ended and head and state and state.state == "terminated" and state.finished_at:
         consequence = "the submitter counts as failed unless the kubelet has restarted it"

@@ -133,7 +133,7 @@ def pods_wait_for_their_policy(step: Step) -> Verdicts:
 
 def _retains(cluster: Tree | None) -> bool:
     options = dig(cluster, "spec", "gcsFaultToleranceOptions", default=EMPTY)
-    return options.get("backend") == "rocksdb" and dig(options, "storage", "deletionPolicy") == "Retain"
+    return (options.get("backend"), dig(options, "storage", "deletionPolicy")) == ("rocksdb", "Retain")
 
 
 def _wrongly_collected(step: Step, claim: Tree) -> str | None:
@@ -198,7 +198,7 @@ def shortfalls(world: World, root: Tree) -> Iterator[str]:
         policies = owned(world, uid_of(root), _POLICY)
         bare = (pod for pod in pods if not any(_selects(policy, pod) for policy in policies))
         yield from (f"no NetworkPolicy selects pod {name_of(pod)}" for pod in bare)
-    if dig(root, "spec", "headGroupSpec", "enableIngress") and world.settings.openshift:
+    if dig(root, "spec", "headGroupSpec", "enableIngress") and world.snapshot.settings.openshift:
         yield from () if owned(world, uid_of(root), "Route.route.openshift.io") else ["it has no Route"]
 
 

@@ -43,6 +43,31 @@ def test_of_several_missed_ticks_only_the_last_runs_and_takes_the_queue_labels()
     assert not result.actions[-1].poll
 
 
+@pytest.mark.parametrize(
+    "edit", [{"schedule": "@hourly"}, {"schedule": "0 * * * *", "timeZone": "Asia/Taipei"}]
+)
+def test_an_edit_of_the_schedule_runs_only_the_latest_of_its_past_ticks(edit):
+    root = cron(status={"lastScheduleTime": b.at(-5 * 3600)}, **edit)
+    assert created(planned([root], 60, settings=ON)) == [NOON_JOB]
+
+
+def test_a_refused_run_gets_a_warning_and_no_burst_follows():
+    api = Api([cron()], {"POST /rayjobs": (403, {"message": "exceeded quota"})})
+    memory = api.run(settings=ON).memory
+    (event,) = api.sent("POST", "/events")
+    assert (event.body["type"], "exceeded quota" in event.body["note"]) == ("Warning", True)
+    api.replies.clear()
+    api.run(3600, settings=ON, memory=memory)
+    assert len(api.sent("POST", "/rayjobs")) == 1
+
+
+def test_a_namesake_that_the_cache_showed_too_late_is_reported():
+    api = Api([cron()], {"POST /rayjobs": (409, {"reason": "AlreadyExists"})})
+    memory = api.run(settings=ON).memory
+    api.objects.append(b.ray_job(name=NOON_JOB))
+    assert "NameTaken" in codes(api.run(1, settings=ON, memory=memory).plan)
+
+
 def test_a_clock_that_goes_back_brings_no_tick_round_again():
     for after in (-86400, -1, 599):
         assert created(planned([cron(status={"lastScheduleTime": b.at(0)})], after, settings=ON)) == []

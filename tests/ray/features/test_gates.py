@@ -1,0 +1,65 @@
+"""What holds for every gated feature."""
+
+import attrs
+import pytest
+
+from kuberay_core import KUBERAY, Settings, wire
+from tests import builders as b
+from tests.support import planned
+
+from .gated import GATES, ON, Run
+
+BACKEND = [{"name": "STORAGE_BACKEND", "value": "gcs"}, {"name": "GCS_BUCKET", "value": "logs"}]
+EVERYTHING = {key: value for fields in GATES.values() for key, value in fields.items()} | {
+    "historyServerOptions": {"collectorOptions": {"image": "collector:1", "env": BACKEND}}
+}
+
+
+@pytest.mark.parametrize("gate", GATES)
+def test_a_spec_that_needs_a_gate_which_is_off_names_it_and_is_left_alone(gate):
+    spec, off = b.cluster_spec(**GATES[gate]), Settings(feature_gates={"AllAlpha": False})
+    roots = b.ray_cluster(**GATES[gate]), b.ray_job(rayClusterSpec=spec), b.ray_service(rayClusterConfig=spec)
+    for root, path in zip(roots, ("spec.", "spec.rayClusterSpec.", "spec.rayClusterConfig."), strict=True):
+        result = planned([root], settings=off)
+        (report,) = result.reports
+        assert (report.code, result.actions) == ("FeatureGateOff", ())
+        assert gate in report.message
+        assert report.path.startswith(path + next(iter(GATES[gate])))
+
+
+def granted(settings):
+    return {(name, verb) for r in KUBERAY.rules(settings) for name in r["resources"] for verb in r["verbs"]}
+
+
+@pytest.mark.parametrize(
+    ("settings", "watched", "others"),
+    [
+        (Settings(feature_gates={"RayClusterMTLS": True}), {"issuers", "certificates"}, {"secrets"}),
+        (Settings(feature_gates={"RayClusterNetworkPolicy": True}), {"networkpolicies"}, set()),
+        (
+            Settings(feature_gates={"GCSFaultToleranceEmbeddedStorage": True}),
+            {"persistentvolumeclaims"},
+            set(),
+        ),
+        (Settings(feature_gates={"RayClusterHistoryServer": True}), set(), set()),
+        (Settings(feature_gates={"SidecarSubmitterRestart": True}), set(), set()),
+        (Settings(openshift=True), {"routes"}, {"routes/custom-host"}),
+    ],
+)
+def test_a_feature_is_watched_and_granted_only_while_it_is_on(settings, watched, others):
+    more = set(wire.watches(settings=settings)) - set(wire.watches())
+    assert {KUBERAY.kinds[watch.kind].plural for watch in more} == watched
+    assert not any(watch.required for watch in more)
+    assert {name for name, _ in granted(settings) - granted(Settings())} == watched | others
+    assert ("persistentvolumeclaims", "delete") not in granted(settings)
+
+
+def test_a_takeover_restarts_and_deletes_nothing_and_then_falls_silent():
+    cluster = b.ray_cluster(b.group(), upgradeStrategy={"type": "Recreate"}, **EVERYTHING)
+    cluster["spec"]["headGroupSpec"]["enableIngress"] = True
+    settings = attrs.evolve(ON, openshift=True)
+    run = Run(cluster, settings=settings).wait()
+    pods = run.names("Pod")
+    assert run.running() == 3
+    assert {verb for verb, _ in run.taken_over(settings).wait().writes} == {"update"}
+    assert (run.wait(700).writes, run.names("Pod")) == ([], pods)
