@@ -28,7 +28,7 @@ _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived", "ResponseStarted"],
-    "rules": [{"level": "Metadata", "users": ["system:serviceaccount:kuberay-core:controller"]}],
+    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
 }
 
 
@@ -44,6 +44,7 @@ class ControlPlane:
         (self._folder / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
         self._servers = servers = Servers(workspace, _FLAGS)
         self.address, self.api = servers.address, Api(servers.address, servers.token, servers.authority)
+        self.authority = servers.authority
         definitions = [crd for path in sorted(crds.glob("*.yaml")) for crd in documents(path)]
         servers.await_ready()
         servers.install(definitions)

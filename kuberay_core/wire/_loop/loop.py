@@ -182,6 +182,11 @@ class Loop:
         needed = (state.watchers[feed] for feed in state.setup.feeds if feed.kind in state.setup.required)
         return all(watcher.listed and not watcher.problem for watcher in needed)
 
+    @property
+    def running(self) -> list[Ref]:
+        """The roots whose pass is under way."""
+        return sorted(self._state.passes)
+
     def backlog(self, now: datetime) -> list[Ref]:
         """The roots whose time has come, and which wait for room or for a list."""
         waiting = (Place.DUE, Place.HELD)
