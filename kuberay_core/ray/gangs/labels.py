@@ -1,6 +1,6 @@
 """A label that is meant for a batch scheduler is never ignored without a word."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ...engine.draft import Draft
@@ -20,6 +20,12 @@ _READ_BY = {
 _LABELS = frozenset({*_READ_BY, common.GANG, _SCHEDULER_NAME})
 
 
+def scheduler_meant(labels: Collection[str]) -> str:
+    """One that reads a resource's labels, for judging it where the operator's settings are not known."""
+    readers = [reader for label, reader in _READ_BY.items() if label in labels]
+    return readers[0] if readers else plugins.NAME if common.GANG in labels else ""
+
+
 def _has_any(root: Resource) -> bool:
     return not _LABELS.isdisjoint(root.meta.labels)
 
@@ -29,11 +35,11 @@ def _report(draft: Draft[Any]) -> None:
     if root.owner_uid and root.kind == RAY_CLUSTER.key and keys.ORIGIN_KIND in root.meta.labels:
         return  # they are its owner's, which reports them
     if not (isinstance(root, RayJob) and root.status.job_deployment_status in FINISHED):
+        if problem := volcano.label_problem(root):
+            draft.report_problem(problem)
         for label, why, remedy in _ignored(root, draft.settings):
-            path, code = f"metadata.labels.{label}", "SchedulerLabelIgnored"
-            draft.report_problem(
-                Problem(path, f"is ignored: {why}", code=code, level="warning", remedy=remedy)
-            )
+            found = Problem(f"metadata.labels.{label}", f"is ignored: {why}", level="warning", remedy=remedy)
+            draft.report_problem(found, "SchedulerLabelIgnored")
 
 
 def _ignored(root: Resource, settings: Settings) -> Iterator[tuple[str, str, str]]:

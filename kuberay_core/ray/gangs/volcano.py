@@ -105,8 +105,7 @@ def _keep(draft: Draft[Any], wanted: Size, cluster: RayCluster | None) -> Need:
     if wanted == EMPTY:
         return empty_pod_group(draft, VOLCANO_POD_GROUP, name)
     found = draft.objects.get(VOLCANO_POD_GROUP, draft.namespace, name)
-    if problem := _label_problem(root):
-        draft.report_problem(problem)
+    if problem := label_problem(root):  # reported with the other labels
         if found:
             return keep_pod_group(draft, VOLCANO_POD_GROUP, name, wanted, {})
         draft.obstacles.append(problem)
@@ -124,7 +123,7 @@ def _keep(draft: Draft[Any], wanted: Size, cluster: RayCluster | None) -> Need:
     return keep_pod_group(draft, VOLCANO_POD_GROUP, name, wanted, fields)
 
 
-def _label_problem(root: Resource) -> Problem | None:
+def label_problem(root: Resource) -> Problem | None:
     labels = root.meta.labels
     if labels.get(MODE, "") not in ("", "hard", "soft"):
         label, expected = MODE, "hard or soft"

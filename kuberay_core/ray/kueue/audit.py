@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...engine import syntax
+from ...engine.dispatch import declined
 from ...engine.snapshots import operator_of
 from ...model import ClusterSpec, Problem, RayCluster, RayJob, RayService, Snapshot
 from ...model._quantity import ZERO
@@ -24,7 +25,9 @@ def is_elastic(root: Root) -> bool:
 
 
 def refusal(snapshot: Snapshot, root: Root) -> tuple[str, Problem] | None:
-    """Why `plan` finds the resource invalid."""
+    """Why `plan` finds the resource invalid. It does not judge one that it leaves untouched."""
+    if declined(snapshot, root):
+        return None
     if isinstance(root, RayCluster):
         return cluster_problem(root, operator_of(snapshot))
     return (
