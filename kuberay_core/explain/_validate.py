@@ -12,10 +12,11 @@ from ..engine.operator import Operator
 from ..model import Create, CreatePod, Plan, Problem, Ref, Report, Resource, Settings, Snapshot, Unreadable
 from ..model._frozen import Json
 from ..ray.defaults import KUBERAY, load, plan
+from ..ray.gangs.labels import scheduler_meant
 from ._codes import STAGES, Code, Stage
 from ._dump import Dump, is_applied, ref_of
 from ._envelope import admit_metadata, misnamed_kind, unknown_at_top
-from ._loose import text
+from ._loose import mapping, text
 from ._pod_rules import pod_problems
 from ._ray import manifests
 
@@ -38,9 +39,11 @@ def validate(
 ) -> tuple[Report, ...]:
     """Every mistake in one manifest, each at level `invalid` or `warning`. Other kinds have none.
 
-    Without `settings`, a gated feature is judged as if its gate were on.
+    Without `settings`, a gated feature is judged as if its gate were on, and a batch scheduler's labels as
+    if the operator had that scheduler.
     """
-    settings = settings or Settings(feature_gates=EVERY_GATE)
+    scheduler = scheduler_meant(mapping(obj, "metadata", "labels"))
+    settings = settings or Settings(feature_gates=EVERY_GATE, batch_scheduler=scheduler)
     return tuple(found for found in _findings(obj, settings, operator) if found.level != "info")
 
 
