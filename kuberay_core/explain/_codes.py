@@ -81,6 +81,10 @@ class Code(StrEnum):
     SERVE_CONFIG = "BadServeConfig", Stage.RUNNING, "`serveConfigV2` is absent, not YAML, or refused by Serve"
     NO_SERVE_PORT = "NoServePort", Stage.RUNNING, "The head lists ports, and none is named `serve`"
     NO_PROXY = "ProxyOutOfReach", Stage.RUNNING, "Serve's proxy is not where the Service and probes look"
+    LABEL_IGNORED = "SchedulerLabelIgnored", Stage.RUNNING, "A batch scheduler's label has no effect"
+    SCHEDULER_LABEL = "BadSchedulerLabel", Stage.RUNNING, "Volcano would refuse a topology label's value"
+    OVERRIDDEN = "SchedulerOverridden", Stage.RUNNING, "The operator replaces a template's `schedulerName`"
+    NO_QUEUE = "NoQueue", Stage.RUNNING, "KAI Scheduler is given no queue"
 
 
 STAGES = {code.value: code.stage for code in Code}

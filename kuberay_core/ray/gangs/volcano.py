@@ -132,7 +132,7 @@ def label_problem(root: Resource) -> Problem | None:
     else:
         return None
     message = f"must be {expected}; until it is, no PodGroup is made, and no pod without one"
-    return Problem(f"metadata.labels.{label}", message, code="InvalidSchedulerLabel", level="warning")
+    return Problem(f"metadata.labels.{label}", message, code="BadSchedulerLabel", level="warning")
 
 
 def _placement(root: Resource) -> Json:

@@ -20,7 +20,7 @@ TIER = {"volcano.sh/network-topology-mode": "hard", "volcano.sh/network-topology
         ({"ray.io/gang-scheduling-enabled": "true"}, None, []),
         ({"volcano.sh/queue-name": "q"}, Settings(), ["SchedulerLabelIgnored"]),
         ({"volcano.sh/queue-name": "q", "kai.scheduler/queue": "q"}, None, ["SchedulerLabelIgnored"]),
-        (TIER, None, ["InvalidSchedulerLabel"]),
+        (TIER, None, ["BadSchedulerLabel"]),
     ],
 )
 @pytest.mark.parametrize("build", [b.ray_cluster, b.ray_job, b.ray_service])

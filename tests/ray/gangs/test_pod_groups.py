@@ -185,8 +185,8 @@ def test_a_finished_jobs_queue_is_freed_although_the_first_writes_fail():
 @pytest.mark.parametrize(
     ("labels", "lacking", "code"),
     [
-        ({MODE: "hard", TIER: "two"}, "", "InvalidSchedulerLabel"),
-        ({MODE: "strict"}, "", "InvalidSchedulerLabel"),
+        ({MODE: "hard", TIER: "two"}, "", "BadSchedulerLabel"),
+        ({MODE: "strict"}, "", "BadSchedulerLabel"),
         ({}, "not served", "KindUnavailable"),
     ],
 )
