@@ -115,7 +115,13 @@ def nothing_leaks(step: Step) -> Verdicts:
         if obj is not None:
             outlived = oldest_root is None or oldest_root > obj["metadata"]["creationTimestamp"]
             leaked = outlived and not obj["metadata"].get("ownerReferences") and _is_live(step.after, obj)
+            leaked = leaked and not _is_meant_to_stay(step, obj)
             yield f"{obj['kind']} {name_of(obj)} has no owner, and outlives its root" if leaked else None
+
+
+def _is_meant_to_stay(step: Step, obj: Tree) -> bool:
+    aspects = (aspect for suite in step.suites.values() for aspect in suite.aspects)
+    return any(aspect.outlasts(step, obj) for aspect in aspects if aspect.outlasts)
 
 
 def _roots(world: World) -> list[Tree]:
@@ -203,6 +209,7 @@ GENERAL_INVARIANTS = (
         name="nothing-leaks",
         statement="Nothing that was created without an owner outlives every root that could want it.",
         judge=nothing_leaks,
+        exemptions=("what a spec asks to retain",),
         when="settled",
     ),
 )

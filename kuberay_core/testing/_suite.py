@@ -12,7 +12,7 @@ from ..model._frozen import Json, as_documents
 from ..sim import Actor, Scenario, World
 from ..sim.events import Event
 from ..sim.trees import Tree
-from ._invariant import Invariant
+from ._invariant import Invariant, Step
 
 T = TypeVar("T")
 
@@ -55,6 +55,7 @@ class Aspect:
     openings: Callable[[], Iterable[Scenario]] | None = None
     shortfalls: Callable[[World, Tree], Iterable[str]] | None = None  # beside the suite's
     excuses: Callable[[World, Tree], bool] | None = None  # whether a root rightly waits, and may fall short
+    outlasts: Callable[[Step, Tree], bool] | None = None  # whether an object was meant to outlive its root
     invariants: tuple[Invariant, ...] = attrs.field(default=(), converter=tuple[Invariant, ...])
     actors: tuple[Actor[Any], ...] = attrs.field(default=(), converter=tuple[Actor[Any], ...])
 

@@ -143,7 +143,7 @@ def _secure(client: RayClient) -> None:
 
 
 def _let_clean_up_start(pod: CleanUpPod) -> None:
-    """No certificate will name this pod, and a foreground delete has taken the Secret. Redis needs neither."""
+    """No certificate will name this pod, and a foreground delete takes the Secret. Redis needs neither."""
     if not _in_force(pod.snapshot.objects, pod.cluster):
         return
     spec = pod.manifest["spec"]

@@ -3,7 +3,7 @@
 from ...model._frozen import Json
 from ...ray.kinds import RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
 from .._suite import Aspect, Choose, Suite
-from . import cron, invariants, manifests, moves, openings, settled, worlds
+from . import cron, features, invariants, manifests, moves, openings, settled, worlds
 
 
 def _clusters(choose: Choose) -> list[Json]:
@@ -20,6 +20,7 @@ def _services(choose: Choose) -> list[Json]:
 
 ASPECTS: tuple[Aspect, ...] = (
     # One line for each.
+    features.ASPECT,
 )
 
 _PLAIN = (

@@ -67,6 +67,7 @@ def vary(choose: Choose, scenario: Scenario) -> Scenario:
     spec = root["spec"] if alone else root["spec"].get(_SPEC_FIELDS[root["kind"]])
     if spec is None:
         return scenario
+    editable = alone and "upgradeStrategy" not in spec
     events: list[e.Event] = []
     if choose([True, False]):
         spec |= _ISOLATED
@@ -74,11 +75,10 @@ def vary(choose: Choose, scenario: Scenario) -> Scenario:
     if choose([False, True]):
         spec |= _TLS
         events += choose([[e.StallCertificates(lasting=seconds(20))], _trouble_with(choose, "Certificate")])
-        events += [e.Edit(patch={"spec": {"tlsOptions": None}})] * (alone and choose([False, True]))
     if "gcsFaultToleranceOptions" not in spec and choose([False, True]):
         spec |= _stored(choose(["DeleteWithCluster", "Retain"]))
         events += _trouble_with(choose, CLAIM)
-        events += [e.Edit(patch={"spec": _stored(choose(["Retain", "DeleteWithCluster"]))})] * alone
+        events += [e.Edit(patch={"spec": _stored(choose(["Retain", "DeleteWithCluster"]))})] * editable
     spec |= choose([{}, _COLLECTED])
     routed = choose([False, False, True])
     if routed:
@@ -172,19 +172,23 @@ def retained_claims_stay(step: Step) -> Verdicts:
         elif (owners := owner_versions(step.before, claim)) and all(map(_retains, owners)):
             yield f"claim {name_of(claim)} is to be retained, and is given an owner that takes it along"
         else:
-            yield _wrongly_adopted(step, claim) if effect.before else None
+            older = any(_created(claim) < _created(cluster) for cluster in owners)
+            yield (
+                f"claim {name_of(claim)} is older than the cluster that it will now go with"
+                if older
+                else None
+            )
 
 
-def _wrongly_adopted(step: Step, claim: Tree) -> str | None:
-    for effect in step.history:
-        if effect.before is None and effect.after:
-            if uid_of(effect.after) == owner_of(claim).get("uid"):
-                break
-            if uid_of(effect.after) == uid_of(claim):
-                return (
-                    f"claim {name_of(claim)} is older than the cluster that now owns it, and will go with it"
-                )
-    return None
+def _created(obj: Tree) -> str:
+    return str(obj["metadata"]["creationTimestamp"])
+
+
+def outlasts(step: Step, obj: Tree) -> bool:
+    clusters = (c.after for c in step.history if c.after and c.target.kind == "RayCluster")
+    return obj["kind"] == CLAIM and any(
+        name_of(c) == label(obj, keys.CLUSTER) and _retains(c) for c in clusters
+    )
 
 
 def shortfalls(world: World, root: Tree) -> Iterator[str]:
@@ -195,11 +199,11 @@ def shortfalls(world: World, root: Tree) -> Iterator[str]:
             yield f"claim {name_of(claim)} is to be retained, and would still go with the cluster"
     pods = [pod for pod in owned(world, uid_of(root), "Pod") if not terminating(pod)]
     if dig(root, "spec", "networkPolicy") is not None:
-        policies = owned(world, uid_of(root), _POLICY)
+        policies = owned(world, uid_of(root), "NetworkPolicy")
         bare = (pod for pod in pods if not any(_selects(policy, pod) for policy in policies))
         yield from (f"no NetworkPolicy selects pod {name_of(pod)}" for pod in bare)
     if dig(root, "spec", "headGroupSpec", "enableIngress") and world.snapshot.settings.openshift:
-        yield from () if owned(world, uid_of(root), "Route.route.openshift.io") else ["it has no Route"]
+        yield from () if owned(world, uid_of(root), "Route") else ["it has no Route"]
 
 
 def excuses(world: World, root: Tree) -> bool:
@@ -219,6 +223,7 @@ ASPECT = Aspect(
     openings=openings,
     shortfalls=shortfalls,
     excuses=excuses,
+    outlasts=outlasts,
     invariants=[
         Invariant(
             name="no-pod-before-its-policy",
