@@ -9,41 +9,68 @@ import yaml
 
 from .. import sim, testing
 from ..testing._check import HISTORIES
+from ..testing._subject import named
+from .check_process import check_process, process_options
 from .files import write_file
 from .inputs import read_objects
 from .planners import as_option, imported, subject_options
 from .terminal import progress_bars, say
 
 
-@click.command(short_help="Look for wedges and other faults in a planner.")
+@click.command(short_help="Look for wedges and other faults in a planner or a process.")
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @subject_options
+@process_options
+@click.option("--invariant", "invariants", metavar="NAME", multiple=True, help="Judge only those named.")
 @click.option(
-    "--histories", type=click.IntRange(1), default=HISTORIES, show_default=True, help="Random ones to run."
+    "--histories",
+    type=click.IntRange(1),
+    help=f"Random ones to run.  [default: {HISTORIES}; with --command, none]",
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="Which random histories to run.")
 @click.option("--save", metavar="FILE", help="Write a failing history here, for `simulate` to replay.")
-def check(files: tuple[str, ...], histories: int, seed: int, save: str | None, **names: str | None) -> None:
+def check(
+    files: tuple[str, ...],
+    command: str | None,
+    crds: tuple[str, ...],
+    patience: int | None,
+    invariants: tuple[str, ...],
+    histories: int | None,
+    seed: int,
+    save: str | None,
+    **names: str | None,
+) -> None:
     """Run a planner through random faults and small exhaustive worlds, under the invariants.
 
     The histories start from the manifests in FILE, or else from drawn ones of Ray's kinds.
+    With --command, any controller is run through faults as a process, on a real etcd and kube-apiserver.
     Exits 0 if nothing is found, and 1 with the story of a failure.
     """
-    subject = imported(**names)
+    if command is None and (crds or patience):
+        raise click.UsageError("--crds and --patience need --command")
+    if command is not None and (save or names["planner"] or names["pod_sets"]):
+        raise click.UsageError("--planner, --pod-sets and --save are for a planner, not for --command")
     manifests: Any = [one.fields for one in read_objects(files)] if files else None
+    shared: dict[str, Any] = {"manifests": manifests, "seed": seed}
     try:
-        with progress_bars() as bars:
-            task = bars.add_task("Checking")
-            summary = testing.check(
-                **subject,
-                manifests=manifests,
-                histories=histories,
-                seed=seed,
-                on_start=lambda total: bars.update(task, total=total),
-                on_progress=lambda: bars.advance(task),
-            )
+        if command is not None:
+            shared |= {"invariants": invariants or None, "histories": histories or 0}
+            summary = check_process(command, crds, patience, names["operator"], **shared)
+        else:
+            with progress_bars() as bars:
+                task = bars.add_task("Checking")
+                summary = testing.check(
+                    **imported(**names),
+                    **shared,
+                    invariants=named(testing.INVARIANTS, invariants) or None,
+                    histories=histories or HISTORIES,
+                    on_start=lambda total: bars.update(task, total=total),
+                    on_progress=lambda: bars.advance(task),
+                )
     except testing.CheckFailed as error:
-        _print_failure(error.failure, names, save)
+        _print_story(error.failure)
+        if command is None:
+            _offer_replay(error.failure, names, save)
         raise SystemExit(1) from None
     say(f"{summary.histories} histories, and how often each invariant applied:", bold=True)
     for name, count in summary.applied.items():
@@ -56,11 +83,14 @@ def check(files: tuple[str, ...], histories: int, seed: int, save: str | None, *
     say("No failure found.", fg="green", bold=True)
 
 
-def _print_failure(failure: testing.Failure, names: dict[str, str | None], save: str | None) -> None:
+def _print_story(failure: testing.Failure) -> None:
     headline, *rest = failure.story.split("\n")
     say(headline, fg="red", bold=True)
     for line in [*rest, ""]:
         say(line)
+
+
+def _offer_replay(failure: testing.Failure, names: dict[str, str | None], save: str | None) -> None:
     if failure.scenario is None:
         say("No timed history leads to this, so there is no scenario to save.")
     elif save:
