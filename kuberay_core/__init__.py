@@ -34,6 +34,7 @@ from .model import (
 from .ray.cluster.suspension import Suspension
 from .ray.defaults import KUBERAY, load, plan, plan_clusters, plan_jobs, plan_services, questions, update
 from .ray.job.hooks import Attempt, JobCluster, Submitter
+from .ray.job.submitter_manifest import Sidecar
 from .ray.kueue.derive import pod_sets
 from .ray.kueue.gates import Ungating, pods_to_ungate
 from .ray.kueue.values import PodSet, Workload
@@ -78,6 +79,7 @@ __all__ = [
     "Report",
     "Requeue",
     "Settings",
+    "Sidecar",
     "Snapshot",
     "Submitter",
     "Suspension",
