@@ -5,6 +5,7 @@ from ._kernel.actor import Actor
 from ._kernel.context import Context
 from ._kernel.objects import Index, Objects
 from ._kernel.routes import Route
+from ._kernel.supply import NodePool, Queue, Taint
 from ._kernel.values import Effect, Environment, Task, Verb
 from ._scenario import Scenario, scenario_from_json, scenario_to_json
 from ._trace import Line, Span, Trace, simulate, sweep, trace_from_json, trace_to_json
@@ -18,10 +19,13 @@ __all__ = [
     "Environment",
     "Index",
     "Line",
+    "NodePool",
     "Objects",
+    "Queue",
     "Route",
     "Scenario",
     "Span",
+    "Taint",
     "Task",
     "Trace",
     "Verb",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 
@@ -20,6 +20,7 @@ from ..ray.defaults import KUBERAY
 from . import events
 from ._kernel.actor import Actor
 from ._kernel.rules import wiring_of
+from ._kernel.supply import NodePool, Queue, Taint
 from ._kernel.typed import Offset, as_mapping, check_fields, checked, refuse
 from ._kernel.values import Environment
 from ._user import check_event, manifests
@@ -31,7 +32,7 @@ LONGEST = timedelta(days=366)
 EVENTS: dict[str, type[Event]] = {
     name: cls
     for name, cls in vars(events).items()
-    if name[0] != "_" and cls not in (Event, events.OnResource, events.OnPod)
+    if name[0] != "_" and cls not in (Event, events.OnResource, events.OnPod, events.JobShape)
 }
 
 
@@ -173,6 +174,12 @@ def _strictly(fields: Mapping[str, Any], cls: type[Any], path: str) -> Any:
             raise ShapeError(Problem(inner, _unknown(str(key), "a field", list(known) or ["at", "do"])))
         if known[key] in (Environment, Settings) and isinstance(value, Mapping):
             _strictly(value, known[key], inner)
+        elif (item := next(iter(get_args(known[key])), None)) in (NodePool, Queue, Taint) and isinstance(
+            value, list
+        ):
+            for at, each in enumerate(value):
+                if isinstance(each, Mapping):
+                    _strictly(each, item, f"{inner}[{at}]")
     try:
         return read(fields, cls, path, _CONVERTER)
     except ValueError as error:  # from a validator, which names the field itself

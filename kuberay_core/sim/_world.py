@@ -112,6 +112,9 @@ class World:
                 _disturb(sim)
             before, after = sim.objects.get(ref), server.store(sim, ref, admitted(sim, route, ref, fields))
             sim.effects.append(Effect(sim.now, _user.WHO, Verb.CREATE, ref, before, after))
+        for actor in rules.actors:
+            if actor.begins:
+                actor.begins(sim)
         return _after(sim)
 
     def __repr__(self) -> str:
@@ -150,6 +153,16 @@ class World:
         if not sim.signal(event):
             sim.note("scenario", "but there is nothing for that to act on")
         return _after(sim)
+
+    def branch(self, *, seed: int | None = None, planner: Planner | None = None) -> "World":
+        """The same world, which goes on under another seed or planner. What is already due stands."""
+        if planner is not None and not callable(planner):
+            refuse("planner", "expected a function that takes a Snapshot")
+        given: dict[str, Any] = {"seed": checked(seed, int | None, "seed"), "planner": planner}
+        rules = attrs.evolve(self._state.rules, **{k: v for k, v in given.items() if v is not None})
+        if planner is None:
+            return World(self._state._replace(rules=rules))
+        return World(_unparked(self._state)._replace(rules=rules)).resync()
 
     def request(self, request: Request) -> tuple["World", Reply]:
         """Answer a request as the controller's are answered, faults included.

@@ -13,7 +13,11 @@ import attrs as _attrs
 from ..engine.wording import counted as _counted
 from ..engine.wording import duration as _duration
 from ..model import Document as _Document
+from ..model import FrozenMap as _FrozenMap
+from ..model import Quantity as _Quantity
 from ..model.ray import keys as _keys
+from ._kernel.supply import as_resources as _as_resources
+from ._kernel.supply import check_name as _check_name
 from ._kernel.typed import Offset as _Offset
 from ._kernel.typed import as_mapping as _as_mapping
 from ._kernel.typed import refuse as _refuse
@@ -22,6 +26,7 @@ from .trees import Tree as _Tree
 from .trees import dig as _dig
 from .trees import label as _label
 
+_MOST = 1_000_000
 _MINUTE = _timedelta(minutes=1)
 
 
@@ -191,6 +196,91 @@ class Bind(Event):
         return f"pod {self.pod} is bound to {self.node}"
 
 
+# Load
+
+
+@_attrs.frozen(kw_only=True)
+class JobShape(Event):
+    """The base of the events that make RayJobs. What is not given is as in `Environment.job_template`."""
+
+    name: str = "job"
+    namespace: str = ""
+    length: _timedelta | None = None
+    workers: int | None = None
+    gpus: int | None = None  # of each worker, as the next two are
+    cpus: _Quantity | None = None
+    memory: _Quantity | None = None
+    priority: int | None = None
+    queue: str = ""
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        _check_name(self.name)
+        _check_name(self.namespace or "default", "namespace")
+        for field in ("workers", "gpus"):
+            if not 0 <= (getattr(self, field) or 0) <= _MOST:
+                _refuse(field, f"expected from 0 to {_MOST:,}")
+        for field in ("cpus", "memory"):
+            if (getattr(self, field) or _Quantity()).nanos < 0:
+                _refuse(field, "expected an amount that is not negative")
+
+
+@_attrs.frozen(kw_only=True)
+class Submit(JobShape):
+    """Create one RayJob."""
+
+    fails: bool = False
+
+    def __str__(self) -> str:
+        return f"job {self.name} is submitted"
+
+
+@_attrs.frozen(kw_only=True)
+class Arrivals(JobShape):
+    """So many RayJobs, `NAME-1` and on, arrive at random, on average over this long."""
+
+    jobs: int
+    over: _timedelta
+    lengths: _Literal["fixed", "exponential"] = "fixed"
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if not 1 <= self.jobs <= _MOST:
+            _refuse("jobs", f"expected from 1 to {_MOST:,}")
+
+    def __str__(self) -> str:
+        return f"{_counted(self.jobs, 'job')} will arrive over about {_duration(self.over)}"
+
+
+@_attrs.frozen(kw_only=True)
+class Demand(OnResource):
+    """From now on, Ray has so many tasks of this shape to run at once. The first starts its autoscaler."""
+
+    tasks: int
+    resources: _FrozenMap[str, _Quantity] = _attrs.field(  # of each task, by Ray's names
+        default=_FrozenMap(CPU=_Quantity(10**9)), converter=_as_resources
+    )
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.tasks < 0:
+            _refuse("tasks", "expected a number that is not negative")
+        if not any(self.resources.values()):
+            _refuse("resources", "expected what one task needs, such as {CPU: 1, GPU: 1}")
+
+    def __str__(self) -> str:
+        needs = " and ".join(f"{amount} {name}" for name, amount in self.resources.items())
+        return f"the demand is {_counted(self.tasks, 'task')} of {needs}"
+
+
+@_attrs.frozen(kw_only=True)
+class EvictWorkload(OnResource):
+    """Kueue takes the resource's quota back. It is suspended, and queues again."""
+
+    def __str__(self) -> str:
+        return f"Kueue evicts {self._it}"
+
+
 # Faults of pods and nodes
 
 
@@ -198,13 +288,25 @@ class Bind(Event):
 class LoseNode(OnPod):
     """The pod's node goes silent. Its pods turn unready, are evicted in time, and then never go."""
 
+    node: str = ""  # its own name, in place of a pod
+
     def __str__(self) -> str:
-        return f"the node of {self._the_pod} is lost"
+        return f"node {self.node} is lost" if self.node else f"the node of {self._the_pod} is lost"
+
+
+@_attrs.frozen(kw_only=True)
+class DrainNode(Event):
+    """The node is cordoned, and its pods are evicted."""
+
+    node: str
+
+    def __str__(self) -> str:
+        return f"node {self.node} is drained"
 
 
 @_attrs.frozen(kw_only=True)
 class RestoreNodes(Event):
-    """Every lost node comes back."""
+    """Every lost or drained node comes back."""
 
     def __str__(self) -> str:
         return "the lost nodes come back"

@@ -1,11 +1,11 @@
 """A part of the simulated platform, as a value."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import attrs
 
-from ...model import FrozenMap
+from ...model import FrozenMap, Ref
 from ...model._requests import Reply, Request
 from ..trees import Tree, freeze
 from .objects import Index
@@ -20,6 +20,14 @@ S = TypeVar("S")
 ANY_KIND = "*"
 Watcher: TypeAlias = "Callable[[Context, Effect], None]"
 Handler: TypeAlias = "Callable[[Context, Any], bool]"
+
+
+class Gang(NamedTuple):
+    """Pods that are placed all at once or not at all."""
+
+    key: Ref  # of the object that declares it
+    size: int | None  # None while that object is missing
+    members: Callable[[], list[Tree]]
 
 
 def _watchers(given: Mapping[str, Watcher]) -> FrozenMap[str, Watcher]:
@@ -61,6 +69,10 @@ class Actor(Generic[S]):
     # Its reply to a request for an absolute URL, or None if nothing of its own listens there. If it adds to
     # `sim.topics` all that the reply depends on, and rouses those, polls of it can be fast-forwarded.
     answers: "Callable[[Context, Request], Reply] | None" = attrs.field(default=None, kw_only=True)
+    # The gang that a pod belongs to, if it declares one.
+    gangs: "Callable[[Context, Tree], Gang | None] | None" = attrs.field(default=None, kw_only=True)
+    # What it does at the start, once the objects are stored and before anyone is woken.
+    begins: "Callable[[Context], None] | None" = attrs.field(default=None, kw_only=True)
     # What it does when a fault has ended.
     recovers: "Callable[[Context], None] | None" = attrs.field(default=None, kw_only=True)
 

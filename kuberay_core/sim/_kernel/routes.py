@@ -27,6 +27,8 @@ class Route(NamedTuple):
 EVENTS = Route("events.k8s.io/v1", "Event", "events")
 _KUBERNETES = (
     Route("v1", "Pod", "pods", has_status=True),
+    Route("v1", "Node", "nodes", namespaced=False, has_status=True),
+    Route("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False),
     Route("v1", "Service", "services", has_status=True),
     Route("v1", "ResourceQuota", "resourcequotas", has_status=True),
     Route("v1", "Secret", "secrets"),

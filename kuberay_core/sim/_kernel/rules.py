@@ -29,6 +29,7 @@ class Wiring:
         }
         self.indexes: dict[str, tuple[Index, ...]] = {}
         self.holders = [actor.holds for actor in actors if actor.holds]
+        self.gangs = [actor.gangs for actor in actors if actor.gangs]
         for actor in actors:
             for name, watcher in actor.wakes_on.items():
                 for key in self._keys(actor, name):

@@ -78,7 +78,7 @@ def check(value: Any, shape: Any) -> None:
                 raise InputError(f"expected a mapping, got {describe(value)}")
             every = shape.get("*")
             for key, item in value.items():
-                inner = every or shape.get(key)
+                inner = shape.get(key, every)
                 if inner is not None and type(item) is not inner and item is not None:
                     check(item, inner)
         elif isinstance(shape, tuple):

@@ -21,7 +21,7 @@ from typing import (
 import attrs
 
 from ..._codec.strict import ShapeError, describe, document, text
-from ...model import Document, InputError, Problem
+from ...model import Document, InputError, Problem, Quantity
 from ...model._numbers import INT32_MAX
 
 Offset: TypeAlias = Annotated[timedelta, "may be negative"]
@@ -71,6 +71,12 @@ def _moment(value: object) -> datetime:
     return value.astimezone(UTC)
 
 
+def _quantity(value: object) -> Quantity:
+    if isinstance(value, Quantity):
+        return value
+    return Quantity.parse(value if isinstance(value, str) else _number(value))
+
+
 _CHECKS: dict[object, Callable[[object], object]] = {
     int: _whole_number,
     float: _number,
@@ -79,6 +85,7 @@ _CHECKS: dict[object, Callable[[object], object]] = {
     timedelta: _length,
     Offset: _offset,
     datetime: _moment,
+    Quantity: _quantity,
 }
 
 
@@ -87,6 +94,10 @@ def checked(value: Any, annotation: Any, path: str) -> Any:
     origin, options = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType) and options[1:] == (NoneType,):
         return None if value is None else checked(value, options[0], path)
+    if origin is tuple and options[1:] == (...,) and attrs.has(options[0]) and options[0] is not Document:
+        if not isinstance(value, list | tuple):
+            refuse(path, f"expected a list of {options[0].__name__}(...), got {describe(value)}")
+        return tuple([checked(item, options[0], f"{path}[{at}]") for at, item in enumerate(value)])
     if origin is Literal and not (isinstance(value, str | int) and value in options):
         refuse(path, f"expected one of {', '.join(filter(None, map(str, options)))}")
     if annotation in _CHECKS:

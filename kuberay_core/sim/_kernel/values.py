@@ -1,14 +1,16 @@
 """The values that pass between a world and its actors."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import attrs
 
-from ...model import InputError, Ref
-from ..trees import Tree
-from .typed import check_fields, refuse
+from ...model import Document, InputError, Ref
+from ..trees import Tree, dig
+from .supply import NodePool, Queue
+from .typed import as_mapping, check_fields, refuse
 
 if TYPE_CHECKING:
     from .context import Context
@@ -18,6 +20,14 @@ NOWHERE = Ref("", "", "")
 
 class MisuseError(InputError):
     """A world was asked for what it cannot do. A checker must not blame this on the planner's logic."""
+
+
+def _job_template(given: Document | Mapping[str, Any] | None) -> Document | None:
+    template = None if given is None else as_mapping(given, "job_template")
+    groups = template and dig(template.thaw(), "spec", "rayClusterSpec", "workerGroupSpecs")
+    if template and not (isinstance(groups, list) and groups and isinstance(groups[0], dict)):
+        refuse("jobTemplate", "expected a RayJob whose spec.rayClusterSpec has a worker group")
+    return template
 
 
 @attrs.frozen(kw_only=True)
@@ -35,13 +45,20 @@ class Environment:
     plans_together: bool = False  # the planner is given every root, though a pass acts for one
     jitter: float = 0  # the share by which the seed varies the first four, from 0 to 1
     scheduler: Literal["default", "gang", "external"] = "default"
-    capacity: int | None = None  # pods that the nodes can hold
-    kueue_quota: int | None = None  # pods that Kueue admits; None: there is no Kueue
+    placement: Literal["spread", "pack"] = "spread"
+    pools: tuple[NodePool, ...] = ()
+    queues: tuple[Queue, ...] = ()
+    capacity: int | None = None  # pods that a world with no Node can hold
+    kueue_quota: int | None = None  # pods that Kueue admits of the elastic workloads that are in no queue
+    job_template: Document | None = attrs.field(default=None, converter=_job_template)  # for `Submit`
 
     def __attrs_post_init__(self) -> None:
         check_fields(self)
         if not 0 <= self.jitter <= 1:
             refuse("jitter", "expected a share from 0 to 1")
+        for path, named in (("pools", self.pools), ("queues", self.queues)):
+            if len({each.name for each in named}) < len(named):
+                refuse(path, "two have one name")
 
 
 @attrs.frozen(kw_only=True)

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from ...model import FrozenMap
+from ...model import FrozenMap, Ref
 from ...model._frozen import timestamp
-from .. import events
+from .. import events, lengths
 from .._kernel.actor import Actor
 from .._kernel.context import Context, View
 from .._kernel.objects import Index
@@ -20,6 +20,7 @@ from ..trees import (
     Tree,
     container_names,
     container_state,
+    dig,
     finished,
     node_of,
     phase,
@@ -30,6 +31,7 @@ from ..trees import (
 
 WHO = "kubelet"
 POD_FAULTS = (events.EvictPod, events.PinPod, events.LoseNode, events.FailPod, events.FailContainer)
+_UNREACHABLE = "node.kubernetes.io/unreachable"
 _RUNNING: Tree = FrozenMap(running=EMPTY)
 _READY: Tree = FrozenMap(type="Ready", status="True")
 _UNREADY: Tree = FrozenMap(type="Ready", status="False", reason="ContainersNotReady")
@@ -116,6 +118,15 @@ class StartPod(Task):
             report(sim, pod, {key: {"waiting": {"reason": "ImagePullBackOff"}} for key in names})
         else:
             report(sim, pod, dict.fromkeys(names, _RUNNING), phase="Running", podIP=address_of(sim, pod))
+            if (length := lengths.length_of(pod)) is not None:
+                sim.later(FinishPod(self.target, self.detail), length)
+
+
+class FinishPod(Task):
+    def run(self, sim: Context) -> None:
+        if (pod := sim.objects.get(self.target, self.detail)) and is_running(sim, pod):
+            ends = dict.fromkeys(container_names(pod), exited(sim, int(lengths.fails(pod))))
+            report(sim, pod, ends, phase="Failed" if lengths.fails(pod) else "Succeeded")
 
 
 # Stopping
@@ -155,6 +166,8 @@ def _notice(sim: Context, change: Effect) -> None:
             _expect_stop(sim, pod)
     elif not (before and node_of(before)) and phase(pod) == "Pending":
         expect_start(sim, pod)
+    elif not before and (length := lengths.length_of(pod)) is not None:
+        sim.later(FinishPod(change.target, uid_of(pod)), length)
 
 
 # Faults
@@ -175,8 +188,37 @@ def _crash(sim: Context, pod: Tree, name: str) -> None:
         sim.later(StartPod(ref_of(pod), uid_of(pod)), sim.environment.pod_start)
 
 
+def _report_node(sim: Context, name: str, ready: str) -> None:
+    if node := sim.objects.get(ref := Ref("Node", "", name)):
+        others = [c for c in dig(node, "status", "conditions", default=()) if c.get("type") != "Ready"]
+        sim.patch_status("kubernetes", ref, {"conditions": [*others, {"type": "Ready", "status": ready}]})
+        stale = [t for t in dig(node, "spec", "taints", default=()) if t.get("key") == _UNREACHABLE]
+        if stale and ready == "True":
+            sim.patch(
+                "kubernetes", ref, {"spec": {"taints": [t for t in node["spec"]["taints"] if t not in stale]}}
+            )
+
+
+def _notice_node(sim: Context, change: Effect) -> None:
+    """A dump may bring a node that is already lost."""
+    conditions = dig(change.after, "status", "conditions", default=()) if change.before is None else ()
+    if any((entry.get("type"), entry.get("status")) == ("Ready", "Unknown") for entry in conditions):
+        _lose_node(sim, change.target.name)
+
+
+def _lose_named_node(sim: Context, event: events.LoseNode) -> bool:
+    if not event.node or event.node in sim.state(KUBELET):
+        return False
+    if known := bool(sim.objects.get(Ref("Node", "", event.node))) or event.node in map(
+        node_of, sim.objects.of_kind("Pod")
+    ):
+        _lose_node(sim, event.node)
+    return known
+
+
 def _lose_node(sim: Context, node: str) -> None:
     sim.set_state(KUBELET, sim.state(KUBELET) | {node})
+    _report_node(sim, node, "Unknown")
     for pod in sim.objects.of_kind("Pod"):
         if node_of(pod) == node:
             unready = {"type": "Ready", "status": "False", "reason": "NodeNotReady"}
@@ -186,6 +228,8 @@ def _lose_node(sim: Context, node: str) -> None:
 
 def _restore_nodes(sim: Context, _: events.RestoreNodes) -> bool:
     returning = [pod for pod in sim.objects.of_kind("Pod") if on_lost_node(sim, pod)]
+    for node in sorted(sim.state(KUBELET)):
+        _report_node(sim, node, "True")
     sim.set_state(KUBELET, frozenset())
     for pod in returning:
         if terminating(pod):
@@ -209,7 +253,7 @@ def strike(sim: Context, event: events.OnPod, pod: Tree) -> bool:
         case events.PinPod():
             finalizers = sorted({*pod["metadata"].get("finalizers", ()), "example.com/pinned"})
             sim.patch("user", ref_of(pod), {"metadata": {"finalizers": finalizers}})
-        case events.LoseNode() if reachable:
+        case events.LoseNode(node="") if reachable:
             _lose_node(sim, node_of(pod))
         case events.FailPod() if reachable and not finished(pod):
             _fail(sim, pod, reason="Evicted", message="The node was low on memory.")
@@ -229,9 +273,13 @@ _STATUS = {
 KUBELET: Actor[frozenset[str]] = Actor(
     "kubelet",
     frozenset(),
-    wakes_on={"Pod": _notice},
-    handles={events.RestoreNodes: _restore_nodes, events.StallPods: _stall},
+    wakes_on={"Pod": _notice, "Node": _notice_node},
+    handles={
+        events.LoseNode: _lose_named_node,
+        events.RestoreNodes: _restore_nodes,
+        events.StallPods: _stall,
+    },
     indexes=[_STARTING],
-    shapes={"Pod": {"status": _STATUS}},
+    shapes={"Pod": {"status": _STATUS, **lengths.SHAPE}},
     recovers=_pull_again,
 )

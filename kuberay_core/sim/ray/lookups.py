@@ -15,6 +15,7 @@ from ..trees import EMPTY, Tree, dig, label, phase, ref_of, uid_of
 if TYPE_CHECKING:
     from .._world import World
 
+QUEUE = "kueue.x-k8s.io/queue-name"
 CLUSTER_SPEC_PATH = {
     "RayCluster": ("spec",),
     "RayJob": ("spec", "rayClusterSpec"),

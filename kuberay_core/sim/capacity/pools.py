@@ -1,0 +1,162 @@
+"""Pools of nodes, as a cluster autoscaler keeps them: they grow for pending pods, and shrink when idle."""
+
+from datetime import timedelta
+from itertools import count
+from typing import Any, NamedTuple
+
+from ...model import FrozenMap, Ref
+from .._kernel.actor import Actor
+from .._kernel.context import Context
+from .._kernel.objects import Index
+from .._kernel.supply import NodePool
+from .._kernel.values import Effect, Task
+from ..trees import Tree, freeze, label, node_of
+from . import filters
+from .fleet import Fleet, Tenant
+from .needs import HOSTNAME
+from .scheduler import SCHEDULER, OutOfRoom, unit_at
+from .units import attempt
+
+WHO = "node pools"
+POOL = "kuberay-core/pool"
+_SCAN = timedelta(seconds=10)
+
+
+class PoolState(NamedTuple):
+    starting: FrozenMap[str, str] = FrozenMap()  # by node, its pool
+
+
+def _pool_key(node: Tree) -> list[str]:
+    return [label(node, POOL)]
+
+
+_NODES = Index("nodes by pool", "Node", _pool_key)
+
+
+def node_manifest(pool: NodePool, name: str) -> Tree:
+    offered = {"pods": "110", **{resource: str(amount) for resource, amount in pool.resources.items()}}
+    taints = [{"key": taint.key, "value": taint.value, "effect": taint.effect} for taint in pool.taints]
+    manifest: dict[str, Any] = {
+        "metadata": {"name": name, "labels": {**pool.labels, POOL: pool.name, HOSTNAME: name}},
+        "spec": {"taints": taints},
+        "status": {"allocatable": offered, "conditions": [{"type": "Ready", "status": "True"}]},
+    }
+    frozen: Tree = freeze(manifest)
+    return frozen
+
+
+def _pool(sim: Context, name: str) -> NodePool | None:
+    return next((pool for pool in sim.environment.pools if pool.name == name), None)
+
+
+def _begin(sim: Context) -> None:
+    for pool in sim.environment.pools:
+        for name in (f"{pool.name}-{number}" for number in range(pool.nodes)):
+            sim.create(WHO, Ref("Node", "", name), node_manifest(pool, name))
+
+
+class Growth:
+    """Adds nodes to a fleet on paper, from the first pool that has room for one which suits the pod."""
+
+    def __init__(self, sim: Context) -> None:
+        self.pools, starting = sim.environment.pools, list(sim.state(POOLS).starting.values())
+        self.sizes = {p.name: sim.objects.count(_NODES, p.name) + starting.count(p.name) for p in self.pools}
+        self.added: list[tuple[str, NodePool]] = []
+        self._numbers = {pool.name: count(pool.nodes) for pool in self.pools}
+
+    def __call__(self, fleet: Fleet, pod: Ref, tenant: Tenant) -> Fleet:
+        for pool in self.pools:
+            if self.sizes[pool.name] < pool.most:
+                names = (f"{pool.name}-{number}" for number in self._numbers[pool.name])
+                name = next(name for name in names if name not in fleet.sites)
+                node = node_manifest(pool, name)
+                alone, bars = Fleet().with_node(name, node), filters.bars_for(fleet, pod, tenant)
+                if filters.best_node(alone, tenant.needs, bars, pack=True):
+                    self.sizes[pool.name] += 1
+                    self.added.append((name, pool))
+                    return fleet.with_node(name, node)
+                self._renumber(name, pool)
+        return fleet
+
+    def _renumber(self, name: str, pool: NodePool) -> None:
+        self._numbers[pool.name] = count(int(name.rpartition("-")[2]))
+
+    def undo(self, keep: int) -> None:
+        while len(self.added) > keep:
+            name, pool = self.added.pop()
+            self.sizes[pool.name] -= 1
+            self._renumber(name, pool)
+
+
+class GrowPools(Task):
+    def run(self, sim: Context) -> None:
+        growth, (known, waiting, _), (starting,) = Growth(sim), sim.state(SCHEDULER), sim.state(POOLS)
+        if known is None or all(growth.sizes[pool.name] >= pool.most for pool in growth.pools):
+            return
+        fleet = known
+        for name, pool_name in starting.items():
+            if pool := _pool(sim, pool_name):
+                fleet = fleet.with_node(name, node_manifest(pool, name))
+
+        def provide(key: Ref) -> bool:
+            nonlocal fleet
+            unit, before = unit_at(sim, key), len(growth.added)
+            if unit.held:
+                return False
+            fleet, placed, _, repelled = attempt(fleet, unit, pack=True, grow=growth)
+            if not placed:
+                growth.undo(before)
+            return bool(placed) or repelled or not unit.pods
+
+        waiting.serve(provide)
+        sim.set_state(POOLS, PoolState(FrozenMap(starting, **{name: p.name for name, p in growth.added})))
+        for name, pool in growth.added:
+            sim.later(StartNode(Ref("Node", "", name)), pool.start_up)
+
+
+class StartNode(Task):
+    def run(self, sim: Context) -> None:
+        starting = dict(sim.state(POOLS).starting)
+        pool = _pool(sim, starting.pop(self.target.name))
+        assert pool is not None
+        sim.set_state(POOLS, PoolState(FrozenMap(starting)))
+        sim.create(WHO, self.target, node_manifest(pool, self.target.name), "pods are waiting for it")
+        sim.later(RemoveNode(self.target), pool.idle_timeout)
+
+
+class RemoveNode(Task):
+    """Its last pod left it `idle_timeout` ago, unless it has one now."""
+
+    def run(self, sim: Context) -> None:
+        node, fleet = sim.objects.get(self.target), sim.state(SCHEDULER).fleet
+        pool = node and _pool(sim, label(node, POOL))
+        idle = fleet is not None and not fleet.site(self.target.name).used
+        if pool and idle and sim.objects.count(_NODES, pool.name) > pool.nodes:
+            sim.delete(WHO, self.target, note="it is idle")
+
+
+def _notice_pod(sim: Context, change: Effect) -> None:
+    if not sim.environment.pools or not change.before or not (name := node_of(change.before)):
+        return
+    fleet = sim.state(SCHEDULER).fleet
+    if fleet is not None and not fleet.site(name).used and (node := sim.objects.get(Ref("Node", "", name))):
+        pool = _pool(sim, label(node, POOL))
+        if pool and pool.most > pool.nodes:
+            sim.cancel(task := RemoveNode(Ref("Node", "", name)))
+            sim.later(task, pool.idle_timeout)
+
+
+def _scan_soon(sim: Context, _: OutOfRoom) -> bool:
+    if any(pool.most > pool.nodes for pool in sim.environment.pools):
+        sim.later(GrowPools(), _SCAN)
+    return True
+
+
+POOLS = Actor(
+    "node pools",
+    PoolState(),
+    begins=_begin,
+    wakes_on={"Pod": _notice_pod},
+    handles={OutOfRoom: _scan_soon},
+    indexes=[_NODES],
+)

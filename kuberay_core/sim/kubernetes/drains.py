@@ -1,0 +1,33 @@
+"""`kubectl drain`. Its state is the names of the nodes that it has cordoned."""
+
+from ...model import Ref
+from .. import events
+from .._kernel.actor import Actor
+from .._kernel.context import Context
+from ..trees import node_of, owner_of, ref_of, terminating
+
+WHO = "user"
+
+
+def _drain(sim: Context, event: events.DrainNode) -> bool:
+    if sim.objects.get(node := Ref("Node", "", event.node)) is None:
+        return False
+    sim.patch(WHO, node, {"spec": {"unschedulable": True}})
+    sim.set_state(DRAINS, sim.state(DRAINS) | {event.node})
+    for pod in sim.objects.of_kind("Pod"):
+        stays = owner_of(pod).get("kind") in ("DaemonSet", "Node")
+        if node_of(pod) == event.node and not stays and not terminating(pod):
+            sim.delete("kubernetes", ref_of(pod), note="its node is drained")
+    return True
+
+
+def _uncordon(sim: Context, _: events.RestoreNodes) -> bool:
+    for name in sorted(sim.state(DRAINS)):
+        sim.patch(WHO, Ref("Node", "", name), {"spec": {"unschedulable": None}})
+    sim.set_state(DRAINS, frozenset())
+    return False  # the kubelets have their part too
+
+
+DRAINS: Actor[frozenset[str]] = Actor(
+    "drains", frozenset(), handles={events.DrainNode: _drain, events.RestoreNodes: _uncordon}
+)
