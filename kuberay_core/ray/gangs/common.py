@@ -39,8 +39,8 @@ def live_cluster(snapshot: Snapshot, job: RayJob) -> RayCluster | None:
 
 def job_name(root: Resource) -> str:
     """Of the RayJob that a cluster was made for, if any."""
-    labels = root.meta.labels
-    return labels.get(keys.ORIGIN_NAME, "") if labels.get(keys.ORIGIN_KIND) == "RayJob" else ""
+    of_a_job = isinstance(root, RayCluster) and root.meta.labels.get(keys.ORIGIN_KIND) == "RayJob"
+    return root.meta.labels.get(keys.ORIGIN_NAME, "") if of_a_job else ""
 
 
 def copied(parent: Resource, names: Mapping[str, str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ import attrs
 from ..._codec.fields import Fields, get_mapping, get_mappings, get_text
 from ..._codec.kinds import Kind
 from ..._codec.strict import read
-from ...model import Document, FrozenMap, Meta, Quantity, Resource
+from ...model import FrozenMap, Meta, Quantity, Resource
 from ...model._whole import Whole
 
 
@@ -31,10 +31,32 @@ def _pod_group(obj: Fields, meta: Meta) -> PodGroup:
 
 
 @attrs.frozen(kw_only=True)
-class Fixed(Resource):
-    """An object whose spec cannot be changed."""
+class GangPolicy:
+    min_count: int = 0
 
-    spec: Document = Document()
+
+@attrs.frozen(kw_only=True)
+class Policy:
+    gang: GangPolicy = GangPolicy()
+
+
+@attrs.frozen(kw_only=True)
+class GroupTemplate:
+    name: str = ""
+    scheduling_policy: Policy = Policy()
+
+
+@attrs.frozen(kw_only=True)
+class FixedSpec:
+    scheduling_policy: Policy = Policy()  # of a PodGroup
+    pod_group_templates: tuple[GroupTemplate, ...] = ()  # of a Workload
+
+
+@attrs.frozen(kw_only=True)
+class Fixed(Resource):
+    """Kubernetes' own PodGroup or Workload, whose spec cannot be changed."""
+
+    spec: FixedSpec = FixedSpec()
 
 
 _VOLCANO, _PLUGINS = "scheduling.volcano.sh/v1beta1", "scheduling.x-k8s.io/v1alpha1"

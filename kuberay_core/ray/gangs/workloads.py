@@ -55,7 +55,7 @@ def _keep(draft: Draft[RayCluster]) -> list[Need]:
     common.report_overridden(draft, _SCHEDULER)
     count = pod_count(cluster)
     reason, policy = f"the gang has {counted(count, 'pod')}", {"gang": {"minCount": count}}
-    if _remove_outdated(draft, policy, f"{reason}, and its size cannot be changed in place"):
+    if _remove_outdated(draft, count, f"{reason}, and its size cannot be changed in place"):
         return [Need(met=False)]
     metadata = {"labels": {keys.CLUSTER: cluster.name}}
     spec: Json = {
@@ -75,14 +75,13 @@ def _release(suspension: Suspension) -> None:
     _remove_outdated(suspension.draft, None, "the cluster is suspended")
 
 
-def _remove_outdated(draft: Draft[RayCluster], policy: Json | None, reason: str) -> bool:
+def _remove_outdated(draft: Draft[RayCluster], count: int | None, reason: str) -> bool:
     """The PodGroup goes before the Workload that it names. Returns whether either has yet to go."""
     cluster = draft.root
     workload = _own(cluster, draft.objects.get(WORKLOAD, draft.namespace, cluster.name))
     group = _own(cluster, draft.objects.get(KUBERNETES_POD_GROUP, draft.namespace, _group_name(cluster)))
-    templates = [{"name": _TEMPLATE, "schedulingPolicy": policy}]
-    old_workload = workload is not None and (workload.terminating or _templates(workload) != templates)
-    if group and (old_workload or group.terminating or _spec(group).get("schedulingPolicy", {}) != policy):
+    old_workload = workload is not None and (workload.terminating or _sizes(workload) != [(_TEMPLATE, count)])
+    if group and (old_workload or group.terminating or group.spec.scheduling_policy.gang.min_count != count):
         going, needs = group, tuple[str, ...]()
         if _PROTECTION in group.meta.finalizers:  # it would stay for as long as any pod runs
             rest = {"finalizers": [name for name in group.meta.finalizers if name != _PROTECTION]}
@@ -101,18 +100,8 @@ def _own(cluster: RayCluster, found: Fixed | None) -> Fixed | None:
     return found if found and found.owner_uid == cluster.uid else None
 
 
-def _spec(found: Fixed) -> Json:
-    return spec if isinstance(spec := found.spec.thaw(), dict) else {}
-
-
-def _templates(workload: Fixed) -> list[Json]:
-    """Less what the server may have added."""
-    templates = _spec(workload).get("podGroupTemplates")
-    return [
-        {field: template.get(field) for field in ("name", "schedulingPolicy")}
-        for template in (templates if isinstance(templates, list) else ())
-        if isinstance(template, dict)
-    ]
+def _sizes(workload: Fixed) -> list[tuple[str, int]]:
+    return [(one.name, one.scheduling_policy.gang.min_count) for one in workload.spec.pod_group_templates]
 
 
 FEATURES = (
