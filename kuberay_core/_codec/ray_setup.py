@@ -1,6 +1,7 @@
 """Reads how a Ray pod was set up from its environment. No secret is kept."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 from ..model._frozen import Document, Json
@@ -20,6 +21,7 @@ from .strict import document
 
 _CONTAINER = "spec.containers[]"
 _ENV = f"{_CONTAINER}.env[]"
+_NAME = itemgetter("name")
 _TELLING = frozenset({"RAY_AUTH_MODE", "RAY_USE_TLS", "FQ_RAY_IP"})
 
 
@@ -29,7 +31,9 @@ def worker_setup(spec: Any) -> Setup:
         for container in spec["containers"]:
             for entry in container.get("env", ()):
                 if entry["name"] in _TELLING:
-                    if entry["name"] == "FQ_RAY_IP":  # generated after the others
+                    # We generate this one after the others, but a template may have it too.
+                    inits = map(_NAME, spec.get("initContainers", ()))
+                    if entry["name"] == "FQ_RAY_IP" and TLS_WAITER not in inits:
                         return PLAIN
                     return Setup(read_auth(env_by_name(container)), tls=_has_generated_tls(spec))
     except (KeyError, TypeError, AttributeError):  # no kubelet runs such a pod, so it presents no token

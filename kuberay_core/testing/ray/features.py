@@ -173,11 +173,7 @@ def retained_claims_stay(step: Step) -> Verdicts:
             yield f"claim {name_of(claim)} is to be retained, and is given an owner that takes it along"
         else:
             older = any(_created(claim) < _created(cluster) for cluster in owners)
-            yield (
-                f"claim {name_of(claim)} is older than the cluster that it will now go with"
-                if older
-                else None
-            )
+            yield (f"claim {name_of(claim)} is older than its new owner" if older else None)
 
 
 def _created(obj: Tree) -> str:

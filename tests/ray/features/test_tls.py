@@ -109,6 +109,13 @@ def test_an_edit_waits_for_the_next_head_and_then_reaches_every_pod(at_first):
     )
 
 
+def test_workers_that_match_outlive_their_head_whatever_variables_they_set():
+    worker = b.group(template=b.template(env=[{"name": "FQ_RAY_IP", "value": "head"}]))
+    run = Run(b.ray_cluster(worker, gcsFaultToleranceOptions={"backend": "rocksdb"}, **TLS)).wait()
+    workers = run.pods("g")
+    assert (run.do(events.EvictPod(group="head")).wait().pods("g"), run.running()) == (workers, 3)
+
+
 def test_others_labels_are_kept_and_the_secrets_go_with_the_cluster():
     run = Run(b.ray_cluster(b.group(), **TLS)).wait()
     objects = [thawed(obj) for obj in run.world.objects]
