@@ -368,6 +368,16 @@ class StallCertificates(Event):
         return f"cert-manager issues nothing for {_duration(self.lasting)}"
 
 
+@_attrs.frozen(kw_only=True)
+class StallGateway(Event):
+    """The Gateway controller applies and reports nothing for a while."""
+
+    lasting: _timedelta = _MINUTE
+
+    def __str__(self) -> str:
+        return f"the Gateway controller does nothing for {_duration(self.lasting)}"
+
+
 # Faults of Ray
 
 

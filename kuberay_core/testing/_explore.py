@@ -39,6 +39,7 @@ _ENVIRONMENT = Environment(
     pod_stop=_INSTANT,
     job_run=_INSTANT,
     serve_start=_INSTANT,
+    gateway_apply=_INSTANT,
     eviction=timedelta(seconds=30),
     cache_lag=_INSTANT,
     reaction=_INSTANT,

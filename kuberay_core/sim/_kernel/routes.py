@@ -21,7 +21,7 @@ class Route(NamedTuple):
     def custom(self) -> bool:
         """Whether a CustomResourceDefinition serves it."""
         group = api_group(self.api_version)
-        return "." in group and not group.endswith(".k8s.io")
+        return ("." in group and not group.endswith(".k8s.io")) or group == "gateway.networking.k8s.io"
 
 
 EVENTS = Route("events.k8s.io/v1", "Event", "events")

@@ -39,6 +39,7 @@ class Environment:
     job_run: timedelta = timedelta(seconds=60)
     serve_start: timedelta = timedelta(seconds=10)
     certificate_issue: timedelta = timedelta(seconds=3)  # by cert-manager, each time
+    gateway_apply: timedelta = timedelta(seconds=2)  # from a route's edit until requests follow it
     eviction: timedelta = timedelta(seconds=300)  # from losing a node to the deletion of its pods
     cache_lag: timedelta = timedelta(0)
     reaction: timedelta = timedelta(milliseconds=10)  # of any controller to a change that it sees

@@ -5,6 +5,7 @@ from .certificates import CERT_MANAGER
 from .claims import CLAIMS
 from .dashboard import DASHBOARD
 from .endpoints import ENDPOINTS, deselected_at, served_cluster
+from .gateway import GATEWAYS
 from .lookups import cluster_spec, heads, pod_sets_of, pods
 from .runtime import HEADS, Attempt, Head, attempt_of, memory_of
 from .submitters import SUBMITTERS
@@ -17,6 +18,7 @@ __all__ = [
     "CLAIMS",
     "DASHBOARD",
     "ENDPOINTS",
+    "GATEWAYS",
     "HEADS",
     "RAY_USER",
     "SUBMITTERS",
@@ -32,4 +34,4 @@ __all__ = [
     "served_cluster",
 ]
 
-ACTORS = (RAY_USER, HEADS, DASHBOARD, SUBMITTERS, ENDPOINTS, AUTOSCALER, CERT_MANAGER, CLAIMS)
+ACTORS = (RAY_USER, HEADS, DASHBOARD, SUBMITTERS, ENDPOINTS, AUTOSCALER, CERT_MANAGER, CLAIMS, GATEWAYS)

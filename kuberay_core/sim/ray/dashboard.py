@@ -41,7 +41,10 @@ def _answer(sim: Context, request: Request) -> Reply:
             names = (
                 [str(dig(app, "name", default="default")) for app in apps] if isinstance(apps, tuple) else []
             )
-            return 200, {"applications": {name: {"status": known.serve_status.value} for name in names}}
+            return 200, {
+                "applications": {name: {"status": known.serve_status.value} for name in names},
+                "target_capacity": dig(known.serve_config, "target_capacity"),
+            }
         case "PUT", "api", "serve", "applications":
             deploy(sim, head, freeze(body))
             return 200, ""

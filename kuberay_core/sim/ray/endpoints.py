@@ -1,6 +1,6 @@
 """The endpoints of the Services that select a cluster's Serve proxies. No other Service gets any.
 
-Its state is when such a Service last let go of each cluster.
+Its state is when such a Service, or a route, last let go of each cluster.
 """
 
 from datetime import datetime
@@ -12,7 +12,7 @@ from ...model.ray import keys
 from .._kernel.actor import Actor
 from .._kernel.context import Context, View
 from .._kernel.values import Effect, Task
-from ..trees import EMPTY, Tree, condition, dig, label, ref_of, terminating, uid_of
+from ..trees import EMPTY, Tree, condition, dig, label, owner_of, ref_of, terminating, uid_of
 from . import lookups
 
 WHO = "kubernetes"
@@ -23,6 +23,16 @@ def served_cluster(service: Tree | None) -> str:
     selector = dig(service, "spec", "selector", default=EMPTY)
     name: str = selector.get(keys.CLUSTER, "") if keys.SERVE in selector else ""
     return name
+
+
+def is_behind_a_route(service: Tree) -> bool:
+    """A cluster's own serve Service gets only the requests that a route sends it."""
+    return bool(owner_of(service).get("kind") == "RayCluster")
+
+
+def deselect(sim: Context, cluster: Ref) -> None:
+    if sim.objects.get(cluster):
+        sim.set_state(ENDPOINTS, sim.state(ENDPOINTS).insert(cluster, sim.now))
 
 
 def deselected_at(view: View, cluster: Ref) -> datetime | None:
@@ -73,9 +83,8 @@ def _notice_service(sim: Context, change: Effect) -> None:
     was, now = served_cluster(change.before), served_cluster(change.after)
     if now:
         sim.later(ListEndpoints(change.target))
-    if was not in ("", now):
-        cluster = Ref("RayCluster", change.target.namespace, was)
-        sim.set_state(ENDPOINTS, sim.state(ENDPOINTS).insert(cluster, sim.now))
+    if was not in ("", now) and not is_behind_a_route(change.latest):
+        deselect(sim, Ref("RayCluster", change.target.namespace, was))
 
 
 def _notice_cluster(sim: Context, change: Effect) -> None:

@@ -50,6 +50,12 @@ class Head:
     serve_config: Tree | None = attrs.field(default=None, repr=False)
     serve_status: ServeStatus = ServeStatus.ABSENT
 
+    @property
+    def target_capacity(self) -> float | None:
+        """The percentage of its replicas that Serve runs. None while it has no config."""
+        given = dig(self.serve_config, "target_capacity")
+        return given if isinstance(given, int | float) else None if self.serve_config is None else 100
+
 
 @attrs.frozen
 class Attempt:
