@@ -59,7 +59,10 @@ class Connection:
         lost = reply is None or self._reply_is_lost(RAY)
         code, reason = reply[0] if reply else 0, self._reason(Verb.CALL, self._root)
         sim.effects.insert(
-            position, Effect(sim.now, self._who, Verb.CALL, self._root, None, None, code, not lost, reason)
+            position,
+            Effect(
+                sim.now, self._who, Verb.CALL, self._root, None, None, code, not lost, reason, sent=request
+            ),
         )
         return None if lost else reply
 
@@ -76,7 +79,7 @@ class Connection:
         verb, target, body, _ = write
         if verb is Verb.EVENT:
             said = f"{body.get('reason')}: {body.get('note') or body.get('message')}"
-            sim.effects.append(Effect(sim.now, self._who, verb, self._root, note=said))
+            sim.effects.append(Effect(sim.now, self._who, verb, self._root, note=said, sent=body))
             return 201, body
         self.writes += 1
         reason = self._reason(verb, target)
@@ -87,7 +90,9 @@ class Connection:
         ):
             stored = sim.objects.get(target)
             sim.effects.append(
-                Effect(sim.now, self._who, verb, target, stored, stored, fault.code, note="refused")
+                Effect(
+                    sim.now, self._who, verb, target, stored, stored, fault.code, note="refused", sent=body
+                )
             )
             return failure(fault.code, _REASONS.get(fault.code, "Forbidden"), "refused by the simulator")
         lost = self._reply_is_lost(target.kind)

@@ -1,9 +1,10 @@
-"""Checks that find wedges in any planner. `kuberay_core.testing.strategies` has the Hypothesis side."""
+"""Checks that find wedges in any planner. Its modules `strategies` and `stateful` are for Hypothesis."""
 
-from ._check import CheckFailed, Summary, check, check_scenario
+from ._check import Summary, check, check_scenario
 from ._explore import Exploration, explore
-from ._invariant import Invariant, Step
-from ._story import Failure
+from ._invariant import DeliberateWait, Due, Invariant, Step
+from ._judged import JudgedWorld
+from ._story import CheckFailed, Failure
 from ._subject import every_invariant
 from ._suite import Aspect, SmallWorld, Suite
 from .ray import SUITES
@@ -17,9 +18,12 @@ __all__ = [
     "SUITES",
     "Aspect",
     "CheckFailed",
+    "DeliberateWait",
+    "Due",
     "Exploration",
     "Failure",
     "Invariant",
+    "JudgedWorld",
     "SmallWorld",
     "Step",
     "Suite",

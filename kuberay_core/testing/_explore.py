@@ -25,7 +25,7 @@ from ..sim._trace import begin
 from ..sim._world import PodSets
 from ._canonical import NOW_ISH, Canon
 from ._histories import SETTINGS
-from ._invariant import Invariant, Step
+from ._invariant import DeliberateWait, Invariant, Step
 from ._judge import Judge, Violation
 from ._story import Failure, told
 from ._subject import Subject
@@ -66,12 +66,16 @@ def explore(
     operator: Operator | None = None,
     actors: Sequence[Actor[Any]] = (),
     suites: Sequence[Suite] = (),
-    invariants: Sequence[Invariant] | None = None,
+    invariants: Sequence[Invariant | str] | None = None,
+    waits: Sequence[DeliberateWait] = (),
 ) -> Exploration:
     """Visit a small world's states breadth first, under the invariants, and look for wedges."""
-    return _Explorer(
-        world, Subject.of(planner, pod_sets, operator or KUBERAY, actors, suites, invariants)
-    ).run()
+    subject = Subject.of(planner, pod_sets, operator or KUBERAY, actors, suites, invariants, waits)
+    return explored(world, subject)
+
+
+def explored(world: SmallWorld, subject: Subject) -> Exploration:
+    return _Explorer(world, subject).run()
 
 
 def _tick(world: World) -> World:
@@ -103,7 +107,7 @@ class _Explorer:
         self.transitions = 0
 
     def _judge(self) -> Judge:
-        return Judge(self.subject.invariants, timedelta(0), Counter(), self.subject.suites)
+        return self.subject.judge(timedelta(0), Counter())
 
     def _start(self, judge: Judge) -> World:
         world = begin(self.scenario, **self.subject.arguments)

@@ -1,12 +1,13 @@
 """The invariants that hold for any kind. They read the world's true state, never a plan's own account."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ..model import PlaceLabels
 from ..sim import Effect, Verb, World
 from ..sim.trees import Tree, dig, finished, label, name_of, owner_of, ref_of, terminating, uid_of
-from ._invariant import Invariant, Step, Verdicts
+from ._invariant import Due, Invariant, Step, Verdicts
+from ._judge import is_refusal
 
 _LONG_REFUSAL = timedelta(seconds=20)
 _WATCHED_SPELL, _MOST_RETRIES = timedelta(seconds=10), 5
@@ -32,16 +33,20 @@ def _replica(pod: Tree, places: PlaceLabels) -> str:
 
 
 def indices_are_not_shared(step: Step) -> Verdicts:
+    holders: dict[str, dict[tuple[str, str], list[Tree]]] = {}  # by owner, then by group and index
     for pod in _creates(step):
         places = _places(step.after, pod) if ref_of(pod).kind == "Pod" else None
         if places and (index := label(pod, places.index)):
+            if (owner := owner_of(pod)["uid"]) not in holders:
+                holders[owner] = {}
+                for other in _pods(step.after, owner):
+                    place = label(other, places.group), label(other, places.index)
+                    holders[owner].setdefault(place, []).append(other)
             clashes = (
                 f"pod {name_of(pod)} is created with index {index}, which "
                 f"{'terminating ' if terminating(other) else ''}pod {name_of(other)} still holds"
-                for other in _pods(step.after, owner_of(pod)["uid"])
-                if label(other, places.index) == index
-                and label(other, places.group) == label(pod, places.group)
-                and _replica(other, places) != _replica(pod, places)
+                for other in holders[owner].get((label(pod, places.group), index), ())
+                if _replica(other, places) != _replica(pod, places)
             )
             yield next(clashes, None)
 
@@ -70,32 +75,59 @@ def _is_live(world: World, obj: Tree) -> bool:
     return found is not None and not terminating(found) and not finished(found)
 
 
-def _is_refusal(effect: Effect) -> bool:
-    return effect.actor == "controller" and effect.code >= 400 and effect.code not in (404, 409)
+def _attempt(effect: Effect) -> object:
+    """What makes two writes tries of one thing. What is created may have a new name each time."""
+    if effect.verb != Verb.CREATE:
+        return effect.verb, effect.target
+    owners = dig(effect.sent, "metadata", "ownerReferences") or ()
+    labels = dig(effect.sent, "metadata", "labels") or {}
+    name = dig(effect.sent, "metadata", "generateName") or (
+        effect.target.kind != "Pod" and effect.target.name
+    )
+    return effect.target[:2], [dig(owner, "uid") for owner in owners], name or sorted(labels)
+
+
+def _has_failed(effect: Effect) -> bool:
+    return is_refusal(effect) or (effect.verb == Verb.CALL and effect.code == 0)
 
 
 def retries_slow_down(step: Step) -> Verdicts:
     """A pass is one instant, so the instants at which a write is refused are its tries."""
-    for verb, target in dict.fromkeys((e.verb, e.target) for e in step.effects if _is_refusal(e)):
-        now, tries = step.after.now, []
+    for failed in {(e.verb, e.target.kind): e for e in step.effects if _has_failed(e)}.values():
+        now, tries, attempt = step.after.now, [], _attempt(failed)
         for effect in reversed(step.history):
-            if effect.actor in ("scenario", "user") or (effect.actor, effect.verb) == (
-                "controller",
-                Verb.NOTE,
-            ):
+            ours = effect.actor == "controller"
+            if effect.actor in ("scenario", "user") or (ours and effect.verb == Verb.NOTE):
                 break  # an edit or a restart earns a fresh start
-            if effect.actor == "controller" and (effect.verb, effect.target.kind) == (verb, target.kind):
-                if not _is_refusal(effect):
+            if ours and effect.verb == failed.verb and _attempt(effect) == attempt:
+                if not _has_failed(effect):
                     break
-                tries.append(effect)
-        # A new pod has a new name on each try, so those of a kind count together.
-        same = [e.at for e in tries if e.target == target or (verb, target.kind) == (Verb.CREATE, "Pod")]
-        if same and now - same[-1] >= _LONG_REFUSAL:
-            recent = len({at for at in same if now - at < _WATCHED_SPELL})
-            too_often = recent > _MOST_RETRIES * max(len(_roots(step.after)), 1)
-            yield (
-                f"a refused {verb} of a {target.kind} is tried {recent} times in 10 s" if too_often else None
-            )
+                tries.append(effect.at)
+        if tries and now - tries[-1] >= _LONG_REFUSAL:
+            recent = len({at for at in tries if now - at < _WATCHED_SPELL})
+            what = f"a refused {failed.verb} of a {failed.target.kind}"
+            yield f"{what} is tried {recent} times in 10 s" if recent > _MOST_RETRIES else None
+
+
+def writes_are_guarded(step: Step) -> Verdicts:
+    for effect in step.effects:
+        if effect.actor == "controller" and effect.before and effect.sent is not None:
+            if effect.verb == Verb.DELETE:
+                uid = dig(effect.sent, "preconditions", "uid")
+                yield None if uid else f"{effect.target} is deleted with no precondition on its UID"
+            elif effect.verb != Verb.CREATE:
+                version = dig(effect.sent, "metadata", "resourceVersion")
+                yield None if version else f"{effect.target} is written with no resource version"
+
+
+def grace_is_kept(step: Step) -> Verdicts:
+    for effect in step.done("delete", "Pod"):
+        pod, asked = effect.before or effect.latest, dig(effect.sent, "gracePeriodSeconds")
+        end = pod["metadata"].get("deletionTimestamp")
+        overdue = end and datetime.fromisoformat(end) <= effect.at + step.drift
+        short = asked is not None and asked < pod["spec"].get("terminationGracePeriodSeconds", 0)
+        cut = short and not (overdue or finished(pod))
+        yield f"pod {name_of(pod)} is given {asked}s to stop, less than its grace period" if cut else None
 
 
 def silence(step: Step) -> Verdicts:
@@ -107,9 +139,7 @@ def silence(step: Step) -> Verdicts:
 
 def nothing_leaks(step: Step) -> Verdicts:
     """What has an owner goes with it. What has none must have a root left that may still want it."""
-    oldest_root = min(
-        (dig(root, "metadata", "creationTimestamp") for root in _roots(step.after)), default=None
-    )
+    oldest_root = min((dig(root, "metadata", "creationTimestamp") for root in step.roots), default=None)
     for effect in step.history:
         obj = effect.after if effect.actor == "controller" and effect.before is None else None
         if obj is not None:
@@ -124,8 +154,15 @@ def _is_meant_to_stay(step: Step, obj: Tree) -> bool:
     return any(aspect.outlasts(step, obj) for aspect in aspects if aspect.outlasts)
 
 
-def _roots(world: World) -> list[Tree]:
-    return [root for kind in world.operator.by_root for root in world.objects.of_kind(kind)]
+def _waits_on_purpose(step: Step, root: Tree) -> bool:
+    """It does if a root that it owns does."""
+    world = step.after
+    if any(wait.holds(world, root) for wait in step.waits):
+        return True
+    owned = world.objects.owned_by(uid_of(root)) if step.waits else ()
+    roots = (obj for obj in owned if ref_of(obj).kind in world.operator.by_root and obj is not root)
+    return any(_waits_on_purpose(step, obj) for obj in roots)
+
 
 
 def _shortfalls(step: Step, root: Tree) -> Iterator[str]:
@@ -133,6 +170,8 @@ def _shortfalls(step: Step, root: Tree) -> Iterator[str]:
     suite, places = step.suites.get(kind), step.after.operator.by_root[kind].places
     aspects = suite.aspects if suite else ()
     if any(aspect.excuses(step.after, root) for aspect in aspects if aspect.excuses):
+        return
+    if _waits_on_purpose(step, root):
         return
     for aspect in aspects:
         yield from aspect.shortfalls(step.after, root) if aspect.shortfalls else ()
@@ -150,18 +189,27 @@ def _shortfalls(step: Step, root: Tree) -> Iterator[str]:
 
 
 def stuck_pods_freeze_nothing(step: Step) -> Verdicts:
-    for root in _roots(step.after):
+    for root in step.roots:
         if stuck := [name_of(pod) for pod in _pods(step.after, uid_of(root)) if terminating(pod)]:
             fault = next(_shortfalls(step, root), None)
             yield fault and f"pod {stuck[0]} is stuck terminating, and {fault}"
 
 
 def every_wait_ends(step: Step) -> Verdicts:
-    for root in _roots(step.after):
-        fault = "it is still being deleted" if terminating(root) else next(_shortfalls(step, root), None)
+    for root in step.roots:
+        lingers = terminating(root) and not _waits_on_purpose(step, root)
+        fault = "it is still being deleted" if lingers else next(_shortfalls(step, root), None)
         yield fault and f"{root['kind']} {name_of(root)} never gets there: {fault}"
 
 
+def nothing_is_late(step: Step) -> Verdicts:
+    for root in step.roots:
+        late = [fault for fault in _shortfalls(step, root) if isinstance(fault, Due)]
+        which = f"{root['kind']} {name_of(root)} ({uid_of(root)[:8]})"
+        yield from [Due(f"{which} is kept waiting: {fault}", fault.within) for fault in late] or [None]
+
+
+_ON_PURPOSE = "a root for which a `DeliberateWait` holds, and its owner"
 _CAN_SETTLE = "specs are valid, and there is room for their pods"
 
 GENERAL_INVARIANTS = (
@@ -178,10 +226,31 @@ GENERAL_INVARIANTS = (
     Invariant(
         name="retries-slow-down",
         own_choice=True,
-        statement="A write that has been refused for 20 s is tried at most 5 times in 10 s for each root.",
+        statement="A write that has been refused for 20 s is tried at most 5 times in 10 s.",
         judge=retries_slow_down,
         lag_under=None,
         exemptions=("an edit or a restart earns a fresh start",),
+    ),
+    Invariant(
+        name="writes-are-guarded",
+        own_choice=True,
+        statement="A delete names the UID that was read, and any other change the resource version.",
+        judge=writes_are_guarded,
+        lag_under=None,
+    ),
+    Invariant(
+        name="grace-is-kept",
+        statement="A pod that may be running is not forced out before its grace period has ended.",
+        judge=grace_is_kept,
+        lag_under=None,
+    ),
+    Invariant(
+        name="nothing-is-late",
+        own_choice=True,
+        statement="What only the controller can do is done within 15 s of being due, or of its next poll.",
+        judge=nothing_is_late,
+        when="resting",
+        exemptions=(_ON_PURPOSE,),
     ),
     Invariant(
         name="settled-world-is-silent",
@@ -204,6 +273,7 @@ GENERAL_INVARIANTS = (
         judge=every_wait_ends,
         when="settled",
         assumes=(_CAN_SETTLE, "jobs, TTLs and delays are shorter than the checker's patience"),
+        exemptions=(_ON_PURPOSE,),
     ),
     Invariant(
         name="nothing-leaks",

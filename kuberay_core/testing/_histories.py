@@ -4,6 +4,7 @@ Bugs hide where a fault meets an edit, which single events drawn apart seldom ar
 made of moves, and many a move is a fault followed by a change that makes the controller act under it.
 """
 
+import random
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -18,6 +19,7 @@ from ..sim import Environment, Scenario
 from ..sim import events as e
 from ..sim._world import START
 from ._suite import Choose, Suite
+from ._surroundings import any_minute, elsewhere, namespace_of
 
 MOST_EVENTS = 10
 # No routine pass, so that a missing wake-up shows; slow polls and short timeouts, so that runs are quick.
@@ -60,9 +62,43 @@ class Histories:
     settings: Settings = SETTINGS
     start: datetime = START
     given: tuple[Json, ...] = ()  # in place of the suite's manifests
+    varies_settings: bool = True
+    varies_start: bool = True
+
+    # Those that `check` runs: at any time, in any namespace, and with whatever the suite dresses them in
+
+    def draw_wide(self, choose: Choose) -> Scenario:
+        scenario = self.draw(choose)
+        variations = [] if self.given else [aspect.vary for aspect in self.suite.aspects if aspect.vary]
+        if variations and choose([False, False, True]):
+            return self._placed(choose, choose(variations)(choose, scenario))
+        if self.suite.settings and self.varies_settings and not self.given:
+            scenario = attrs.evolve(scenario, settings=self.suite.settings(choose, scenario.settings))
+        return self._placed(choose, self._dressed(choose, scenario))
+
+    def wide_openings(self, seed: int) -> Iterator[Scenario]:
+        choose = random.Random(f"{seed}/{self.suite.kind.key}").choice
+        for number, opening in enumerate(self.openings()):
+            yield self._placed(choose, self._dressed(choose, opening)) if number else opening
+        for aspect in () if self.given else self.suite.aspects:
+            if aspect.openings and aspect.kinds[0] == self.suite.kind.name:
+                yield from (self._placed(choose, self._settled_in(one)) for one in aspect.openings())
+
+    def _dressed(self, choose: Choose, scenario: Scenario) -> Scenario:
+        dressed = self.suite.dress(choose, scenario) if self.suite.dress and not self.given else scenario
+        return dressed if self.varies_settings else attrs.evolve(dressed, settings=scenario.settings)
+
+    def _placed(self, choose: Choose, scenario: Scenario) -> Scenario:
+        scenario = scenario if self.given else elsewhere(choose, scenario)
+        return attrs.evolve(scenario, start=any_minute(choose)) if self.varies_start else scenario
+
+    def _settled_in(self, opening: Scenario) -> Scenario:
+        return attrs.evolve(opening, settings=overlaid(self.settings, opening.settings), start=self.start)
+
+    # The plain ones
 
     def draw(self, choose: Choose) -> Scenario:
-        objects = self.given or (self.suite.manifests(choose) if self.suite.manifests else ())
+        objects = self._objects(choose)
         schedulers: list[Any] = ["default", "default", "default", "gang"]
         environment = attrs.evolve(
             ENVIRONMENT,
@@ -71,24 +107,26 @@ class Histories:
             cache_lag=seconds(choose([0, 0, 0.02, 2])),
             jitter=choose([0, 0.5]),
             scheduler=choose(schedulers),
+            plans_together=len(self.roots(objects)) > 1 and choose([False, True]),
         )
-        events = self.events(choose, choose(self._roots(objects)))
-        drawn = self._scenario(choose, objects, events, environment=environment, seed=choose(range(1000)))
-        variations = [] if self.given else [aspect.vary for aspect in self.suite.aspects if aspect.vary]
-        return choose(variations)(choose, drawn) if variations and choose([False, True]) else drawn
+        events = self.events(choose, choose(self.roots(objects)))
+        return self._scenario(choose, objects, events, environment=environment, seed=choose(range(1000)))
+
+    def blank(self, choose: Choose) -> Scenario:
+        """With no events but those that its suite needs."""
+        scenario = self._scenario(choose, self._objects(choose), (), environment=ENVIRONMENT)
+        return attrs.evolve(scenario, start=any_minute(choose)) if self.varies_start else scenario
+
+    def _objects(self, choose: Choose) -> Sequence[Json]:
+        return self.given or (self.suite.manifests(choose) if self.suite.manifests else ())
 
     def openings(self) -> Iterator[Scenario]:
         """Each single fault, from the start and after a while. Chance would leave a shallow case to luck."""
-        if not self.given:
-            own = [aspect for aspect in self.suite.aspects if aspect.kinds[0] == self.suite.kind.name]
-            for family in filter(None, [self.suite.openings, *(aspect.openings for aspect in own)]):
-                for opening in family():
-                    settings = overlaid(self.settings, opening.settings)
-                    yield attrs.evolve(opening, settings=settings, start=self.start)
-            if self.suite.openings:
-                return
-        objects = self.given or (self.suite.manifests(plainest) if self.suite.manifests else ())
-        root = self._roots(objects)[0]
+        if self.suite.openings and not self.given:
+            yield from map(self._settled_in, self.suite.openings())
+            return
+        objects = self._objects(plainest)
+        root = self.roots(objects)[0]
         faults: list[list[e.Event]] = [[], [e.CrashController()], [e.LoseReply()], [e.RefuseRequests()]]
         faults += [[e.LagCache(kind=kind)] for kind in self._kinds()]
         faults += [[e.DeleteOwned(kind=kind)] for kind in self._owned()]
@@ -102,19 +140,24 @@ class Histories:
                         *((seconds(at), event) for event in fault),
                         *((seconds(at + 1), x) for x in edit),
                     ]
-                    yield self._scenario(plainest, objects, _aimed(timed, root), environment=ENVIRONMENT)
+                    aimed = [(when, _aimed(event, root)) for when, event in timed]
+                    yield self._scenario(plainest, objects, aimed, environment=ENVIRONMENT)
 
     def events(self, choose: Choose, root: Json, most: int = MOST_EVENTS) -> list[tuple[timedelta, e.Event]]:
         at, timed = timedelta(0), list[tuple[timedelta, e.Event]]()
         for _ in range(choose([1, 2, 2, 3, 3, 4, 5])):
-            move = [self._condition(choose)] if choose([False, True]) else []
-            move += choose([self.suite.edits or self._edit, self.suite.faults or self._fault])(choose, root)
-            move += choose([[], [], [], [], [], [e.RestartController()], [e.RestoreNodes()]])
+            move = self.move(choose, root)
             at += seconds(choose(_GAPS if timed else (*_GAPS, 0, 0, 20, 35)))
             for event in move:
                 timed.append((at, event))
                 at += seconds(choose([1, 0, 7, 0.015]))
-        return _aimed(timed[:most], root)
+        return timed[:most]
+
+    def move(self, choose: Choose, root: Json) -> list[e.Event]:
+        move = [self._condition(choose)] if choose([False, True]) else []
+        move += choose([self.suite.edits or self._edit, self.suite.faults or self._fault])(choose, root)
+        move += choose([[], [], [], [], [], [e.RestartController()], [e.RestoreNodes()]])
+        return [_aimed(event, root) for event in move]
 
     def _scenario(self, choose: Choose, objects: Sequence[Json], events: Any, **fields: Any) -> Scenario:
         scenario = Scenario(
@@ -122,9 +165,11 @@ class Histories:
         )
         return self.suite.complete(choose, scenario) if self.suite.complete else scenario
 
-    def _roots(self, objects: Sequence[Json]) -> list[Json]:
+    def roots(self, objects: Sequence[Json]) -> list[Json]:
+        """Of a dump, those that no other root owns, if there are any."""
         kinds = ((kind_of(obj, self.operator.by_name), obj) for obj in objects)
-        return [obj for kind, obj in kinds if kind and kind.key == self.suite.kind.key]
+        found = [obj for kind, obj in kinds if kind and kind.key == self.suite.kind.key]
+        return [obj for obj in found if not obj["metadata"].get("ownerReferences")] or found
 
     def _owned(self) -> list[str]:
         """The kinds that a root owns, and those that they own in turn."""
@@ -176,12 +221,13 @@ class Histories:
                 lag,
                 e.LagCache(kind="Pod", by=seconds(long_lag), lasting=lasting),
                 e.RefuseRequests(
-                    kind=kind, verb=choose(verbs), code=choose([403, 503, 409]), lasting=lasting
+                    kind=kind, verb=choose(verbs), code=choose([403, 503, 409, 429]), lasting=lasting
                 ),
                 e.LoseReply(kind=choose([kind, kind, kind, "Ray"])),
                 e.CrashController(after=choose([1, 2, 3])),
                 e.StallPods(lasting=lasting, heads=choose([False, True])),
                 choose([e.SetQuota(pods=choose([2, 3, 4])), e.RestartController()]),
+                e.ShiftClock(by=seconds(choose([-50, 50, -3600]))),
             ]
         )
 
@@ -203,10 +249,10 @@ def plainest(options: Sequence[Any]) -> Any:
     return options[0]
 
 
-def _aimed(timed: Sequence[tuple[timedelta, e.Event]], root: Json) -> list[tuple[timedelta, e.Event]]:
-    """Events that name no resource are for this root."""
-    name = root["metadata"].get("name", "")
-    return [
-        (at, attrs.evolve(event, name=name) if isinstance(event, e.OnResource) and not event.name else event)
-        for at, event in timed
-    ]
+def _aimed(event: e.Event, root: Json) -> e.Event:
+    """An event that names no resource is for this root."""
+    if isinstance(event, e.SetQuota):
+        return attrs.evolve(event, namespace=namespace_of(root))
+    unnamed = isinstance(event, e.OnResource) and not event.name
+    name: dict[str, Any] = {"name": root["metadata"].get("name", "")} if unnamed else {}
+    return attrs.evolve(event, **name)

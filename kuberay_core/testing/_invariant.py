@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import attrs
 
-from ..model import FrozenMap
+from ..model import FrozenMap, InputError
 from ..sim import Effect, World
+from ..sim.events import Event, ShiftClock
+from ..sim.trees import Tree
 
 if TYPE_CHECKING:
     from ._suite import Suite
@@ -15,9 +17,28 @@ if TYPE_CHECKING:
 Verdicts: TypeAlias = Iterable[str | None]
 
 
+class Due(str):
+    """What is wrong, if the controller alone can mend it, and for how long it may stay so."""
+
+    within: timedelta
+
+    def __new__(cls, text: str, within: timedelta = timedelta(seconds=15)) -> Self:
+        due = super().__new__(cls, text)
+        due.within = within
+        return due
+
+
+@attrs.frozen(kw_only=True)
+class DeliberateWait:
+    """A policy's reason to keep a root short of its spec. It counts only while `holds(world, root)`."""
+
+    reason: str
+    holds: Callable[[World, Tree], bool]
+
+
 @attrs.frozen
 class Step:
-    """Two worlds, and what truly happened between them."""
+    """Two worlds, and what truly happened between them. A judge makes these: see `JudgedWorld`."""
 
     before: World
     after: World
@@ -25,6 +46,10 @@ class Step:
     # All that has happened so far, these effects included. It is good only while the step is being judged.
     history: Sequence[Effect] = attrs.field(default=(), eq=False, repr=False)
     suites: "Mapping[str, Suite]" = attrs.field(default=FrozenMap(), eq=False, repr=False)  # by root kind
+    waits: Sequence[DeliberateWait] = attrs.field(default=(), eq=False, repr=False)
+    events: Sequence[Event] = attrs.field(default=(), eq=False, repr=False)  # those applied so far
+    # Whether the history is a timed one, in which nothing has yet refused, cut off or misled the controller.
+    unhindered: bool = attrs.field(default=False, eq=False)
 
     @property
     def writes(self) -> list[Effect]:
@@ -33,7 +58,7 @@ class Step:
 
     def done(self, verb: str, kind: str) -> list[Effect]:
         """The controller's writes of one sort that took effect."""
-        return [
+        found = [
             e
             for e in self.effects
             if e.verb == verb
@@ -41,6 +66,19 @@ class Step:
             and e.target.kind == kind
             and e.before is not e.after
         ]
+        if found and not self.history and found[-1].at != self.effects[0].at:
+            raise InputError("this Step spans several of the world's; move it with a JudgedWorld instead")
+        return found
+
+    @property
+    def roots(self) -> list[Tree]:
+        world = self.after
+        return [root for kind in world.operator.by_root for root in world.objects.of_kind(kind)]
+
+    @property
+    def drift(self) -> timedelta:
+        """How far the controller's clock has jumped in all, and so may have misjudged a length of time."""
+        return sum((abs(event.by) for event in self.events if isinstance(event, ShiftClock)), timedelta(0))
 
 
 @attrs.frozen(kw_only=True)
@@ -48,7 +86,8 @@ class Invariant:
     """`judge` gives one verdict for each case that it applies to: None if it holds, else what is wrong.
 
     An `always` invariant judges every step. A `settled` one judges a quiet spell after the faults stop,
-    and fails only if it still does not hold when the checker's patience runs out.
+    and fails only if it still does not hold when the checker's patience runs out. A `resting` one judges
+    each pause of an unhindered history, and fails once it has given the same `Due` for too long.
     """
 
     name: str

@@ -1,6 +1,8 @@
 """What is being checked, and against what."""
 
+from collections import Counter
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 import attrs
@@ -11,7 +13,8 @@ from ..model import FrozenMap, InputError, Planner
 from ..sim import Actor
 from ..sim._world import PodSets
 from ._general import GENERAL_INVARIANTS
-from ._invariant import Invariant
+from ._invariant import DeliberateWait, Invariant
+from ._judge import Judge
 from ._suite import Suite
 from .ray import SUITES
 
@@ -22,6 +25,8 @@ class Subject:
     operator: Operator
     suites: FrozenMap[str, Suite]  # one for each root kind of the operator
     invariants: tuple[Invariant, ...]
+    waits: tuple[DeliberateWait, ...] = ()
+    named: tuple[str, ...] = ()  # the invariants that must apply
 
     @classmethod
     def of(
@@ -31,7 +36,8 @@ class Subject:
         operator: Operator,
         actors: Sequence[Actor[Any]],
         suites: Sequence[Suite],
-        invariants: Sequence[Invariant] | None,
+        invariants: Sequence[Invariant | str] | None,
+        waits: Sequence[DeliberateWait] = (),
     ) -> "Subject":
         """A given suite replaces the built-in one of its kind. By default every suite's invariants apply."""
         if not isinstance(operator, Operator):
@@ -43,16 +49,23 @@ class Subject:
                 )
         known = {suite.kind.key: suite for suite in (*SUITES, *suites)}
         chosen = {key: known.get(key) or Suite(kind=c.kind) for key, c in operator.by_root.items()}
-        if invariants is None:
-            invariants = every_invariant(list(chosen.values()))
+        if not all(isinstance(wait, DeliberateWait) for wait in waits):
+            raise InputError("waits: expected DeliberateWait values")
+        every = every_invariant(list(chosen.values()))
+        given = every if invariants is None else list(invariants)
+        names = tuple(name for name in given if isinstance(name, str))
+        wanted = [*named(every, names), *(inv for inv in given if not isinstance(inv, str))]
         # Those of a kind that the operator lacks have nothing to judge.
         foreign = {inv for suite in SUITES if suite.kind.key not in chosen for inv in suite.invariants}
-        if not (judged := tuple(inv for inv in invariants if inv not in foreign)):
+        if not (judged := tuple(inv for inv in wanted if inv not in foreign)):
             raise InputError("invariants: there must be some invariant to check")
         cast = [actor for suite in chosen.values() for aspect in suite.aspects for actor in aspect.actors]
         actors = [*cast, *actors]
         arguments = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": tuple(actors)}
-        return cls(FrozenMap(arguments), operator, FrozenMap(chosen), judged)
+        return cls(FrozenMap(arguments), operator, FrozenMap(chosen), judged, tuple(waits), names)
+
+    def judge(self, lag: timedelta, applied: Counter[str]) -> Judge:
+        return Judge(self.invariants, lag, applied, self.suites, self.waits)
 
 
 def every_invariant(suites: Sequence[Suite]) -> tuple[Invariant, ...]:

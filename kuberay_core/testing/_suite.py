@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import attrs
 
 from .._codec.kinds import Kind
-from ..model import Document
+from ..model import Document, Settings
 from ..model._frozen import Json, as_documents
 from ..sim import Actor, Scenario, World
 from ..sim.events import Event
@@ -74,7 +74,11 @@ class Suite:
     # The last word on a drawn history, for settings that the kind needs or events that let it settle.
     complete: Callable[[Choose, Scenario], Scenario] | None = None
     openings: Callable[[], Iterable[Scenario]] | None = None  # run before the drawn histories
-    # How a settled root falls short of its spec, in words. By default, by `replicas`.
+    # Adds to any of its histories what should make no difference, such as neighbours or accelerators.
+    dress: Callable[[Choose, Scenario], Scenario] | None = None
+    settings: Callable[[Choose, Settings], Settings] | None = None  # varies those of a drawn history
+    optional: tuple[str, ...] = ()  # fields that a failure's manifests may lose as it is shrunk
+    # How a settled root falls short of its spec, in words, or as a `Due`. By default, by `replicas`.
     shortfalls: Callable[[World, Tree], Iterable[str]] | None = None
     exemptions: tuple[str, ...] = ()  # what `shortfalls` lets pass
     # For a controller with `places`: the replicas wanted in each group. By default, `spec.replicas`.

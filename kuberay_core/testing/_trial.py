@@ -1,21 +1,26 @@
 """One history run under the invariants, and its failure told as a story."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import attrs
 
-from ..sim import Scenario
+from ..explain import current
+from ..model import InputError
+from ..sim import Effect, Scenario
 from ..sim._trace import begin
-from ._judge import Judge, Violation, with_calm, worst_lag
+from ._judge import Violation, with_calm, worst_lag
 from ._shrink import shrunk
-from ._story import Failure, timed_steps, told
+from ._story import CheckFailed, Failure, timed_steps, told
 from ._subject import Subject
+
+_MOST_SHRINKING = 60_000  # effects, in all the histories that are tried
 
 
 class Trial:
     def __init__(self, scenario: Scenario, subject: Subject, applied: Counter[str]) -> None:
         self.scenario, self._roots = scenario, subject.operator.by_root
-        self.judge = Judge(subject.invariants, worst_lag(scenario), applied, subject.suites)
+        self.judge = subject.judge(worst_lag(scenario), applied)
         self.violation: Violation | None = None
         try:
             self.judge.play(scenario, begin(scenario, **subject.arguments))
@@ -36,29 +41,48 @@ class Trial:
         )
 
     def failure(self, violation: Violation) -> Failure:
-        length = violation.at - self.scenario.start
-        happened = attrs.evolve(self.scenario, events=[e for e in self.scenario.events if e[0] <= length])
-        description = f"Breaks {violation.invariant}: {violation.message}."
-        return Failure(
-            invariant=violation.invariant,
-            message=violation.message,
-            story=told(happened, timed_steps(happened), self.judge.effects, violation),
-            scenario=attrs.evolve(
-                self.scenario, events=with_calm(self.scenario), until=length, description=description
-            ),
-        )
+        return failure_of(self.scenario, self.judge.effects, violation)
 
 
-def smallest_failure(scenario: Scenario, violation: Violation, subject: Subject) -> Failure:
+def opened(scenario: Scenario) -> Scenario:
+    """With its lists opened, and any recording of a watch as it stands at its end."""
+    if not isinstance(scenario, Scenario):
+        raise InputError("scenario: expected a Scenario")
+    return attrs.evolve(scenario, objects=current(obj.thaw() for obj in scenario.objects))
+
+
+def failure_of(scenario: Scenario, effects: Sequence[Effect], violation: Violation) -> Failure:
+    length = violation.at - scenario.start
+    happened = attrs.evolve(scenario, events=[event for event in scenario.events if event[0] <= length])
+    description = f"Breaks {violation.invariant}: {violation.message}."
+    return Failure(
+        invariant=violation.invariant,
+        message=violation.message,
+        story=told(happened, timed_steps(happened), effects, violation),
+        scenario=attrs.evolve(scenario, events=with_calm(scenario), until=length, description=description),
+    )
+
+
+def smallest_failure(
+    scenario: Scenario, violation: Violation, subject: Subject, usual: Scenario
+) -> CheckFailed:
+    """The objects of `usual` are the user's own, and stay whole."""
+    spent = 0
+
     def still_fails(candidate: Scenario) -> bool:
-        found = Trial(candidate, subject, Counter()).violation
-        return found is not None and found.invariant == violation.invariant
+        nonlocal spent
+        if spent > _MOST_SHRINKING or (usual.objects and candidate.objects != scenario.objects):
+            return False
+        trial = Trial(candidate, subject, Counter())
+        spent += len(trial.judge.effects)
+        return trial.violation is not None and trial.violation.invariant == violation.invariant
 
-    trial = Trial(shrunk(scenario, still_fails), subject, Counter())
+    optional = {name for suite in subject.suites.values() for name in suite.optional}
+    trial = Trial(shrunk(scenario, still_fails, usual, optional), subject, Counter())
     if trial.violation is None:
         story = f"Broken: {violation.invariant}\n\nOnce, {violation.message}. The same history then passed, "
         story += "so the planner is not a pure function of its snapshot."
-        return Failure(
-            invariant=violation.invariant, message=violation.message, story=story, scenario=scenario
+        return CheckFailed(
+            Failure(invariant=violation.invariant, message=violation.message, story=story, scenario=scenario)
         )
-    return trial.failure(trial.violation)
+    return CheckFailed(trial.failure(trial.violation))

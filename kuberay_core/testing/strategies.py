@@ -119,4 +119,4 @@ def scenarios(draw: st.DrawFn) -> Scenario:
     """The histories that `check` runs, for `check_scenario`."""
     choose = _chooser(draw)
     suite = choose([suite for suite in SUITES for _ in range(suite.share)])
-    return Histories(suite=suite, operator=KUBERAY).draw(choose)
+    return Histories(suite=suite, operator=KUBERAY).draw_wide(choose)

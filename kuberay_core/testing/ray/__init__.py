@@ -1,9 +1,11 @@
 """The suites of Ray's kinds. They share no decision code with the planners."""
 
+import attrs
+
 from ...model._frozen import Json
 from ...ray.kinds import RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
 from .._suite import Aspect, Choose, Suite
-from . import cron, features, invariants, manifests, moves, openings, settled, worlds
+from . import cron, features, invariants, manifests, moves, openings, settled, surroundings, worlds
 
 
 def _clusters(choose: Choose) -> list[Json]:
@@ -71,4 +73,9 @@ _PLAIN = (
         invariants=cron.INVARIANTS,
     ),
 )
-SUITES = tuple(suite.joined_by(*ASPECTS) for suite in _PLAIN)
+SUITES = tuple(
+    attrs.evolve(
+        suite, dress=surroundings.dress, settings=surroundings.settings, optional=surroundings.OPTIONAL
+    ).joined_by(*ASPECTS)
+    for suite in _PLAIN
+)

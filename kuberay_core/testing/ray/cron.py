@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import attrs
 
@@ -14,6 +15,7 @@ from .._histories import ENVIRONMENT, plainest, seconds
 from .._invariant import Invariant, Step, Verdicts
 from .._suite import Choose
 from .manifests import plain_cluster_spec, resource
+from .truth import owner_versions
 
 _TICK = "ray.io/cronjob-scheduled-timestamp"
 _EVERY_MINUTE = re.compile(r"\* \* \* \* \*|@every 1m")
@@ -77,14 +79,30 @@ def openings() -> Iterator[Scenario]:
         [(59, no_status), (100, e.RestartController())],
         [(100, e.ShiftClock(by=seconds(-90))), (105, e.RestartController())],
         [(30, e.ShiftClock(by=seconds(50)))],
+        [(40, e.ShiftClock(by=seconds(-86400)))],
+        [(30, e.Suspend())],
     ]
     for events in histories:
         timed = [(seconds(at), event) for at, event in events]
-        yield complete(plainest, Scenario(objects=manifests(plainest), events=timed, environment=ENVIRONMENT))
+        words = ", and ".join(str(event) for _, event in events) or "no fault"
+        scenario = Scenario(objects=manifests(plainest), events=timed, environment=ENVIRONMENT)
+        yield complete(plainest, attrs.evolve(scenario, description=f"cron: {words}"))
+    (hourly,) = manifests(plainest)
+    hourly["spec"] |= {"schedule": "15 * * * *", "timeZone": "Asia/Kathmandu"}
+    late = [(seconds(3600), e.Heal())]
+    scenario = Scenario(description="cron: in a time zone", objects=[hourly], events=late, environment=ENVIRONMENT)
+    yield complete(plainest, scenario)
 
 
 def _tick(job: Tree | None) -> tuple[object, object]:
     return (owner_of(job).get("uid"), dig(job, "metadata", "annotations", _TICK)) if job else (None, None)
+
+
+def _asks_for(cron: Tree, tick: datetime) -> bool:
+    """Of the schedule, only a plain minute is checked."""
+    spec = cron["spec"]
+    minute, local = spec["schedule"].split()[0], tick.astimezone(ZoneInfo(spec.get("timeZone") or "UTC"))
+    return not spec.get("suspend") and (not minute.isdecimal() or local.minute == int(minute))
 
 
 def one_job_for_each_tick(step: Step) -> Verdicts:
@@ -95,6 +113,9 @@ def one_job_for_each_tick(step: Step) -> Verdicts:
             twice = sum(e.target.kind == "RayJob" and _tick(e.after) == (owner, tick) for e in made) > 1
             early = datetime.fromisoformat(str(tick)) > step.after.snapshot.now
             wrong = "a second job" if twice else "a job before its time" if early else None
+            crons = owner_versions(step.before, effect.latest)
+            if crons and not any(_asks_for(cron, datetime.fromisoformat(str(tick))) for cron in crons):
+                wrong = wrong or "a job that is not on the schedule"
             yield wrong and f"the tick of {tick} makes {wrong}"
 
 
@@ -106,6 +127,7 @@ def ticks_go_on(step: Step) -> Verdicts:
             continue
         events = [e.at for e in step.history if e.actor == "scenario" and e.at < effect.at]
         calm = effect.at - max(events, default=effect.at) >= _LAST_TICKS and not step.before.faults
+        calm = calm and step.before.snapshot.now == step.before.now
         if calm and _EVERY_MINUTE.fullmatch(cron["spec"]["schedule"]) and not cron["spec"].get("suspend"):
             last = dig(cron, "status", "lastScheduleTime") or cron["metadata"]["creationTimestamp"]
             made = any(e.verb == Verb.CREATE and _tick(e.after)[1] == last for e in step.history)
@@ -120,7 +142,7 @@ def ticks_go_on(step: Step) -> Verdicts:
 INVARIANTS = (
     Invariant(
         name="one-job-per-tick",
-        statement="A tick of a RayCronJob makes at most one RayJob, and none before its time.",
+        statement="A tick of a RayCronJob makes at most one RayJob, on schedule and not while suspended.",
         judge=one_job_for_each_tick,
         lag_under=None,
     ),

@@ -1,20 +1,23 @@
 """The invariants of Ray's kinds, and what their suites let a settled root fall short by."""
 
 from .._invariant import Invariant
-from . import owners, pods, settled
+from . import contents, endings, notices, owners, pod_sets, pods, status
 
 _STALE_SPEC = "a spec counts for as long as the controller's cache may still hold it"
+_UNHINDERED = "nothing has hindered the controller"
 _BY_IMAGE = "an upgrade is a change of image"
 
 CLUSTER_EXEMPTIONS = (
     "a stuck head that may still be running is not replaced, and holds up a Recreate upgrade",
+    "under `deterministic_head_name`, nor is one that has finished, since it holds the name",
     "a cluster that may not restart its head gets no pods once that head is lost",
     "with autoscaling, surplus workers stay until the autoscaler names them",
     "a multi-host replica is not replaced during its grace period",
 )
-JOB_EXEMPTIONS = ("a job with no deadline may wait for a stuck head, a selected cluster or a job ID",)
+JOB_EXEMPTIONS = ("a job with no deadline may wait for a stuck head, room, a selected cluster or a job ID",)
 SERVICE_EXEMPTIONS = (
     "a service cannot repair or leave behind a cluster whose head is stuck, unless its spec changes",
+    "a service may wait for room for its pods",
 )
 
 OF_CLUSTERS = (
@@ -38,12 +41,63 @@ OF_CLUSTERS = (
         statement="A pod is not deleted again by a controller that has seen, or been told, that it was.",
         judge=pods.no_second_delete,
         lag_under=None,
+        exemptions=("a policy may force out, once, a pod that is already being deleted",),
+    ),
+    Invariant(
+        name="one-head-under-any-lag",
+        own_choice=True,
+        statement="A cluster never gets a second live head, however late the cache shows the first.",
+        judge=pods.one_head,
+        lag_under=None,
+    ),
+    Invariant(
+        name="replacements-wait",
+        own_choice=True,
+        statement="A leaving replica has time to hand over its index, and pods that keep dying slow down.",
+        judge=pods.replacements_wait,
+        assumes=(_UNHINDERED,),
+    ),
+    Invariant(
+        name="made-as-specified",
+        own_choice=True,
+        statement="A pod, cluster, submitter or call to Ray has all that the spec and settings give it.",
+        judge=contents.made_as_specified,
+        assumes=(_STALE_SPEC,),
+        exemptions=("anything may be added",),
+    ),
+    Invariant(
+        name="redis-is-cleared",
+        own_choice=True,
+        statement="A deleted cluster's keys are cleared between its head's end and its own.",
+        judge=endings.redis_is_cleared,
+        exemptions=("keys that another cluster uses must stay", "it may give up after 5 minutes"),
+    ),
+    Invariant(
+        name="writes-are-told",
+        own_choice=True,
+        statement="Pods that are created, deleted or refused have an Event, and refused ones a condition.",
+        judge=notices.writes_are_told,
+        assumes=("nothing but a quota has hindered the controller",),
+    ),
+    Invariant(
+        name="trouble-is-told",
+        own_choice=True,
+        statement="An invalid spec or a missing cluster has a Warning Event; the first, a status too.",
+        judge=notices.trouble_is_told,
+        when="resting",
+    ),
+    Invariant(
+        name="status-keeps-up",
+        own_choice=True,
+        statement="A status is true again within 15 s of the next poll.",
+        judge=status.status_keeps_up,
+        when="resting",
     ),
     Invariant(
         name="status-tells-the-truth",
         own_choice=True,
-        statement="The counts, conditions and active cluster in a settled status are the true ones.",
-        judge=settled.status_is_true,
+        statement="The counts, totals, addresses, states and conditions in a settled status are the true ones.",
+        judge=status.status_is_true,
         when="settled",
         exemptions=("a cluster that is `ready` stays so without workers, and while its head runs unready",),
     ),
@@ -51,7 +105,7 @@ OF_CLUSTERS = (
         name="pod-sets-cover-pods",
         own_choice=True,
         statement="Each pod set counts at least the pods that its group has and asks for.",
-        judge=settled.pod_sets_cover_pods,
+        judge=pod_sets.pod_sets_cover_pods,
         when="settled",
         exemptions=(
             "pods beyond what the resource's own spec asks for, which the autoscaler added or keeps",
@@ -80,6 +134,20 @@ OF_JOBS = (
         statement="A RayJob completes only if Ray finished it, and fails only for cause, after its retries.",
         judge=owners.job_verdicts_are_true,
         exemptions=("`activeDeadlineSeconds` and the status-check timeout allow no retry",),
+    ),
+    Invariant(
+        name="attempts-never-overlap",
+        own_choice=True,
+        statement="A RayJob's next attempt waits until the last one's pods are gone, finished or stuck.",
+        judge=endings.attempts_never_overlap,
+        assumes=(_UNHINDERED,),
+    ),
+    Invariant(
+        name="finalizers-guard",
+        own_choice=True,
+        statement="A job or service gets its finalizer first, and a deleted job is stopped.",
+        judge=endings.finalizers_guard,
+        exemptions=("a job on a cluster of its own goes with it", "it may give up after 5 minutes"),
     ),
 )
 

@@ -44,6 +44,7 @@ def edit(choose: Choose, root: Json) -> list[e.Event]:
 
 def fault(choose: Choose, root: Json) -> list[e.Event]:
     options: _Options = [lambda: pod_fault(choose, {"group": "head"})] * 6
+    options += [lambda: [e.DeleteOwned(kind="Service")]]
     if root["kind"] != "RayCluster":
         options += [lambda: [e.ForgetJobs()], lambda: [e.CutDashboard(lasting=seconds(choose([30, 90])))]]
     if root["kind"] == "RayJob":

@@ -5,8 +5,11 @@ from datetime import datetime, timedelta
 from ...model import Ref
 from ...model.ray import keys
 from ...sim import World, ray
+from ...sim import events as e
+from ...sim.kubernetes.kubelet import is_running
 from ...sim.ray import Head, served_cluster
-from ...sim.trees import Tree, condition, dig, label, name_of, owner_of, ref_of, terminating, uid_of
+from ...sim.ray.runtime import EndStoppedJob, Run
+from ...sim.trees import Tree, condition, dig, label, merged, name_of, ref_of, terminating
 from .._invariant import Step, Verdicts
 from . import truth
 
@@ -15,6 +18,18 @@ _DEADLINES = {
     "PreRunningDeadlineExceeded": "preRunningDeadlineSeconds",
 }
 _ON_THE_SUBMITTERS_WORD = ("SubmissionFailed", "JobDeploymentStatusTransitionGracePeriodExceeded")
+_HARMLESS = (e.RestartController, e.CrashController, e.LoseReply, e.ShiftClock, e.StallPods, e.Heal)
+_JUDGED_KINDS = (
+    "RayJob",
+    "RayCluster",
+    "Job",
+    "Service",
+    "Ingress",
+    "Secret",
+    "ServiceAccount",
+    "Role",
+    "RoleBinding",
+)
 
 
 def state(job: Tree | None) -> str:
@@ -31,20 +46,49 @@ def has_ended(submitter: Tree) -> bool:
     return condition(submitter, "Complete") or condition(submitter, "Failed")
 
 
+def _heads(world: World, job: Tree) -> list[Tree]:
+    return list(filter(truth.sound, ray.heads(world.objects, ref_of(job).namespace, truth.cluster_name(job))))
+
+
+def run_of(world: World, job: Tree) -> Run | None:
+    """What a sound head of the job's cluster knows of it."""
+    runs = (ray.memory_of(world, head).jobs.get(dig(job, "status", "jobId")) for head in _heads(world, job))
+    return next(filter(None, runs), None)
+
+
 def runs_in_ray(world: World, job: Tree) -> bool:
-    """Whether a sound head of the job's cluster is running its entrypoint."""
-    heads = ray.heads(world.objects, ref_of(job).namespace, dig(job, "status", "rayClusterName", default=""))
-    job_id = dig(job, "status", "jobId", default="")
-    runs = (ray.memory_of(world, head).jobs.get(job_id) for head in heads if truth.sound(head))
-    return any(run and run.status == "RUNNING" for run in runs)
+    run = run_of(world, job)
+    return run is not None and run.status == "RUNNING"
 
 
-def _elapsed(world: World, job: Tree, field: str) -> timedelta:
+def runs_on(world: World, job: Tree) -> bool:
+    """Whether its entrypoint runs where it can be reached, and has not been told to stop."""
+    heads = [head for head in _heads(world, job) if is_running(world, head)]
+    stops = [EndStoppedJob(ref_of(head), dig(job, "status", "jobId")) for head in heads]
+    return bool(heads) and runs_in_ray(world, job) and not any(task in stops for _, task in world.tasks)
+
+
+def clean_ups(world: World, job: Tree) -> list[tuple[str, int]]:
+    """The policies that a finished job asks for, each with its delay in seconds."""
+    spec, status = job["spec"], job["status"]
+    strategy, ttl = spec.get("deletionStrategy"), spec.get("ttlSecondsAfterFinished", 0)
+    if not strategy:
+        policy = "DeleteSelf" if truth.settings(world).delete_job_after_finish else "DeleteCluster"
+        return [(policy, ttl)] if spec.get("shutdownAfterJobFinishes") else []
+    if either := strategy.get("onFailure" if state(job) == "Failed" else "onSuccess"):
+        return [(either.get("policy"), ttl)]
+    return [
+        (rule["policy"], rule["condition"].get("ttlSeconds", 0))
+        for rule in strategy.get("deletionRules", ())
+        if all(status.get(key) == value for key, value in rule["condition"].items() if key != "ttlSeconds")
+    ]
+
+
+def _elapsed(step: Step, job: Tree, field: str) -> timedelta:
+    """At most. The controller stamped it, by a clock that may be off."""
     moment = dig(job, "status", field)
-    if not moment:
-        return timedelta.min
-    # The controller stamped it, by a clock that may be off.
-    return max(max(world.now, world.snapshot.now) - datetime.fromisoformat(moment), timedelta(0))
+    now = max(step.after.now, step.after.snapshot.now) + step.drift
+    return max(now - datetime.fromisoformat(moment), timedelta(0)) if moment else timedelta.min
 
 
 def objects_go_only_when_asked(step: Step) -> Verdicts:
@@ -53,27 +97,39 @@ def objects_go_only_when_asked(step: Step) -> Verdicts:
         if effect.verb != "delete" or effect.actor != "controller" or obj is None or obj is effect.after:
             continue
         owners = [obj] if obj["kind"] == "RayJob" else truth.owner_versions(step.before, obj)
-        if obj["kind"] == "Pod" or owner_of(obj).get("kind", "RayJob") not in ("RayJob", "RayCluster"):
+        if obj["kind"] not in _JUDGED_KINDS or (
+            owners and owners[-1]["kind"] not in ("RayJob", "RayCluster")
+        ):
             continue  # these have invariants of their own, or are another suite's
-        asked = bool(owners) and owners[-1]["kind"] == "RayJob" and _job_lets_go(step.after, owners[-1], obj)
+        if owners and owners[-1]["kind"] == "RayJob":
+            asked = any(_job_lets_go(step, job, obj) for job in owners)
+        else:
+            asked = any(_cluster_lets_go(cluster, obj) for cluster in owners)
         yield None if asked else f"{obj['kind']} {name_of(obj)} is deleted, and nothing asked for that yet"
 
 
-def _job_lets_go(world: World, job: Tree, obj: Tree) -> bool:
-    spec = job["spec"]
-    superseded = obj["kind"] == "RayCluster" and name_of(obj) != dig(job, "status", "rayClusterName")
+def _cluster_lets_go(cluster: Tree, obj: Tree) -> bool:
+    head = cluster["spec"]["headGroupSpec"]
+    if obj["kind"] == "Service" and label(obj, keys.NODE_TYPE) == "head":
+        return head.get("serviceType") not in (None, obj["spec"]["type"])  # it is made anew
+    if obj["kind"] == "Service":
+        return bool(label(obj, keys.SERVE)) and not truth.wants_serve_service(cluster)
+    return obj["kind"] == "Ingress" and not head.get("enableIngress")
+
+
+def _job_lets_go(step: Step, job: Tree, obj: Tree) -> bool:
+    superseded = obj["kind"] == "RayCluster" and name_of(obj) != truth.cluster_name(job)
     if obj is not job and (superseded or terminating(job) or state(job) in ("Suspending", "Retrying")):
         return True
     if obj["kind"] == "Job" and state(job) == "Failed" and not has_ended(obj):
         return True
-    delays = [
-        dig(rule, "condition", "ttlSeconds", default=0)
-        for rule in dig(spec, "deletionStrategy", "deletionRules", default=())
-    ]
-    if not delays and (spec.get("shutdownAfterJobFinishes") or spec.get("deletionStrategy")):
-        delays = [spec.get("ttlSecondsAfterFinished", 0)]
-    waited = _elapsed(world, job, "endTime").total_seconds()
-    return state(job) in ("Complete", "Failed") and any(waited >= delay for delay in delays)
+    if state(job) not in ("Complete", "Failed"):
+        return False
+    if dig(job, "status", "jobStatus") == "STOPPED":  # which gets at most what a success does
+        job = merged(job, {"status": {"jobStatus": "SUCCEEDED"}})
+    enough = ("DeleteSelf",) if obj["kind"] == "RayJob" else ("DeleteSelf", "DeleteCluster")
+    waited = _elapsed(step, job, "endTime").total_seconds()
+    return any(policy in enough and waited >= delay for policy, delay in clean_ups(step.after, job))
 
 
 def one_run_for_each_attempt(step: Step) -> Verdicts:
@@ -93,21 +149,38 @@ def job_verdicts_are_true(step: Step) -> Verdicts:
         job = effect.after
         if job and state(job) != state(effect.before) and state(job) in ("Complete", "Failed", "Retrying"):
             reported = state(effect.before) == "Running" and dig(job, "status", "jobStatus") == "RUNNING"
-            untruth = _untruth(step.after, job, was_running=reported)
+            untruth = _untruth(step, job, was_running=reported)
             yield untruth and f"RayJob {name_of(job)} {untruth}"
+        elif job and (state(effect.before), state(job)) == ("Initializing", "Running"):
+            yield None if _may_start(step.before, job) else f"RayJob {name_of(job)} starts with no ready head"
 
 
-def _untruth(world: World, job: Tree, *, was_running: bool) -> str | None:
-    spec, status = job["spec"], job["status"]
+def _may_start(world: World, job: Tree) -> bool:
+    """A sidecar that has ended leaves its head unready."""
+    cluster = ref_of(job)._replace(kind="RayCluster", name=truth.cluster_name(job))
+    past = [change.before for change in world.undelivered if change.target.kind == "Pod"]
+    heads = [*ray.heads(world.objects, *cluster[1:]), *(pod for pod in past if pod and truth.is_head(pod))]
+    return job["spec"].get("submissionMode") == "SidecarMode" or any(condition(p, "Ready") for p in heads)
+
+
+def _nothing_has_gone_wrong(step: Step) -> bool:
+    if not step.events:
+        return step.after.undisturbed
+    harmless = all(type(event) in _HARMLESS for event in step.events) and step.drift <= timedelta(minutes=1)
+    return harmless and not any("status" in (one.after or ()) and one.actor == "user" for one in step.history)
+
+
+def _untruth(step: Step, job: Tree, *, was_running: bool) -> str | None:
+    world, spec, status = step.after, job["spec"], job["status"]
     if state(job) == "Complete":
         ended_well = ray.attempt_of(world, job).outcome in ("SUCCEEDED", "STOPPED")
         return None if ended_well else "is called Complete, but its entrypoint has not succeeded"
     if deadline := _DEADLINES.get(status.get("reason")):
-        if _elapsed(world, job, "startTime").total_seconds() < spec.get(deadline, 2**31):
+        if _elapsed(step, job, "startTime").total_seconds() < spec.get(deadline, 2**31):
             return f"is failed for {deadline}, which has not passed"
     elif status.get("reason") in _ON_THE_SUBMITTERS_WORD and was_running and runs_in_ray(world, job):
         return "is failed for its submitter, though Ray still runs it"
-    elif world.undisturbed:
+    elif _nothing_has_gone_wrong(step):
         return "is failed, though nothing has gone wrong"
     retries_left = status.get("failed", 0) <= spec.get("backoffLimit", 0)
     if state(job) == "Retrying":
@@ -123,7 +196,7 @@ def traffic_goes_to_a_serving_cluster(step: Step) -> Verdicts:
             continue
         namespace = effect.target.namespace
         cluster = step.before.get("RayCluster", now, namespace)
-        pods = truth.lately_seen_pods(step.before, uid_of(cluster)) if cluster else []
+        pods = truth.lately_seen_pods(step.before, cluster) if cluster else []
         old = step.before.get("RayCluster", was, namespace)
         if not serving_heads(step.before, namespace, now):
             yield f"traffic is sent to cluster {now}, whose applications are not running"
@@ -158,8 +231,10 @@ def _too_early(step: Step, cluster: Ref, delay: int) -> str | None:
     for service in step.after.list("Service"):
         if served_cluster(service) == cluster.name and ref_of(service).namespace == cluster.namespace:
             return f"cluster {cluster.name} is deleted while Service {name_of(service)} selects it"
-    switches = [e.at for e in step.done("update", "Service") if served_cluster(e.before) == cluster.name]
+    switches = [
+        one.at for one in step.done("update", "Service") if served_cluster(one.before) == cluster.name
+    ]
     since = max(switches, default=ray.deselected_at(step.before, cluster))
-    if since and (waited := (step.after.now - since).total_seconds()) < delay:
+    if since and (waited := (step.after.now + step.drift - since).total_seconds()) < delay:
         return f"cluster {cluster.name} is deleted {waited:.0f}s after it stopped serving, not {delay}s"
     return None

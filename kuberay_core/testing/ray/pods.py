@@ -1,10 +1,16 @@
 """What a controller may do to pods, judged at each write."""
 
+from datetime import datetime, timedelta
+
+from ...model import Ref
 from ...model.ray import keys
-from ...sim import ray
-from ...sim.trees import Tree, condition, finished, label, name_of, owner_of, terminating, uid_of
+from ...sim import Verb, ray
+from ...sim.trees import Tree, condition, dig, finished, label, name_of, owner_of, phase, terminating
 from .._invariant import Step, Verdicts
 from . import truth
+
+_HAND_OVER = timedelta(seconds=25)  # of the 30 s, what a timestamp in whole seconds surely leaves
+_DEATHS_BEFORE_DELAY = 6
 
 
 def _created(step: Step) -> list[Tree]:
@@ -31,36 +37,93 @@ def no_pod_too_many(step: Step) -> Verdicts:
         yield f"group {name} is given {have} replicas, and wants {want}" if have > want else None
 
 
+def one_head(step: Step) -> Verdicts:
+    for head in filter(truth.is_head, _created(step)):
+        heads = [name_of(pod) for pod in truth.siblings(step.after, head) if truth.sound(pod)]
+        yield f"there are two heads: {' and '.join(heads)}" if len(heads) > 1 else None
+
+
+def replacements_wait(step: Step) -> Verdicts:
+    for pod in {label(pod, keys.GROUP): pod for pod in _created(step)}.values() if step.unhindered else ():
+        for cluster in truth.owner_versions(step.after, pod)[-1:]:
+            if group := truth.groups(cluster["spec"]).get(label(pod, keys.GROUP)):
+                yield _hand_over_fault(step, pod, truth.desired(group)) or _death_rate_fault(step, pod)
+
+
+def _hand_over_fault(step: Step, pod: Tree, wanted: int) -> str | None:
+    def hands_over(other: Tree) -> bool:
+        end, grace = (
+            other["metadata"].get(f"deletion{field}") for field in ("Timestamp", "GracePeriodSeconds")
+        )
+        left = datetime.fromisoformat(end) - step.after.now if end else timedelta(0)
+        return left > timedelta(0) and timedelta(seconds=grace) - left < _HAND_OVER
+
+    pods = [other for other in truth.siblings(step.after, pod) if truth.sound(other) or hands_over(other)]
+    early = len(truth.replicas(pods)) > wanted and any(map(terminating, pods))
+    return f"pod {name_of(pod)} replaces one that has yet to hand over its index" if early else None
+
+
+def _death_rate_fault(step: Step, pod: Tree) -> str | None:
+    deaths: list[datetime] = []
+    for effect in reversed(step.history):
+        if effect.actor == "user" or (effect.actor == "scenario" and "restart" in effect.note):
+            break
+        was, now = effect.before, effect.after
+        if effect.verb != Verb.STATUS or effect.target.kind != "Pod" or not (was and now):
+            continue
+        if owner_of(now) == owner_of(pod) and label(now, keys.GROUP) == label(pod, keys.GROUP):
+            if condition(now, "Ready"):
+                break
+            if (
+                phase(was) == "Pending"
+                and finished(now)
+                and not (deaths and deaths[-1] - effect.at < timedelta(seconds=0.5))
+            ):
+                deaths.append(effect.at)
+    hasty = len(deaths) >= _DEATHS_BEFORE_DELAY and step.after.now - deaths[0] < timedelta(seconds=1)
+    return f"pod {name_of(pod)} is created at once, though {len(deaths)} have died unready" if hasty else None
+
+
 def pods_go_only_when_asked(step: Step) -> Verdicts:
     deleted = [effect.before for effect in step.done("delete", "Pod") if effect.before]
+    cleared: set[object] = set()  # the groups of which any healthy pod may go
     for pod in deleted:
         clusters = [
             owner for owner in truth.owner_versions(step.before, pod) if owner["kind"] == "RayCluster"
         ]
+        group = owner_of(pod).get("uid"), label(pod, keys.GROUP)
         if not clusters:
             yield f"pod {name_of(pod)} is deleted, and belongs to no RayCluster"
-        elif not truth.sound(pod) or any(_asked(step, pod, cluster, deleted) for cluster in clusters):
+        elif not truth.sound(pod) or group in cleared:
+            yield None
+        elif any(_group_may_shrink(step, pod, cluster, deleted) for cluster in clusters):
+            cleared.add(group)
+            yield None
+        elif any(_is_unfit(step, pod, cluster) for cluster in clusters):
             yield None
         else:
             yield f"healthy pod {name_of(pod)} is deleted, and nothing asked for that"
 
 
-def _asked(step: Step, pod: Tree, cluster: Tree, deleted: list[Tree]) -> bool:
-    spec, name = cluster["spec"], label(pod, keys.GROUP)
-    known = truth.lately_seen_pods(step.before, uid_of(cluster))
+def _is_unfit(step: Step, pod: Tree, cluster: Tree) -> bool:
+    group = truth.groups(cluster["spec"]).get(label(pod, keys.GROUP))
+    replica = truth.replicas(truth.siblings(step.before, pod))[truth.replica_of(pod)]
+    return truth.outdated(pod, cluster) or (
+        group is not None and not truth.whole(replica, group, cluster["spec"])
+    )
+
+
+def _group_may_shrink(step: Step, pod: Tree, cluster: Tree, deleted: list[Tree]) -> bool:
+    spec, name, known = cluster["spec"], label(pod, keys.GROUP), truth.lately_seen_pods(step.before, cluster)
     if terminating(cluster) or truth.suspended(spec) or condition(cluster, "RayClusterSuspending"):
         return True
-    if any(truth.outdated(other, cluster) for other in known if other is pod or truth.is_head(other)):
+    if any(truth.outdated(other, cluster) for other in known if truth.is_head(other)):
         return True
     if truth.is_head(pod):
         return False
     group = truth.groups(spec).get(name)
-    if group is None or not truth.whole(
-        truth.replicas(truth.siblings(step.before, pod))[truth.replica_of(pod)], group, spec
-    ):
-        return True
-    if spec.get("enableInTreeAutoscaling") and not step.before.snapshot.settings.random_pod_delete:
-        return bool(group.get("suspend"))
+    if group is None or truth.leaves_surplus(step.before, spec):
+        return group is None or bool(group.get("suspend"))
     members = {
         truth.replica_of(other) for other in known if label(other, keys.GROUP) == name and truth.sound(other)
     }
@@ -70,6 +133,8 @@ def _asked(step: Step, pod: Tree, cluster: Tree, deleted: list[Tree]) -> bool:
 def no_second_delete(step: Step) -> Verdicts:
     for effect in step.effects:
         if effect.verb == "delete" and effect.actor == "controller" and effect.target.kind == "Pod":
+            if dig(effect.sent, "gracePeriodSeconds") == 0 and not _was_forced(step, effect.target):
+                continue
             beginnings = [
                 change
                 for change in step.before.undelivered
@@ -84,3 +149,10 @@ def no_second_delete(step: Step) -> Verdicts:
                 if wrong
                 else None
             )
+
+
+def _was_forced(step: Step, pod: Ref) -> bool:
+    """Whether the controller can see that a second forced delete would change nothing."""
+    stored = step.before.objects.get(pod)
+    unseen = any(change.target == pod for change in step.before.undelivered)
+    return not unseen and (stored is None or stored["metadata"].get("deletionGracePeriodSeconds") == 0)

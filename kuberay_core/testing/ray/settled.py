@@ -1,12 +1,14 @@
-"""What must be so once the faults have stopped and the world has had time."""
+"""How a root falls short of its spec. What is `Due` needs only the controller, so it must not take long."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from ..._codec.yaml_text import embedded_mapping
 from ...model.ray import keys
 from ...sim import World, ray
-from ...sim.ray import cluster_spec, served_cluster
+from ...sim.ray import cluster_spec
 from ...sim.trees import (
+    EMPTY,
     Tree,
     condition,
     container_state,
@@ -19,190 +21,294 @@ from ...sim.trees import (
     terminating,
     uid_of,
 )
-from .._invariant import Step, Verdicts
+from .._invariant import Due
 from . import truth
-from .owners import has_ended, serving_heads, state
+from .owners import clean_ups, has_ended, run_of, runs_on, serving_heads, state
+
+_SOON = Due("").within
+_HAND_OVER = timedelta(seconds=30)
 
 
-def _pods(world: World, cluster: Tree) -> list[Tree]:
-    return truth.owned(world, uid_of(cluster), "Pod")
+def _after(seconds: float) -> timedelta:
+    return timedelta(seconds=seconds) + _SOON
+
+
+# Clusters
 
 
 def cluster_shortfalls(world: World, cluster: Tree) -> Iterator[str]:
-    spec, pods = cluster["spec"], _pods(world, cluster)
+    spec, pods = cluster["spec"], truth.pods_of(world, cluster)
     live = [pod for pod in pods if not terminating(pod)]
     heads = [pod for pod in live if truth.is_head(pod)]
+    if terminating(cluster):
+        yield from _clean_up_shortfalls(world, cluster, pods)
+        return
+    if truth.invalid(cluster):
+        return
     if truth.suspended(spec):
-        yield from (f"it is suspended, but pod {name_of(pod)} is not deleted" for pod in live)
+        yield from (Due(f"it is suspended, but pod {name_of(pod)} is not deleted") for pod in live)
         return
     runs_once = dig(cluster, "metadata", "annotations", keys.NO_HEAD_RESTART) == "true"
     head_is_stuck = truth.head_is_stuck(world, cluster)
-    if terminating(cluster) or (runs_once and not any(map(truth.sound, heads))):
+    if runs_once and not any(map(truth.sound, heads)):
         return
-    for kind in _companions(spec):
-        if not any(ref_of(obj).namespace == ref_of(cluster).namespace for obj in world.list(kind)):
-            yield f"it has no {kind}"
-    yield from (f"dead pod {name_of(pod)} is not replaced" for pod in live if truth.dead(pod))
-    yield from (f"pod {name_of(pod)} still runs the old spec" for pod in live if truth.outdated(pod, cluster))
-    if (
-        head_is_stuck
-        and dig(spec, "upgradeStrategy", "type") == "Recreate"
-        and cluster["metadata"]["generation"] > 1
-    ):
+    yield from map(Due, _companion_shortfalls(world, cluster, heads))
+    leaving, recreates = len(live) < len(pods), dig(spec, "upgradeStrategy", "type") == "Recreate"
+    draining = condition(cluster, "RayClusterSuspending") or (recreates and leaving)
+
+    def late(text: str) -> str:
+        return text if draining else Due(text, _SOON + _HAND_OVER * leaving)
+
+    yield from (late(f"dead pod {name_of(pod)} is not replaced") for pod in live if truth.dead(pod))
+    yield from (late(f"pod {name_of(p)} still runs the old spec") for p in live if truth.outdated(p, cluster))
+    if head_is_stuck and recreates and cluster["metadata"]["generation"] > 1:
         return
     if not heads and not head_is_stuck:
-        yield "it has no head"
+        yield late("it has no head")
     groups = truth.groups(spec)
     for name in sorted({label(pod, keys.GROUP) for pod in live if pod not in heads} | groups.keys()):
-        group = groups.get(name, freeze({}))
+        group = groups.get(name, EMPTY)
         replicas = truth.replicas(pod for pod in live if label(pod, keys.GROUP) == name)
-        yield from (
-            f"{r} should be deleted, and is not"
-            for r in replicas
-            if not truth.whole(replicas[r], group, spec)
-        )
+        unfit = (replica for replica in replicas if not truth.whole(replicas[replica], group, spec))
+        yield from (late(f"{replica} should be deleted, and is not") for replica in unfit)
         have, want = len(replicas), truth.desired(group)
-        leaving = truth.handing_over(world, (pod for pod in pods if label(pod, keys.GROUP) == name))
-        if have + leaving < want or (have > want and not spec.get("enableInTreeAutoscaling")):
-            yield f"group {name} stays at {have} of {want} replicas"
+        handing_over = truth.handing_over(world, (pod for pod in pods if label(pod, keys.GROUP) == name))
+        keeps_surplus = group and not group.get("suspend") and truth.leaves_surplus(world, spec)
+        if have + handing_over < want or (have > want and not keeps_surplus):
+            yield late(f"group {name} stays at {have} of {want} replicas")
 
 
-def _companions(spec: Tree) -> Iterator[str]:
-    """The kinds of object that a cluster needs beside its pods."""
-    yield "Service"
-    if spec.get("authOptions") == {"mode": "token"}:
-        yield "Secret"
+def _companion_shortfalls(world: World, cluster: Tree, heads: list[Tree]) -> Iterator[str]:
+    """Of the objects that a cluster needs beside its pods."""
+    spec, head_group, namespace = cluster["spec"], cluster["spec"]["headGroupSpec"], ref_of(cluster).namespace
+
+    def usable(kind: str) -> list[Tree]:
+        near = (obj for obj in world.objects.of_kind(kind) if ref_of(obj).namespace == namespace)
+        return [obj for obj in near if owner_of(obj).get("uid") in (None, uid_of(cluster))]
+
+    services = usable("Service")
+    for_head = [service for service in services if label(service, keys.NODE_TYPE) == "head"]
+    if not for_head:
+        yield "it has no head Service"
+    for service in filter(owner_of, for_head):
+        if heads and not any(truth.selects(service, head) for head in heads):
+            yield f"Service {name_of(service)} does not select its head"
+        if head_group.get("serviceType") not in (None, service["spec"]["type"]):
+            yield f"Service {name_of(service)} is not of type {head_group['serviceType']}"
+    several_hosts = any(truth.hosts(group) > 1 for group in truth.groups(spec).values())
+    if several_hosts and not any(label(service, keys.HEADLESS_FOR) for service in services):
+        yield "its hosts have no headless Service"
+    serves = [service for service in services if name_of(service) == f"{name_of(cluster)}-serve-svc"]
+    if truth.wants_serve_service(cluster) and not serves:
+        yield "it has no serve Service"
+    ingresses = usable("Ingress")
+    if head_group.get("enableIngress") and not ingresses:
+        yield "it has no Ingress"
+    if not head_group.get("enableIngress") and any(map(truth.is_ours, ingresses)):
+        yield "its Ingress is turned off, and is not deleted"
+    needed = ["Secret"] if spec.get("authOptions") == {"mode": "token"} else []
     if spec.get("enableInTreeAutoscaling"):
-        yield from ("ServiceAccount", "Role", "RoleBinding")
+        needed += ["ServiceAccount", "Role", "RoleBinding"]
+    yield from (f"it has no {kind}" for kind in needed if not usable(kind))
+
+
+def _clean_up_shortfalls(world: World, cluster: Tree, pods: list[Tree]) -> Iterator[str]:
+    if tuple(cluster["metadata"].get("finalizers", ())) == (truth.REDIS_FINALIZER,):
+        jobs = truth.owned(world, uid_of(cluster), "Job")
+        yield from (Due(f"it is deleted, and pod {name_of(p)} is not") for p in pods if not terminating(p))
+        if any(map(has_ended, jobs)):
+            yield Due("Redis has been cleared, and it is not let go")
+        elif not jobs and not truth.head_is_stuck(world, cluster):
+            yield Due("it is deleted, and nothing clears Redis")
+
+
+# Jobs
 
 
 def job_shortfalls(world: World, job: Tree) -> Iterator[str]:
     spec, now, clusters = job["spec"], state(job), truth.owned(world, uid_of(job), "RayCluster")
-    if now in ("Complete", "Failed"):
-        if clusters and spec.get("shutdownAfterJobFinishes") and not spec.get("deletionStrategy"):
-            yield f"it is {now}, but its cluster is not deleted"
-        if now == "Failed" and dig(job, "status", "jobStatus") != "FAILED":
-            submitters = truth.owned(world, uid_of(job), "Job")
-            yield from ("it is Failed, but its submitter runs on" for one in submitters if not has_ended(one))
-        return
-    if now == "Suspended" and spec.get("suspend"):
+    if terminating(job):
+        if not spec.get("clusterSelector") or runs_on(world, job):
+            yield Due("it is deleted, and neither stopped nor let go")
+    elif truth.invalid(job):
+        yield from [Due("it is invalid, and stays new")] * (not now)
+    elif now in ("Complete", "Failed"):
+        yield from _ending_shortfalls(world, job, clusters)
+    elif now == "Suspended" and spec.get("suspend"):
         yield from ("it is suspended, but its cluster is not deleted" for _ in clusters)
-        return
-    for pod in (pod for cluster in clusters for pod in _pods(world, cluster)):
-        if code := dig(container_state(pod, keys.SUBMITTER), "terminated", "exitCode"):
-            yield f"it stays {now}, though its sidecar has exited with code {code}"
-    used = world.get("RayCluster", dig(job, "status", "rayClusterName", default=""), ref_of(job).namespace)
-    unusable = _may_stay_unready(world, used) if used else bool(spec.get("clusterSelector"))
-    unbounded = not (
-        spec.get("suspend") or spec.get("activeDeadlineSeconds") or spec.get("preRunningDeadlineSeconds")
+    else:
+        used = world.objects.get(ref_of(job)._replace(kind="RayCluster", name=truth.cluster_name(job)))
+        yield from _overdue_moves(world, job, used)
+        for pod in (pod for cluster in clusters for pod in truth.pods_of(world, cluster)):
+            if code := dig(container_state(pod, keys.SUBMITTER), "terminated", "exitCode"):
+                yield f"it stays {now}, though its sidecar has exited with code {code}"
+        unusable = _may_stay_unready(world, used) if used else bool(spec.get("clusterSelector"))
+        limits = "suspend", "activeDeadlineSeconds", "preRunningDeadlineSeconds"
+        if any(map(spec.get, limits)) or not (now == "Waiting" or (now == "Initializing" and unusable)):
+            yield f"it stays {now or 'new'}"
+
+
+def _overdue_moves(world: World, job: Tree, cluster: Tree | None) -> Iterator[str]:
+    spec, now, status = job["spec"], state(job), job.get("status", EMPTY)
+    stays, polled = (
+        f"attempt {status.get('failed', 0) + 1} stays {now or 'new'}",
+        _SOON + truth.settings(world).job_poll,
     )
-    if not (unbounded and (now == "Waiting" or (now == "Initializing" and unusable))):
-        yield f"it stays {now or 'new'}"
+    if now in ("", "Suspended") or (now == "Waiting" and spec.get("jobId")):
+        yield Due(stays)
+    if now in ("Suspending", "Retrying") and cluster and not terminating(cluster) and owner_of(cluster):
+        yield Due(f"{stays}, and its cluster is not deleted")
+    if now not in ("Initializing", "Waiting", "Running"):
+        return
+    if spec.get("suspend"):
+        yield Due(f"{stays}, though it is suspended")
+    for field in ("activeDeadlineSeconds", *["preRunningDeadlineSeconds"] * (not status.get("jobStatus"))):
+        if field in spec:
+            yield Due(
+                f"the attempt of {status.get('startTime')} outlives {field}", _after(spec[field]) + polled
+            )
+    if cluster is None:
+        yield from [Due(f"{stays} with no cluster", polled)] * (not spec.get("clusterSelector"))
+        return
+    ready = any(
+        truth.is_head(p) and truth.sound(p) and condition(p, "Ready") for p in truth.pods_of(world, cluster)
+    )
+    if not ready or terminating(cluster):
+        return
+    run, mode = run_of(world, job), spec.get("submissionMode", "K8sJobMode")
+    if now == "Initializing" and dig(cluster, "status", "state") == "ready":
+        yield Due(f"{stays}, though its cluster is ready", polled)
+    elif now == "Running" and run and run.ended:
+        yield Due(f"{stays}, though Ray has ended it", polled)
+    elif now == "Running" and run is None and mode == "HTTPMode":
+        yield Due(f"{stays}, though Ray does not have it", polled)
+    if now == "Running" and owner_of(cluster) and not truth.owned(world, uid_of(job), "Service"):
+        yield Due("it has no head Service of its own")
+
+
+def _ending_shortfalls(world: World, job: Tree, clusters: list[Tree]) -> Iterator[str]:
+    now, live = state(job), [cluster for cluster in clusters if not terminating(cluster)]
+    for policy, delay in clean_ups(world, job):
+        groups = (group for cluster in live for group in truth.groups(cluster["spec"]).values())
+        undone = {
+            "DeleteSelf": True,
+            "DeleteCluster": bool(live),
+            "DeleteWorkers": not all(group.get("suspend") for group in groups),
+        }
+        if undone.get(policy):
+            yield Due(f"it is {now}, but {policy} has not run", _after(delay))
+    if now == "Failed" and dig(job, "status", "jobStatus") != "FAILED":
+        submitters = (one for one in truth.owned(world, uid_of(job), "Job") if not has_ended(one))
+        yield from (Due("it is Failed, but its submitter runs on") for _ in submitters)
+        if runs_on(world, job) and ray.attempt_of(world, job).runs:
+            yield Due("it is Failed, but its entrypoint runs on", _SOON + truth.settings(world).job_poll)
 
 
 def _may_stay_unready(world: World, cluster: Tree) -> bool:
-    workers = sum(not (truth.is_head(pod) or terminating(pod)) for pod in _pods(world, cluster))
+    live = [pod for pod in truth.pods_of(world, cluster) if not terminating(pod)]
+    workers = sum(not truth.is_head(pod) for pod in live)
     surplus = cluster["spec"].get("enableInTreeAutoscaling") and workers > truth.desired_workers(cluster)
     # A job's own cluster need only have the workers that the job asks for.
-    return bool(surplus and not owner_of(cluster)) or truth.head_is_stuck(world, cluster)
+    if (surplus and not owner_of(cluster)) or truth.suspended(cluster["spec"]):
+        return True
+    return truth.head_is_stuck(world, cluster) or any(map(truth.unschedulable, live))
+
+
+# Services
 
 
 def service_shortfalls(world: World, service: Tree) -> Iterator[str]:
-    clusters = {name_of(cluster): cluster for cluster in truth.owned(world, uid_of(service), "RayCluster")}
-    if service["spec"].get("suspend"):
-        yield from (f"it is suspended, but cluster {name} is not deleted" for name in clusters)
-        return
-    if any(truth.head_is_stuck(world, cluster) for cluster in clusters.values()):
-        return
-    active = clusters.pop(_selected(world, service), None)
-    if active is None:
-        yield "no cluster gets its traffic"
-        return
-    if truth.image(active["spec"]["headGroupSpec"]["template"]) != truth.image(
-        cluster_spec(service)["headGroupSpec"]["template"]
-    ):
-        yield f"traffic stays on cluster {name_of(active)}, which has the old spec"
-    config = embedded_mapping(service["spec"].get("serveConfigV2", ""))
-    if not any(
-        config and head.serve_config == freeze(config.thaw())
-        for head in serving_heads(world, *ref_of(active)[1:])
-    ):
-        yield f"cluster {name_of(active)} does not run its Serve config"
-    yield from (f"old cluster {name} is never deleted" for name in clusters)
-
-
-def _selected(world: World, service: Tree) -> str:
-    return next(filter(None, map(served_cluster, truth.owned(world, uid_of(service), "Service"))), "")
-
-
-def status_is_true(step: Step) -> Verdicts:
-    world = step.after
-    for root in (*world.list("RayCluster"), *world.list("RayService")):
-        claims = (
-            _cluster_claims(world, root) if root["kind"] == "RayCluster" else _service_claims(world, root)
+    spec, owned = service["spec"], truth.owned(world, uid_of(service), "RayCluster")
+    clusters = {name_of(cluster): cluster for cluster in owned if not terminating(cluster)}
+    if terminating(service) or spec.get("suspend"):
+        yield from (Due(f"it is suspended or deleted, but cluster {name} is not") for name in clusters)
+        yield from [Due("it is deleted, and not let go")] * (terminating(service) and not owned)
+        yield from (
+            Due("it is suspended, but keeps a Service")
+            for _ in truth.owned(world, uid_of(service), "Service")[:1]
+            if not terminating(service)
         )
-        lies = (
-            f"the status of {root['kind']} {name_of(root)} gives {what} as {said}, and it is {true}"
-            for what, said, true in claims
-            if said != true and not terminating(root)
+        return
+    if truth.invalid(service) or cluster_spec(service).get("suspend"):
+        return
+    if any(truth.head_is_stuck(world, cluster) for cluster in owned):
+        return
+    if any(truth.unschedulable(pod) for cluster in owned for pod in truth.pods_of(world, cluster)):
+        return
+    active, polled = (
+        clusters.pop(truth.selected(world, service), None),
+        _SOON + truth.settings(world).service_poll,
+    )
+    pending = clusters.pop(dig(service, "status", "pendingServiceStatus", "rayClusterName"), None)
+    for name in clusters:
+        yield Due(
+            f"old cluster {name} is never deleted", _after(spec.get("rayClusterDeletionDelaySeconds", 60))
         )
-        yield next(lies, None)
-
-
-def _cluster_claims(world: World, cluster: Tree) -> Iterator[tuple[str, object, object]]:
-    status, pods = cluster.get("status", {}), _pods(world, cluster)
-    ready = [pod for pod in pods if condition(pod, "Ready") and not terminating(pod)]
-    workers = sum(not truth.is_head(pod) for pod in ready)
-    wanted = truth.desired_workers(cluster)
-    yield "readyWorkerReplicas", status.get("readyWorkerReplicas", 0), workers
-    yield "desiredWorkerReplicas", status.get("desiredWorkerReplicas", 0), wanted
-    yield "HeadPodReady", condition(cluster, "HeadPodReady"), len(ready) > workers
-    yield (
-        "Suspended",
-        condition(cluster, "RayClusterSuspended"),
-        truth.suspended(cluster["spec"]) and not pods,
-    )
-    if workers == wanted and len(ready) > workers and all(pod in ready or terminating(pod) for pod in pods):
-        yield "state", status.get("state"), "ready"
-    elif truth.suspended(cluster["spec"]) and not pods:
-        yield "state", status.get("state"), "suspended"
-    elif not truth.suspended(cluster["spec"]) and status.get("state") == "suspended":
-        yield "state", "suspended", "resumed"
-    elif status.get("state") == "ready":
-        if not any(truth.is_head(pod) and dig(pod, "status", "phase") == "Running" for pod in pods):
-            yield "state", "ready", "without a running head"
-        elif truth.suspended(cluster["spec"]):
-            yield "state", "ready", "left with only stuck pods"
-
-
-def _service_claims(world: World, service: Tree) -> Iterator[tuple[str, object, object]]:
-    selected = _selected(world, service)
-    pods = ray.pods(world.objects, ref_of(service).namespace, selected) if selected else []
-    serving = sum(
-        condition(p, "Ready") and label(p, keys.SERVE) == "true" and not terminating(p) for p in pods
-    )
-    yield (
-        "the active cluster",
-        dig(service, "status", "activeServiceStatus", "rayClusterName", default=""),
-        selected,
-    )
-    yield "numServeEndpoints", dig(service, "status", "numServeEndpoints", default=0), serving
-    yield "Ready", condition(service, "Ready"), serving > 0
-
-
-def pod_sets_cover_pods(step: Step) -> Verdicts:
-    world = step.after
-    for cluster in world.list("RayCluster"):
-        owner = world.objects.owner(cluster, owner_of(cluster))
-        root = owner if owner and owner["kind"] in ("RayJob", "RayService") else cluster
-        workloads = ray.pod_sets_of(world, root)
-        counts = {pod_set.name: pod_set.count for workload in workloads for pod_set in workload.pod_sets}
-        live = [pod for pod in _pods(world, cluster) if not terminating(pod)]
-        yield "the head has no pod set" if counts.get("head", 0) < 1 else None
-        for name, group in truth.groups(cluster_spec(root)).items():
-            asked = truth.desired(group) * truth.hosts(group)
-            have, count = (
-                min(sum(label(pod, keys.GROUP) == name for pod in live), asked),
-                counts.get(name.lower(), 0),
+    upgrades = truth.settings(world).zero_downtime and dig(spec, "upgradeStrategy", "type") != "None"
+    outdated = active and upgrades and _head_image(active["spec"]) != _head_image(cluster_spec(service))
+    if not active or outdated:
+        why = (
+            f"traffic stays on cluster {name_of(active)}, which has the old spec"
+            if active
+            else "no cluster gets its traffic"
+        )
+        if pending is None and not condition(service, "Suspending"):
+            yield Due(f"{why}, and none is being prepared")
+        elif pending and _runs_config(world, service, pending) and _can_take_traffic(world, pending):
+            yield Due(f"{why}, though cluster {name_of(pending)} serves", polled)
+        yield why
+    elif pending:
+        yield f"cluster {name_of(pending)} stays pending"
+    if target := pending or active:
+        if not _runs_config(world, service, target):
+            text, start = (
+                f"cluster {name_of(target)} does not run its Serve config",
+                world.environment.serve_start,
             )
-            yield f"pod set {name} counts {count}, and the group has {have} pods" if count < have else None
+            yield Due(text, polled + 2 * start) if _is_ready(world, target) else text
+        yield from map(Due, _edits_not_passed_on(service, target))
+    if active:
+        yield from (Due(text, polled) for text in _traffic_shortfalls(world, service, active))
+
+
+def _head_image(spec: Tree) -> object:
+    return truth.image(spec["headGroupSpec"]["template"])
+
+
+def _runs_config(world: World, service: Tree, cluster: Tree) -> bool:
+    config = embedded_mapping(service["spec"].get("serveConfigV2", ""))
+    heads = serving_heads(world, *ref_of(cluster)[1:])
+    return any(config and head.serve_config == freeze(config.thaw()) for head in heads)
+
+
+def _is_ready(world: World, cluster: Tree) -> bool:
+    pods = truth.pods_of(world, cluster)
+    return any(map(truth.is_head, pods)) and all(condition(p, "Ready") and truth.sound(p) for p in pods)
+
+
+def _can_take_traffic(world: World, cluster: Tree) -> bool:
+    return _is_ready(world, cluster) and any(
+        label(p, keys.SERVE) == "true" for p in truth.pods_of(world, cluster)
+    )
+
+
+def _edits_not_passed_on(service: Tree, cluster: Tree) -> Iterator[str]:
+    wanted, live = cluster_spec(service), truth.groups(cluster["spec"])
+    if _head_image(wanted) == _head_image(cluster["spec"]) and truth.is_ours(cluster):
+        sizes = "minReplicas", "maxReplicas", *["replicas"] * (not wanted.get("enableInTreeAutoscaling"))
+        for name, group in truth.groups(wanted).items():
+            if name not in live or any(
+                live[name].get(size, 0) != group[size] for size in sizes if size in group
+            ):
+                yield f"the size of group {name} does not reach cluster {name_of(cluster)}"
+
+
+def _traffic_shortfalls(world: World, service: Tree, active: Tree) -> Iterator[str]:
+    services = truth.owned(world, uid_of(service), "Service")
+    for head in truth.pods_of(world, active):
+        if truth.is_head(head) and truth.sound(head) and condition(head, "Ready"):
+            if not any(label(one, keys.NODE_TYPE) == "head" and truth.selects(one, head) for one in services):
+                yield f"it has no head Service that selects cluster {name_of(active)}"
+            serves = not service["spec"].get("excludeHeadPodFromServeSvc")
+            if ray.memory_of(world, head).serve_status and (label(head, keys.SERVE) == "true") != serves:
+                yield f"head {name_of(head)} is {'kept out of' if serves else 'not kept out of'} its traffic"

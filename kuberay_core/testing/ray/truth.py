@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from ...model import Ref
+from ...model import Ref, Settings
 from ...model.ray import keys
 from ...sim import World, ray
 from ...sim.trees import (
@@ -20,6 +20,12 @@ from ...sim.trees import (
     uid_of,
 )
 
+REDIS_FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer"
+
+
+def settings(world: World) -> Settings:
+    return world.snapshot.settings
+
 
 def versions(world: World, ref: Ref, uid: str) -> list[Tree]:
     """The object as it is, and as it has been in any state that the controller's cache may still hold."""
@@ -28,7 +34,11 @@ def versions(world: World, ref: Ref, uid: str) -> list[Tree]:
 
 
 def owner_versions(world: World, obj: Tree) -> list[Tree]:
+    """A pod with no owner is that of the cluster which its label names."""
     owner = owner_of(obj)
+    if not owner and obj["kind"] == "Pod":
+        cluster = world.objects.get(Ref("RayCluster", ref_of(obj).namespace, label(obj, keys.CLUSTER)))
+        return versions(world, ref_of(cluster), uid_of(cluster)) if cluster else []
     ref = Ref(owner.get("kind", ""), obj["metadata"]["namespace"], owner.get("name", ""))
     return versions(world, ref, owner.get("uid", ""))
 
@@ -37,16 +47,28 @@ def owned(world: World, owner_uid: str, kind: str) -> list[Tree]:
     return [obj for obj in world.objects.owned_by(owner_uid) if obj["kind"] == kind]
 
 
+def _labelled(world: World, namespace: str, cluster: str, uid: str | None) -> list[Tree]:
+    pods = ray.pods(world.objects, namespace, cluster)
+    nodes = (pod for pod in pods if label(pod, keys.NODE_TYPE) in ("head", "worker"))
+    return [pod for pod in nodes if owner_of(pod).get("uid") in (None, uid)]
+
+
+def pods_of(world: World, cluster: Tree) -> list[Tree]:
+    """Those with its label that it owns, or that nobody does."""
+    return _labelled(world, *ref_of(cluster)[1:], uid_of(cluster))
+
+
 def siblings(world: World, pod: Tree) -> list[Tree]:
     """The pods of the same cluster and group, itself included."""
-    pods = owned(world, owner_of(pod).get("uid", ""), "Pod")
+    uid = owner_of(pod).get("uid") or next(map(uid_of, owner_versions(world, pod)), None)
+    pods = _labelled(world, ref_of(pod).namespace, label(pod, keys.CLUSTER), uid)
     return [other for other in pods if label(other, keys.GROUP) == label(pod, keys.GROUP)]
 
 
-def lately_seen_pods(world: World, owner_uid: str) -> list[Tree]:
+def lately_seen_pods(world: World, cluster: Tree) -> list[Tree]:
     """Every version of a cluster's pods that is stored, or that the cache may still hold."""
     past = (change.before for change in world.undelivered if change.target.kind == "Pod")
-    return [*owned(world, owner_uid, "Pod"), *(p for p in past if p and owner_of(p).get("uid") == owner_uid)]
+    return [*pods_of(world, cluster), *(p for p in past if p and owner_of(p).get("uid") == uid_of(cluster))]
 
 
 def is_head(pod: Tree) -> bool:
@@ -134,4 +156,52 @@ def head_is_stuck(world: World, cluster: Tree) -> bool:
     That holds for the head of an earlier cluster of this name too.
     """
     heads = ray.heads(world.objects, *ref_of(cluster)[1:])
-    return any(terminating(head) and not finished(head) for head in heads)
+    holds_name = settings(world).deterministic_head_name if any(map(terminating, heads)) else False
+    return any(terminating(head) and (holds_name or not finished(head)) for head in heads)
+
+
+def unschedulable(pod: Tree) -> bool:
+    return any(entry.get("reason") == "Unschedulable" for entry in pod["status"].get("conditions", ()))
+
+
+def leaves_surplus(world: World, spec: Tree) -> bool:
+    """Whether it is for the autoscaler alone to say which workers go."""
+    return bool(spec.get("enableInTreeAutoscaling")) and not settings(world).random_pod_delete
+
+
+def invalid(root: Tree) -> bool:
+    """Of the many ways to be so, those that the histories use."""
+    spec = root["spec"]
+    if any(g.get("minReplicas", 0) > g.get("maxReplicas", 2**31) for g in groups(spec).values()):
+        return True
+    tidy = spec.get("shutdownAfterJobFinishes") or spec.get("deletionStrategy")
+    return bool(
+        (spec.get("ttlSecondsAfterFinished") and not tidy)
+        or spec.get("rayClusterDeletionDelaySeconds", 0) < 0
+    )
+
+
+def cluster_name(job: Tree) -> str:
+    name: str = dig(job, "status", "rayClusterName", default="")
+    return name
+
+
+def selects(service: Tree, pod: Tree) -> bool:
+    selector = service["spec"].get("selector")
+    return bool(selector) and all(label(pod, key) == value for key, value in selector.items())
+
+
+def selected(world: World, service: Tree) -> str:
+    """The cluster that gets a RayService's traffic."""
+    return next(filter(None, map(ray.served_cluster, owned(world, uid_of(service), "Service"))), "")
+
+
+def wants_serve_service(cluster: Tree) -> bool:
+    head = (dig(cluster, "spec", "headGroupSpec", "template", "spec", "containers") or [EMPTY])[0]
+    asked = dig(cluster, "metadata", "annotations", "ray.io/enable-serve-service") == "true"
+    return asked and any(port.get("name") == "serve" for port in head.get("ports", ()))
+
+
+def is_ours(obj: Tree) -> bool:
+    """Whether this library made or has changed it. A takeover leaves some things as they were."""
+    return any(key.startswith(keys.OWN_PREFIX) for key in obj["metadata"].get("annotations", ()))

@@ -1,0 +1,174 @@
+"""Whether what is made is what was asked for. Anything may be added to it."""
+
+from collections.abc import Iterator, Mapping
+
+from ..._codec.yaml_text import embedded_mapping
+from ...model import Quantity, Settings
+from ...model.ray import keys
+from ...sim import Effect, Verb, World
+from ...sim.ray import cluster_spec
+from ...sim.trees import EMPTY, Tree, dig, freeze, label, name_of, owner_of, ref_of
+from .._invariant import Step, Verdicts
+from . import truth
+
+_PASSED_ON = ("nodeSelector", "tolerations", "terminationGracePeriodSeconds", "volumes")
+_OPERATORS_OWN = ("ray.io/", "app.kubernetes.io/")
+
+
+def made_as_specified(step: Step) -> Verdicts:
+    seen: set[object] = set()
+    for effect in step.effects:
+        if effect.actor != "controller":
+            continue
+        if effect.verb == Verb.CALL and effect.sent:
+            yield _first(f"a call to Ray for {effect.target}", _call_faults(step.before, effect))
+        elif effect.verb == Verb.CREATE and effect.before is None and (obj := effect.after):
+            alike = ref_of(obj).kind, owner_of(obj).get("uid"), label(obj, keys.GROUP)
+            owners = truth.owner_versions(step.before, obj)
+            if owners and owners[0]["kind"].startswith("Ray") and alike not in seen:
+                seen.add(alike)
+                faults = min((list(_faults(step.before, obj, owner)) for owner in owners), key=len)
+                yield _first(f"{obj['kind']} {name_of(obj)}", iter(faults))
+
+
+def _first(what: str, faults: Iterator[str]) -> str | None:
+    return next((f"{what} is made without {fault}" for fault in faults), None)
+
+
+def _faults(world: World, obj: Tree, owner: Tree) -> Iterator[str]:
+    match obj["kind"], owner["kind"]:
+        case "Pod", "RayCluster":
+            yield from _pod_faults(obj, owner, truth.settings(world))
+        case "RayCluster", _:
+            for name, group in _all_groups(cluster_spec(owner)).items():
+                made = _all_groups(obj["spec"]).get(name, EMPTY)
+                fields = {key: group[key] for key in ("replicas", "numOfHosts") if group.get(key)}
+                wanted = {**fields, "template": {"spec": _asked_of(group["template"])}}
+                yield from (f"group {name}'s {path}" for path in _lacking(wanted, made))
+        case "RayJob", "RayCronJob":
+            wanted = {
+                key: value for key, value in owner["spec"]["jobTemplate"].items() if isinstance(value, str)
+            }
+            yield from _lacking(wanted, obj["spec"])
+        case "Job", "RayJob" if not owner["spec"].get("submitterPodTemplate"):
+            yield from _submitter_faults(dig(obj, "spec", "template", "spec", "containers"), owner)
+        case "Secret", "RayCluster" if not obj.get("data"):
+            yield "a token"
+        case "Role", "RayCluster":
+            rules = (rule for rule in obj.get("rules", ()) if "rayclusters" in rule.get("resources", ()))
+            if [rule.get("resourceNames") for rule in rules] != [(name_of(owner),)]:
+                yield "a right to its own cluster alone"
+
+
+def _all_groups(spec: Tree) -> dict[str, Tree]:
+    return {keys.HEAD_GROUP: spec["headGroupSpec"], **truth.groups(spec)} if spec else {}
+
+
+def _asked_of(template: Tree) -> Mapping[str, object]:
+    spec = template.get("spec", EMPTY)
+    containers = [
+        {key: one[key] for key in ("name", "image", "resources") if one.get(key)}
+        for one in spec.get("containers", ())
+    ]
+    return {"containers": containers, **{key: spec[key] for key in _PASSED_ON if spec.get(key)}}
+
+
+def _lacking(wanted: object, made: object, path: str = "") -> Iterator[str]:
+    """The paths of what `made` does not have of `wanted`. The order of a list does not count."""
+    if isinstance(wanted, Mapping):
+        for key, value in wanted.items():
+            yield from _lacking(value, dig(made, key), f"{path}.{key}".lstrip("."))
+    elif isinstance(wanted, list | tuple):
+        entries = made if isinstance(made, list | tuple) and made else [None]
+        for entry in wanted:
+            yield from min((list(_lacking(entry, other, path)) for other in entries), key=len)
+    elif str(wanted) != str(made):
+        yield path
+
+
+def _pod_faults(pod: Tree, cluster: Tree, settings: Settings) -> Iterator[str]:
+    spec, head = cluster["spec"], truth.is_head(pod)
+    group = spec["headGroupSpec"] if head else truth.groups(spec).get(label(pod, keys.GROUP))
+    if group is None:
+        yield "a group that the cluster has"
+        return
+    template, main = group["template"], dig(pod, "spec", "containers", default=(EMPTY,))[0]
+    own = template["spec"]["containers"][0]
+    yield from _lacking(_asked_of(template), pod["spec"])
+    yield from _lacking({"env": [{"name": entry["name"]} for entry in own.get("env", ())]}, main)
+    for field, defaults in (
+        ("labels", settings.default_pod_labels),
+        ("annotations", settings.default_pod_annotations),
+    ):
+        given = {**defaults, **dig(template, "metadata", field, default=EMPTY)}
+        wanted = {key: value for key, value in given.items() if not key.startswith(_OPERATORS_OWN)}
+        yield from _lacking({field: wanted}, pod["metadata"])
+    sidecars = [
+        {"name": one.thaw()["name"]} for one in (settings.head_sidecars if head else settings.worker_sidecars)
+    ]
+    sidecars += [{"name": "autoscaler"}] if head and spec.get("enableInTreeAutoscaling") else []
+    yield from (
+        f"its sidecar {one['name']}" for one in sidecars if any(_lacking([one], pod["spec"]["containers"]))
+    )
+    variables = [one.thaw()["name"] for one in settings.default_container_envs]
+    variables += ["RAY_AUTH_TOKEN"] if head and spec.get("authOptions") == {"mode": "token"} else []
+    variables += (
+        ["RAY_REDIS_ADDRESS"] if head and dig(spec, "gcsFaultToleranceOptions", "redisAddress") else []
+    )
+    yield from (name for name in variables if any(_lacking([{"name": name}], main.get("env"))))
+    if settings.probes_injection and not main.get("readinessProbe"):
+        yield "a readiness probe"
+    if not head:
+        places = keys.REPLICA_INDEX, *[keys.REPLICA_NAME, keys.HOST_INDEX] * (truth.hosts(group) > 1)
+        yield from (f"the label {key}" for key in places if not label(pod, key))
+        if settings.init_container_injection and not pod["spec"].get("initContainers"):
+            yield "the container that waits for its head"
+    if not (own.get("command") or own.get("args")):
+        command = " ".join([*main.get("command", ()), *main.get("args", ())])
+        yield from (f"{word} in its command" for word in _words(pod, group, settings) if word not in command)
+
+
+def _words(pod: Tree, group: Tree, settings: Settings) -> Iterator[str]:
+    """Those of `ray start`."""
+    given, limits = (
+        group.get("rayStartParams", EMPTY),
+        dig(group["template"]["spec"]["containers"][0], "resources", "limits"),
+    )
+    yield "ray start"
+    if truth.is_head(pod):
+        yield "--head"
+    elif "address" not in given:
+        yield f".{ref_of(pod).namespace}.svc.{settings.cluster_domain}:"
+    yield from (f"--{name}" for name, value in given.items() if value != "false")
+    gpus = [amount for name, amount in (limits or EMPTY).items() if name.endswith("/gpu")]
+    if gpus and Quantity.parse(gpus[0]).units and "num-gpus" not in given and "resources" not in group:
+        yield f"--num-gpus={Quantity.parse(gpus[0]).units}"
+
+
+def _submitter_faults(containers: tuple[Tree, ...] | None, job: Tree) -> Iterator[str]:
+    script = " ".join(
+        word for one in containers or () for word in (*one.get("command", ()), *one.get("args", ()))
+    )
+    words = [word for word in job["spec"].get("entrypoint", "").split() if word.replace(".", "").isalnum()]
+    words += ["--runtime-env-json"] if embedded_mapping(job["spec"].get("runtimeEnvYAML", "")) else []
+    yield from (f"{word} in its command" for word in words if word not in script)
+
+
+def _call_faults(world: World, call: Effect) -> Iterator[str]:
+    root, request = world.objects.get(call.target), call.sent
+    if root is None or root["kind"] not in ("RayJob", "RayService"):
+        return
+    if (
+        cluster_spec(root).get("authOptions") == {"mode": "token"}
+        and "x-ray-authorization" not in request.headers
+    ):
+        yield "the cluster's token"
+    if request.url.endswith("/api/jobs/"):
+        environment = embedded_mapping(root["spec"].get("runtimeEnvYAML", ""))
+        wanted = {
+            "entrypoint": root["spec"].get("entrypoint"),
+            "metadata": root["spec"].get("metadata", EMPTY),
+        }
+        yield from _lacking(
+            {**wanted, "runtime_env": environment.thaw() if environment else {}}, freeze(request.body)
+        )
