@@ -55,7 +55,10 @@ def plan_cron_job(draft: Draft[RayCronJob]) -> None:
         _run(draft, tick)
     else:
         draft.notes.pop(_MADE, None)
-    draft.wait(draft.ref, "deadline", "the next RayJob is created", until=schedule.after(tick or previous))
+    following = schedule.after(tick or previous)
+    draft.wait(draft.ref, "deadline", "the next RayJob is created", until=following)
+    if following and previous > draft.now:  # a timer would sleep through the clock being set right
+        draft.wake_at(draft.now + (following - previous), "the clock is behind the last tick")
 
 
 def _report_lost_ticks(draft: Draft[RayCronJob]) -> None:

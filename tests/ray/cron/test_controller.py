@@ -133,3 +133,9 @@ def test_gates_have_kuberays_defaults_and_a_wrong_one_is_refused():
     for given, why in (({"RayCronjob": True}, "not a gate"), ({"AllBeta": False}, "cannot be off")):
         with pytest.raises(InputError, match=why):
             Settings(feature_gates=given)
+
+
+def test_a_clock_that_is_behind_the_last_tick_sleeps_for_one_period_at_most():
+    tomorrow = (b.NOW + timedelta(days=1)).isoformat()
+    result = planned([cron(status={"lastScheduleTime": tomorrow})], settings=ON)
+    assert (created(result), result.requeue_after) == ([], timedelta(minutes=10))
