@@ -8,18 +8,26 @@ import click
 import yaml
 
 from .. import sim, testing
+from ..model import Settings
 from ..testing._check import HISTORIES
-from ..testing._subject import named
 from .check_process import check_process, process_options
 from .files import write_file
+from .forks import forked_map
 from .inputs import read_objects
+from .options import clock, now_option, settings_options
 from .planners import as_option, imported, subject_options
+from .simulate import read_scenario
 from .terminal import progress_bars, say
 
 
 @click.command(short_help="Look for wedges and other faults in a planner or a process.")
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @subject_options
+@click.option("--suites", metavar="MODULE:NAME", help="Add these Suites, or replace those of their kinds.")
+@click.option("--waits", metavar="MODULE:NAME", help="Respect these DeliberateWaits.")
+@click.option("--scenario", metavar="FILE", help="Check only this history, such as a saved one.")
+@settings_options
+@now_option
 @process_options
 @click.option("--invariant", "invariants", metavar="NAME", multiple=True, help="Judge only those named.")
 @click.option(
@@ -38,31 +46,48 @@ def check(
     histories: int | None,
     seed: int,
     save: str | None,
+    scenario: str | None,
+    settings: Settings | None,
+    now: str | None,
     **names: str | None,
 ) -> None:
     """Run a planner through random faults and small exhaustive worlds, under the invariants.
 
-    The histories start from the manifests in FILE, or else from drawn ones of Ray's kinds.
+    The histories start from the manifests or dump in FILE, or else from drawn ones of Ray's kinds.
     With --command, any controller is run through faults as a process, on a real etcd and kube-apiserver.
     Exits 0 if nothing is found, and 1 with the story of a failure.
     """
     if command is None and (crds or patience):
         raise click.UsageError("--crds and --patience need --command")
-    if command is not None and (save or names["planner"] or names["pod_sets"]):
-        raise click.UsageError("--planner, --pod-sets and --save are for a planner, not for --command")
+    for_planners = {**names, "operator": None, "save": save, "scenario": scenario, "now": now}
+    if command is not None and (misplaced := next((key for key in for_planners if for_planners[key]), None)):
+        raise click.UsageError(f"{as_option(misplaced)} is for a planner, not for --command")
+    if command is not None and settings:
+        raise click.UsageError("give the operator's settings to the command itself")
+    if scenario and (files or histories or settings or now):
+        raise click.UsageError("--scenario has its own objects, events, settings and clock")
     manifests: Any = [one.fields for one in read_objects(files)] if files else None
     shared: dict[str, Any] = {"manifests": manifests, "seed": seed}
     try:
         if command is not None:
             shared |= {"invariants": invariants or None, "histories": histories or 0}
             summary = check_process(command, crds, patience, names["operator"], **shared)
+        elif scenario:
+            subject = imported(**names)
+            chosen = read_scenario(scenario, subject.get("operator"), subject.get("actors", ()))
+            if chosen.operator and "operator" not in subject:
+                subject |= imported(operator=chosen.operator)
+            summary = testing.check_scenario(chosen, **subject, invariants=invariants or None)
         else:
             with progress_bars() as bars:
                 task = bars.add_task("Checking")
                 summary = testing.check(
                     **imported(**names),
                     **shared,
-                    invariants=named(testing.INVARIANTS, invariants) or None,
+                    invariants=invariants or None,
+                    settings=settings,
+                    start=clock(now) if now else None,
+                    map=forked_map,
                     histories=histories or HISTORIES,
                     on_start=lambda total: bars.update(task, total=total),
                     on_progress=lambda: bars.advance(task),
@@ -96,7 +121,8 @@ def _offer_replay(failure: testing.Failure, names: dict[str, str | None], save: 
     elif save:
         scenario = attrs.evolve(failure.scenario, operator=names["operator"] or "")
         write_file(save, yaml.safe_dump(sim.scenario_to_json(scenario), sort_keys=False).encode())
-        options = [word for key, name in names.items() if name for word in (as_option(key), name)]
+        played = {key: name for key, name in names.items() if key not in ("suites", "waits")}
+        options = [word for key, name in played.items() if name for word in (as_option(key), name)]
         command = ["kuberay-core", "simulate", save, *options]
         say(f"Replay it: {shlex.join(command)}")
     else:

@@ -63,7 +63,9 @@ def simulate(
         click.echo(bundled[scenario].read_text(encoding="utf-8"), nl=False)
         return
     subject = imported(**names)
-    chosen = read_scenario(str(bundled.get(scenario, scenario)), subject.get("operator"))
+    chosen = read_scenario(
+        str(bundled.get(scenario, scenario)), subject.get("operator"), subject.get("actors", ())
+    )
     if chosen.operator and "operator" not in subject:
         subject |= imported(operator=chosen.operator)
     chosen = chosen if seed is None else attrs.evolve(chosen, seed=seed)
@@ -79,7 +81,7 @@ def simulate(
         write_file(plot, drawn(trace, chosen.description, format_))
 
 
-def read_scenario(path: str, operator: Operator | None = None) -> sim.Scenario:
+def read_scenario(path: str, operator: Operator | None = None, actors: Any = ()) -> sim.Scenario:
     """The document that has no `kind` is the scenario. The others are more of its objects."""
     try:
         found = [value for _, value in read_file(path, Aliased()).documents]
@@ -92,7 +94,7 @@ def read_scenario(path: str, operator: Operator | None = None) -> sim.Scenario:
         header: Any = headers[0] if headers else {"version": VERSION}
         if isinstance(header, dict) and isinstance(header.get("objects") or [], list):
             header["objects"] = [*(header.get("objects") or []), *manifests]
-        return sim.scenario_from_json(header, operator=operator)
+        return sim.scenario_from_json(header, operator=operator, actors=actors)
     except InputError as error:
         raise InputError(f"{display_name(path)}: {error}") from None
 

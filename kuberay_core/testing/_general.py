@@ -164,7 +164,6 @@ def _waits_on_purpose(step: Step, root: Tree) -> bool:
     return any(_waits_on_purpose(step, obj) for obj in roots)
 
 
-
 def _shortfalls(step: Step, root: Tree) -> Iterator[str]:
     kind = ref_of(root).kind
     suite, places = step.suites.get(kind), step.after.operator.by_root[kind].places
@@ -206,7 +205,8 @@ def nothing_is_late(step: Step) -> Verdicts:
     for root in step.roots:
         late = [fault for fault in _shortfalls(step, root) if isinstance(fault, Due)]
         which = f"{root['kind']} {name_of(root)} ({uid_of(root)[:8]})"
-        yield from [Due(f"{which} is kept waiting: {fault}", fault.within) for fault in late] or [None]
+        yield None
+        yield from (Due(f"{which} is kept waiting: {fault}", fault.within) for fault in late)
 
 
 _ON_PURPOSE = "a root for which a `DeliberateWait` holds, and its owner"

@@ -70,7 +70,7 @@ class Histories:
     def draw_wide(self, choose: Choose) -> Scenario:
         scenario = self.draw(choose)
         variations = [] if self.given else [aspect.vary for aspect in self.suite.aspects if aspect.vary]
-        if variations and choose([False, False, True]):
+        if variations and choose(range(3)) == 2:
             return self._placed(choose, choose(variations)(choose, scenario))
         if self.suite.settings and self.varies_settings and not self.given:
             scenario = attrs.evolve(scenario, settings=self.suite.settings(choose, scenario.settings))

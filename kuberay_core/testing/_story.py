@@ -61,7 +61,8 @@ def timed_steps(scenario: Scenario) -> list[str]:
         f"the setting {field.name} is {_value(value)}"
         for field in attrs.fields(Settings)
         if (value := getattr(scenario.settings, field.name)) != getattr(SETTINGS, field.name)
-        and value != getattr(Settings(), field.name) and field.name != "feature_gates"
+        and value != getattr(Settings(), field.name)
+        and field.name != "feature_gates"
     ]
     setting = [] if scenario.start == START else [f"It is {scenario.start:%A %Y-%m-%d, %H:%M %Z}."]
     setting += [f"From the start, {', '.join(unusual)}."] if unusual else []

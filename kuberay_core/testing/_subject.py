@@ -43,6 +43,8 @@ class Subject:
         if not isinstance(operator, Operator):
             raise InputError("operator: expected an Operator")
         for suite in suites:
+            if not isinstance(suite, Suite):
+                raise InputError("suites: expected Suite values")
             if suite.kind.key not in operator.by_root:
                 raise InputError(
                     f"suites: the operator does not plan {suite.kind.name}; pass it as operator="

@@ -90,7 +90,9 @@ def openings() -> Iterator[Scenario]:
     (hourly,) = manifests(plainest)
     hourly["spec"] |= {"schedule": "15 * * * *", "timeZone": "Asia/Kathmandu"}
     late = [(seconds(3600), e.Heal())]
-    scenario = Scenario(description="cron: in a time zone", objects=[hourly], events=late, environment=ENVIRONMENT)
+    scenario = Scenario(
+        description="cron: in a time zone", objects=[hourly], events=late, environment=ENVIRONMENT
+    )
     yield complete(plainest, scenario)
 
 

@@ -20,11 +20,12 @@ def _lies(step: Step, *, settled: bool) -> Iterator[str | None]:
     for root in step.roots:
         if root["kind"] in _CLAIMS and not (terminating(root) or truth.invalid(root)):
             claims = _CLAIMS[root["kind"]](step.after, root, root.get("status", EMPTY), settled)
+            yield None
             yield from [
                 f"the status of {root['kind']} {name_of(root)} gives {what} as {said}, and it is {true}"
                 for what, said, true in claims
                 if said != true
-            ] or [None]
+            ]
 
 
 def status_is_true(step: Step) -> Verdicts:
