@@ -11,7 +11,11 @@ QUEUE = "kueue.x-k8s.io/queue-name"
 _CLOCK_SKEW = timedelta(minutes=1)
 _SYMPTOMS = ("PodNotReady", "PodFailsReadiness", "PodStuck", "WaitingForCluster", "ReplicaFailure")
 # The planners' reports that an object is missing, with its kind.
-_MISSING = {"AutoscalerServiceAccountNotFound": "ServiceAccount", "RayClusterNotFound": "RayCluster"}
+_MISSING = {
+    "AutoscalerServiceAccountNotFound": "ServiceAccount",
+    "ClaimNotFound": "PersistentVolumeClaim",
+    "RayClusterNotFound": "RayCluster",
+}
 
 
 def fetch_everything(dump: Dump, root: Resource) -> str:

@@ -137,7 +137,7 @@ def _keep_leaf(draft: Draft[RayCluster], node_type: str, pods: list[Pod]) -> boo
     if kept.found:
         _watch_over(draft, kept.found, secret)
     if not (kept.taken or issued(secret)):
-        why = f"cert-manager has yet to issue Secret {spec['secretName']}, which each {node_type} pod mounts"
+        why = f"no new {node_type} pod is created until cert-manager's Secret {spec['secretName']} is seen"
         draft.wait(Ref(CERTIFICATE.key, draft.namespace, name), "readiness", why)
     return issued(secret) and not kept.taken
 
