@@ -3,7 +3,7 @@
 import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -62,16 +62,19 @@ def check_process(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # exit 1 would say that something is broken
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
-        return check_command(command, crds=_read_crds(crds), operator=subject, on_progress=progress, **more)
+        return check_command(
+            command, crds=_read_crds(crds) if crds else None, operator=subject, on_progress=progress, **more
+        )
     except NotStarted as error:  # its message has several lines
         click.echo("\n".join(map(printable, f"Error: {error}".split("\n"))), err=True)
         raise SystemExit(2) from None
 
 
-def _read_crds(paths: Sequence[str]) -> list[Any] | None:
+def _read_crds(paths: Sequence[str]) -> Iterator[Any]:
+    """Only when they are asked for, by when the servers are starting."""
     from ..live._check.crds import HOW_TO_GET
 
     try:
-        return [found.fields for found in read_objects(paths)] if paths else None
+        yield from (found.fields for found in read_objects(paths))
     except InputError as error:
         raise InputError(f"--crds: {str(error).partition(', so it holds no')[0]}. {HOW_TO_GET}") from None

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..._codec.kinds import Kind, api_group
+from ...engine.operator import Operator
+from ...model import Document
 from ...model._frozen import Json
 from ...model._numbers import INT32_MAX
 from ...sim import Route
@@ -25,18 +27,34 @@ def name_of(kind: Kind[Any]) -> str:
     return f"{kind.plural}.{kind.group}"
 
 
-def given_definitions(objects: Iterable[Mapping[str, Any]], roots: Iterable[Kind[Any]]) -> list[Json]:
-    """Raises unless each of these kinds has one."""
+def given_definitions(
+    objects: Iterable[Mapping[str, Any]], operator: Operator, roots: Iterable[str]
+) -> list[Json]:
+    """Raises unless each kind in `roots` has one.
+
+    The server takes seconds over each large schema. So deprecated versions are left out, and a root kind
+    that no history has is served by a stand-in.
+    """
     found = {
-        dig(dict(obj), "metadata", "name"): dict(obj)
+        dig(dict(obj), "metadata", "name"): Document.of(obj).thaw()
         for obj in objects
         if obj.get("kind") == "CustomResourceDefinition"
     }
-    if missing := [name for kind in roots if "." in kind.group and (name := name_of(kind)) not in found]:
+    in_play = list(dict.fromkeys(roots))
+    custom = (name_of(operator.kinds[key]) for key in in_play if "." in operator.kinds[key].group)
+    if missing := [name for name in custom if name not in found]:
         raise NotStarted(
             f"the CRDs that were given lack {', '.join(missing)}. {HOW_TO_GET}. "
             "Or give none, and stand-ins with no schema are used"
         )
+    for key in in_play:
+        in_play += {kind for verb, kind in operator.writes.get(key, ()) if verb == "create"} - {*in_play}
+    for key, controller in operator.by_root.items():
+        if key not in in_play and name_of(controller.kind) in found:
+            found[name_of(controller.kind)] = stand_in(controller.kind)
+    for definition in found.values():
+        if isinstance(versions := dig(definition, "spec", "versions"), list):
+            versions[:] = [v for v in versions if dig(v, "storage") or not dig(v, "deprecated")]
     return list(found.values())
 
 

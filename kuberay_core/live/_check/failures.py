@@ -33,7 +33,7 @@ def _before_violation(trial: Trial) -> list[tuple[timedelta, timedelta, events.E
 
 
 def smallest(alone: Trial, rerun: Rerun, round_takes: float, deadline: float) -> Trial:
-    """Its own events go first, since those candidates can share a batch. No round is begun that may not end."""
+    """Its own events go first, since those candidates share a batch. Each round must fit in the time."""
     best = alone
     for candidates in (_with_fewer_own_events, _with_fewer_shared_events):
         for batch in in_batches(candidates(as_it_happened(best))):

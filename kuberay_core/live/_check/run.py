@@ -27,7 +27,7 @@ from ...testing import CheckFailed, Invariant, Suite, Summary
 from ...testing._check import _planned_nothing
 from ...testing._subject import Subject, named
 from .._processes import NotStarted, Workspace
-from .._servers import Servers, find_servers
+from .._servers import Servers
 from . import crds as definitions
 from .bench import Batch, Bench, NothingWritten
 from .declaration import Declaration
@@ -76,14 +76,14 @@ def check_command(
     subject = Subject.of(plan, derive.pod_sets, operator, actors, suites, None)
     judged = _chosen(subject, invariants)
     some = sources(subject, manifests)
-    given = [] if crds is None else definitions.given_definitions(crds, [s.suite.kind for s in some])
-    find_servers()
     with Workspace() as workspace, _blaming_the_servers():
         on_progress("Starting etcd and kube-apiserver")
-        servers = Servers(workspace)
+        servers = Servers(workspace)  # up to `await_ready`, the work is done while they start
+        roots = [source.suite.kind.key for source in some]
+        given = [] if crds is None else definitions.given_definitions(crds, operator, roots)
         long_refusal = any(invariant.name == "retries-slow-down" for invariant in judged)
         scenarios = every_history(some, histories, seed, long_refusal=long_refusal)
-        needs = {scenario: rehearsed(scenario, subject) for scenario in scenarios}  # while the servers start
+        needs = {scenario: rehearsed(scenario, subject) for scenario in scenarios}
         servers.await_ready()
         rules = _furnish(servers, subject, given, on_progress)
         bench = Bench(words, workspace, servers, rules, subject, 0.6 * patience.total_seconds())

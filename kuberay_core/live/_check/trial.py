@@ -66,7 +66,7 @@ class Trial:
     # What happens from outside
 
     def begin(self) -> None:
-        """Create the namespace and the objects. Events at time zero come first, so that nothing escapes them."""
+        """Create the namespace and the objects. Events at time zero come first, to miss nothing."""
         self._servers.request("POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
         self.apply(timedelta(0), [event for at, event in self.scenario.events if not at])
         with self._step() as stage:
