@@ -2,6 +2,7 @@
 
 Passes over different roots overlap, so a slow dashboard holds up only its own. A root has one at a time.
 Run a single copy, with the permissions in rbac.yaml. docs/controller.md explains the rules it follows.
+With KUBERNETES_PROXY=true it reaches Ray through the API server, and so can run outside the cluster.
 """
 
 import asyncio
@@ -17,7 +18,7 @@ from urllib.parse import urlencode
 import aiohttp
 from kubernetes_asyncio import client, config
 
-from kuberay_core import Ref, Snapshot, load, wire
+from kuberay_core import Ref, Settings, Snapshot, load, wire
 
 TIMEOUT = 15  # seconds
 WATCH_SECONDS = 10  # below TIMEOUT, so that a watch which falls silent is noticed
@@ -30,7 +31,8 @@ class Controller:
     def __init__(self, api: Any, ray: aiohttp.ClientSession) -> None:
         self.api = api
         self.ray = ray  # holds no Kubernetes credentials
-        self.snapshot = load([], now=datetime.now(UTC))
+        settings = Settings(kubernetes_proxy=os.environ.get("KUBERNETES_PROXY") == "true")
+        self.snapshot = load([], now=datetime.now(UTC), settings=settings)
         self.stale = {watch.kind for watch in wire.WATCHES}
         self.due: dict[Ref, float] = {}
         self.busy: set[Ref] = set()

@@ -2,6 +2,7 @@
 
 One thread for each kind lists and watches. The main thread owns the cache and runs one pass at a time.
 Run a single copy, with the permissions in rbac.yaml. docs/controller.md explains the rules it follows.
+With KUBERNETES_PROXY=true it reaches Ray through the API server, and so can run outside the cluster.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from urllib.parse import urlencode
 import urllib3
 from kubernetes import client, config
 
-from kuberay_core import Ref, load, wire
+from kuberay_core import Ref, Settings, load, wire
 
 TIMEOUT = 15  # seconds, for Kubernetes
 RAY_TIMEOUT = 5  # shorter, since every other root waits meanwhile
@@ -32,7 +33,8 @@ class Controller:
         self.api = api
         self.ray = urllib3.PoolManager(retries=False, timeout=RAY_TIMEOUT)  # holds no Kubernetes credentials
         self.news: Queue[tuple[str, str, Any]] = Queue()  # kind, what happened, the object or objects
-        self.snapshot = load([], now=datetime.now(UTC))
+        settings = Settings(kubernetes_proxy=os.environ.get("KUBERNETES_PROXY") == "true")
+        self.snapshot = load([], now=datetime.now(UTC), settings=settings)
         self.stale = {watch.kind for watch in wire.WATCHES}
         self.due: dict[Ref, float] = {}
 

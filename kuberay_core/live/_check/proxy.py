@@ -23,6 +23,7 @@ from ...wire import Reply, Request
 from .._servers import LOOPBACK, Servers
 
 _HOP_BY_HOP = {"connection", "keep-alive", "transfer-encoding", "content-length", "upgrade", "te", "expect"}
+_SILENCE = 1  # seconds, before a connection whose reply is lost is closed
 _OURS = {"host", "authorization"}
 
 
@@ -154,6 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, response: Response | None) -> None:
         if response is None:
+            time.sleep(_SILENCE)
             self.close_connection = True
             return
         self._begin(response.code, [*response.headers, ("Content-Length", str(len(response.body)))])

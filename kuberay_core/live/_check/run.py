@@ -198,9 +198,9 @@ class _Check:
             raise _planned_nothing(f"the command connects, and writes nothing. {where}.\n{clues}") from None
 
     def _decides(self, trials: Sequence[Trial]) -> bool:
-        """A lesser violation does not end a batch that may yet show a frozen root."""
+        """Another violation does not end a batch that may yet show a frozen root."""
         broken = {trial.violation.invariant for trial in trials if trial.violation}
-        return bool(broken) and (self.invariants[0].name != STUCK or not broken.isdisjoint(HEADLINES))
+        return bool(broken) and (self.invariants[0].name != STUCK or STUCK in broken)
 
     def _report(self, trials: Sequence[Trial]) -> None:
         """Raises, unless all that was broken is a limit in time that is kept when the history runs alone."""

@@ -140,7 +140,6 @@ class Trial:
                 crash()
                 stage.note(WHO, "crashes")
             self._writes_to_crash = max(self._writes_to_crash - 1, 0)
-            stage.now = max(stage.now, now())
             for ref, (before, after) in (stage.read_back(target) or {target: (None, None)}).items():
                 made = Verb.CREATE if after and not before else verb  # as a server-side apply may
                 stage.effects.append(
