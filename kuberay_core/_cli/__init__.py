@@ -12,7 +12,7 @@ from ..model import InputError
 from .terminal import printable
 
 # Each is a function of that name in a module of that name, which is imported only if it is run.
-COMMANDS = ("lint", "plan", "podsets", "simulate", "check", "run", "manifests")
+COMMANDS = ("lint", "diff", "plan", "podsets", "simulate", "check", "run", "manifests")
 
 
 class _Commands(click.Group):

@@ -129,6 +129,33 @@ class Dump:
         return self._pods_by_owner.get(owner.uid, [])
 
     @cached_property
+    def _by_owner(self) -> dict[str, list[Ref]]:
+        found = defaultdict(list)
+        for ref in self.objects.refs():
+            found[getattr(self.objects.peek(ref), "owner_uid", "")].append(ref)
+        return found
+
+    def family(self, root: Ref) -> list[Ref]:
+        """A root and all that it owns at any depth, with the pods that name one of them as their cluster."""
+        found = [root] if self.objects.peek(root) else []
+        seen = set(found)
+        for ref in found:
+            owned = self._by_owner.get(getattr(self.objects.peek(ref), "uid", "?"), [])
+            labelled = self.objects.pods(ref.namespace, ref.name) if ref.kind == "RayCluster" else ()
+            more = [*owned, *(pod.ref for pod in labelled if not pod.owner_uid)]
+            found += [one for one in more if one not in seen]
+            seen.update(more)
+        return found
+
+    @cached_property
+    def namespaces(self) -> dict[tuple[str, str], set[str]]:
+        """Where there is a root of each kind and name."""
+        found = defaultdict(set)
+        for ref in self.snapshot.roots:
+            found[ref.kind, ref.name].add(ref.namespace)
+        return found
+
+    @cached_property
     def roots_by_uid(self) -> dict[str, Resource]:
         return {root.uid: root for root in self.objects.root_objects() if isinstance(root, Resource)}
 

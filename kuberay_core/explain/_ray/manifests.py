@@ -1,10 +1,9 @@
 """What is known of a manifest of Ray's: its schema, KubeRay's rules, and the pods that it makes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import attrs
 
@@ -18,7 +17,7 @@ from ...ray.cron.validation import cron_job_problems, in_template, template_job
 from ...ray.job.validation import job_problems
 from ...ray.pods.builder import group_pod
 from ...ray.roots import Root, cluster_spec
-from ...ray.service.validation import service_problem
+from ...ray.service.validation import service_problems
 from .._codes import Code
 from .._loose import at, items, mapping, nearest
 from .._pod_rules import pod_problems
@@ -61,17 +60,17 @@ def schema_of(api_version: object, kind: str) -> Schema | None:
 def refusals(root: AnyRoot, snapshot: Snapshot) -> list[Problem]:
     """Every rule of KubeRay's that it breaks, whoever manages it."""
     operator = operator_of(snapshot)
-    if isinstance(root, RayCronJob):
-        found = ((Code.CRON_JOB.value, problem) for problem in cron_job_problems(root, operator))
-        return [attrs.evolve(problem, code=code) for code, problem in found]
-    rules: Any = (
-        cluster_problems
-        if isinstance(root, RayCluster)
-        else job_problems
-        if isinstance(root, RayJob)
-        else lambda *given: filter(None, [service_problem(*given)])
-    )
-    return [attrs.evolve(problem, code=code) for code, problem in rules(root, operator)]
+    found: Iterable[tuple[str, Problem]]
+    match root:
+        case RayCluster():
+            found = cluster_problems(root, operator)
+        case RayJob():
+            found = job_problems(root, operator)
+        case RayCronJob():
+            found = ((Code.CRON_JOB.value, problem) for problem in cron_job_problems(root, operator))
+        case _:
+            found = service_problems(root, operator)
+    return [attrs.evolve(problem, code=code, level="invalid") for code, problem in found]
 
 
 def doubts(root: AnyRoot, snapshot: Snapshot) -> Iterator[Problem]:

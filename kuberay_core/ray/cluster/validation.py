@@ -37,10 +37,6 @@ def cluster_problems(cluster: RayCluster, operator: Operator) -> Iterator[tuple[
         )
 
 
-def spec_problem(spec: ClusterSpec, annotations: Mapping[str, str], operator: Operator) -> Problem | None:
-    return next(spec_problems(spec, annotations, operator), None)
-
-
 def spec_problems(spec: ClusterSpec, annotations: Mapping[str, str], operator: Operator) -> Iterator[Problem]:
     """The rules that a cluster with this spec would break. Their paths start inside the spec."""
     meta = Meta(name="", namespace="", uid="", annotations=FrozenMap(annotations))

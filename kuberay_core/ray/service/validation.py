@@ -9,7 +9,7 @@ from ...engine.operator import Operator
 from ...model import InputError, Problem, RayService, RayServiceSpec
 from ...model.ray.service import ServiceUpgrade
 from .. import names
-from ..cluster.validation import spec_problem
+from ..cluster.validation import spec_problems
 from ..network.ports import head_ports
 
 _TIMEOUT = "ray.io/initializing-timeout"
@@ -25,21 +25,24 @@ def initializing_timeout(service: RayService) -> timedelta | None:
 
 def service_problem(service: RayService, operator: Operator) -> tuple[str, Problem] | None:
     """The first broken rule, with the reason of its event."""
+    return next(service_problems(service, operator), None)
+
+
+def service_problems(service: RayService, operator: Operator) -> Iterator[tuple[str, Problem]]:
     for problem in syntax.name_problems(service.name, 47):
-        return "InvalidRayServiceMetadata", problem
+        yield "InvalidRayServiceMetadata", problem
     if service.meta.annotations.get(_TIMEOUT) and initializing_timeout(service) is None:
         path = f"metadata.annotations.{_TIMEOUT}"
-        return "InvalidRayServiceMetadata", Problem(path, "must be a positive duration, such as 600 or 10m")
+        yield "InvalidRayServiceMetadata", Problem(path, "must be a positive duration, such as 600 or 10m")
     for problem in _spec(service, operator):
-        return "InvalidRayServiceSpec", problem.under("spec")
-    return None
+        yield "InvalidRayServiceSpec", problem.under("spec")
 
 
 def _spec(service: RayService, operator: Operator) -> Iterator[Problem]:
     spec, goal = service.spec, service.spec.ray_cluster_config
     if goal.auth_options and goal.auth_options.enable_k8s_token_auth:
         yield Problem("rayClusterConfig.authOptions.enableK8sTokenAuth", "cannot be used by a RayService")
-    if problem := spec_problem(goal, service.meta.annotations, operator):
+    for problem in spec_problems(goal, service.meta.annotations, operator):
         yield problem.under("rayClusterConfig")
     if goal.head_group_spec.head_service and goal.head_group_spec.head_service.metadata.name:
         yield Problem(
