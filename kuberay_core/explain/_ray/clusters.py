@@ -18,6 +18,7 @@ from .._dump import Dump, kubectl, note, warning
 from .._gaps import fetch_everything
 from .._loose import amounts, entry, items, text
 from .._pods import diagnose_pods
+from .dependents import unissued_certificates
 
 _IDLE = (
     "; it may only hold no Serve replica, since a worker without one has no proxy and is unready by design"
@@ -39,7 +40,7 @@ def _groups(cluster: RayCluster, census: Census) -> Iterator[tuple[str, Group, i
 
 def causes(dump: Dump, cluster: RayCluster, census: Census, creates: Sequence[CreatePod]) -> list[Report]:
     """Why pods are missing, unready or not going."""
-    found = list(_refusals(dump, cluster, census))
+    found = [*_refusals(dump, cluster, census), *unissued_certificates(dump, cluster)]
     if census.empty and not (found or cluster.spec.suspended or cluster.terminating):
         message = "the input has no pods of this cluster; were they left out?"
         found.append(warning(cluster, "NoPods", message, remedy=fetch_everything(dump, cluster)))

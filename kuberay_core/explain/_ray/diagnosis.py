@@ -12,6 +12,7 @@ from ...model._meta import find_condition
 from ...model.ray import keys
 from ...model.ray.job_words import Mode, State
 from ...ray.cluster.census import Census, all_heads
+from ...ray.job.submitter import sidecar_ended
 from ...ray.roots import Root
 from .. import _causes
 from .._dump import Dump, kubectl, note, warning
@@ -110,7 +111,7 @@ def _job(dump: Dump, job: RayJob, share: Plan) -> Iterator[Report]:
     sidecar = job.spec.submission_mode == Mode.SIDECAR and cluster and not job.spec.cluster_selector
     heads = all_heads(dump.objects, cluster) if cluster and sidecar else []
     head = next((pod for pod in heads if pod.submitter and pod.submitter.exit_code), None)
-    if head and head.submitter:
+    if head and head.submitter and sidecar_ended(head):  # not one that is yet to be restarted
         message = f"the submitter has failed: it exited with code {head.submitter.exit_code}"
         message += f" ({head.submitter.reason})" if head.submitter.reason else ""
         ignored = [f"{KUBERAY} ignores the sidecar while Initializing, and waits until a deadline, if any"]

@@ -110,8 +110,8 @@ def _wanted(draft: Draft[RayCluster]) -> list[Need]:
     (name,) = _claims(cluster)
     claim = draft.objects.get(CLAIM, draft.namespace, name)
     if claim is None and storage.claim_name:
-        message = f"names {name}, which does not exist, so the head cannot start"
-        draft.report("warning", "ClaimNotFound", message, f"{_OPTIONS}.storage.claimName")
+        message = f"storage.claimName names {name}, which does not exist, so the head cannot start"
+        draft.report("warning", "ClaimNotFound", message)
         return []
     if claim is None:
         wanted, owned = _manifest(cluster, storage), storage.deletion_policy != _RETAIN

@@ -3,6 +3,7 @@
 import pytest
 
 from kuberay_core import CreatePod
+from kuberay_core.explain import validate
 from kuberay_core.sim import events
 from tests import builders as b
 from tests.support import codes, of_type
@@ -59,6 +60,10 @@ def test_a_missing_claim_is_reported_and_the_head_starts_when_it_comes():
     run = Run(b.ray_cluster(**stored(claimName="mine"))).wait()
     assert (run.codes(), len(run.pods()), run.running()) == (["ClaimNotFound"], 1, 0)
     assert (run.do(events.Apply(manifest=claim("mine"))).wait().running(), run.codes()) == (1, [])
+
+
+def test_a_manifest_need_not_bring_its_claim_to_be_valid():
+    assert validate(b.ray_cluster(**stored(claimName="mine"))) == ()
 
 
 def test_a_raised_size_is_applied_and_a_lowered_one_is_reported():

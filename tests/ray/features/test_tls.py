@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from kuberay_core import CreatePod, plan
+from kuberay_core.explain import diagnose
 from kuberay_core.sim import events
 from tests import builders as b
 from tests.support import codes, new_status, of_type, snapshot
@@ -40,6 +41,13 @@ def test_a_pod_waits_only_for_its_own_secret_and_says_so():
     result = planned_on([b.ray_cluster(b.group(), **TLS), secret("head")])
     assert [action.group for action in of_type(result, CreatePod)] == ["headgroup"]
     assert [wait.target.name for wait in result.waits] == ["ray-worker-cert-c"]
+
+
+def test_a_dump_of_a_cluster_without_certificates_is_explained():
+    world = Run(b.ray_cluster(**TLS)).do(events.StallCertificates()).wait(30).world
+    explanation = diagnose(map(thawed, world.objects), now=world.now, settings=ON)
+    found = [finding.code for one in explanation.diagnoses for finding in one.findings]
+    assert (found.count("CertificateNotReady"), "NoPods" in found) == (3, False)
 
 
 def test_a_lost_head_is_replaced_while_certificates_are_being_reissued():
