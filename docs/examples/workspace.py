@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from kuberay_core import KUBERAY, Controller, Draft, Kind, Owns
-from kuberay_core.kinds import RAY_CLUSTER
+from kuberay_core.kinds import CLAIM, RAY_CLUSTER
 from kuberay_core.model import Quantity, Resource
 
 
@@ -47,7 +47,6 @@ class Workspace(Resource):
 
 
 WORKSPACE = Kind("example.com/v1", "Workspace", "workspaces", type=Workspace, has_status=True)
-CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", has_status=True)
 
 
 def claim(workspace: Workspace) -> dict[str, Any]:
