@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from ..model import PlaceLabels
 from ..sim import Effect, Verb, World
-from ..sim.trees import Tree, dig, finished, label, name_of, owner_of, ref_of, terminating, uid_of
+from ..sim.trees import Tree, dig, finished, freeze, label, name_of, owner_of, ref_of, terminating, uid_of
 from ._invariant import Due, Invariant, Step, Verdicts
 from ._judge import is_refusal
 
@@ -51,21 +51,23 @@ def indices_are_not_shared(step: Step) -> Verdicts:
             yield next(clashes, None)
 
 
-def _content(obj: Tree) -> object:
-    """What an object was made as, whatever it was named."""
-    metadata = [obj["metadata"].get(field) for field in ("namespace", "labels", "annotations")]
+def _content(creation: Effect) -> object:
+    """What an object was made as, whatever it was named and whatever the server gave it."""
+    obj = creation.latest if creation.sent is None else freeze(creation.sent)
+    metadata = [obj["metadata"].get(field) for field in ("labels", "annotations")]
     body = {key: value for key, value in obj.items() if key not in ("metadata", "status")}
-    return body, metadata, owner_of(obj).get("uid")
+    return creation.target[:2], body, metadata, owner_of(obj).get("uid")
 
 
 def nothing_is_created_twice(step: Step) -> Verdicts:
-    created = _creates(step)
-    unseen = [e.after for e in step.before.undelivered if e.after and e.before is None] if created else []
-    for obj in created:
+    created = [e for e in step.writes if e.verb == Verb.CREATE and e.after and e.before is None]
+    unseen = [e for e in step.before.undelivered if e.after and e.before is None] if created else []
+    for new in created:
         twins = (
-            f"{obj['kind']} {name_of(obj)} is created, though its twin {name_of(twin)} was just made"
+            f"{new.target} is created, though its twin {twin.target.name} was just made"
             for twin in unseen
-            if _content(twin) == _content(obj) and _is_live(step.after, twin)
+            if twin.target.kind == new.target.kind
+            if _content(twin) == _content(new) and _is_live(step.after, twin.latest)
         )
         yield next(twins, None)
 

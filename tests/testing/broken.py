@@ -34,9 +34,11 @@ from kuberay_core.model import (
 BROKEN = {}
 
 
-def caught_by(*invariants):
+def caught_by(*invariants, on):
+    """`on` is from the description of an opening that catches it."""
+
     def register(planner):
-        BROKEN[planner.__name__] = planner, invariants
+        BROKEN[planner.__name__] = planner, invariants, on
         return planner
 
     return register
@@ -92,14 +94,14 @@ def with_groups(cluster, **changes):
 # Clusters
 
 
-@caught_by("stuck-pod-never-freezes-scaling")
+@caught_by("stuck-pod-never-freezes-scaling", "nothing-is-late", on="long grace: the node of a worker")
 def no_delete_timeout(snapshot):
     return plan(
         with_expectations(snapshot, lambda e: evolve(e, since=snapshot.now) if e.verb == "delete" else e)
     )
 
 
-@caught_by("no-second-delete")
+@caught_by("no-second-delete", on="long lag")
 def timeout_before_deletion_began(snapshot):
     expired = snapshot.now - timedelta(seconds=30)
     return plan(
@@ -107,17 +109,17 @@ def timeout_before_deletion_began(snapshot):
     )
 
 
-@caught_by("no-second-delete")
+@caught_by("no-second-delete", on="long grace: a worker gets a finalizer")
 def terminating_pods_deleted_again(snapshot):
     return also_deleting(snapshot, lambda pod: pod.terminating and pod.finished)
 
 
-@caught_by("indices-never-reused")
+@caught_by("indices-never-reused", on="long grace: a worker gets a finalizer")
 def terminating_pods_index_reused(snapshot):
     return plan(altered(snapshot, Pod, lambda pod: evolve(pod, index=None) if pod.terminating else pod))
 
 
-@caught_by("stuck-pod-never-freezes-scaling")
+@caught_by("stuck-pod-never-freezes-scaling", "nothing-is-late", on="long grace: the node of a worker")
 def grace_period_counted_twice(snapshot):
     """It replaces a terminating pod only once a second grace period has passed."""
     pods = [pod for pod in everything(snapshot, Pod) if pod.terminating]
@@ -129,35 +131,41 @@ def grace_period_counted_twice(snapshot):
     return evolve(result, actions=[*result.actions, *wake])
 
 
-@caught_by("indices-never-reused", "no-pod-too-many", "no-second-delete")
+@caught_by("indices-never-reused", "no-pod-too-many", "no-second-delete", on="long grace: the Pod cache")
 def no_expectations(snapshot):
     return plan(evolve(snapshot, memory=Memory()))
 
 
-@caught_by("stuck-pod-never-freezes-scaling")
+@caught_by("stuck-pod-never-freezes-scaling", on="a pod is stuck under lag")
 def terminating_pods_hold_up_creates(snapshot):
     leaving = {(pod.cluster, pod.group) for pod in everything(snapshot, Pod) if pod.terminating}
     return without(snapshot, lambda a: isinstance(a, CreatePod) and (a.root.name, a.group) in leaving)
 
 
-@caught_by("no-pod-too-many")
+@caught_by("no-pod-too-many", on="long grace: the head is evicted")
 def second_head_beside_a_terminating_one(snapshot):
     return plan(
         altered(snapshot, Pod, lambda pod: None if pod.terminating and pod.node_type == "head" else pod)
     )
 
 
-@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling")
+@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling", "nothing-is-late", on="long grace: no fault")
 def never_deletes_a_pod(snapshot):
     return without(snapshot, lambda action: isinstance(action, DeletePod))
 
 
-@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling", "status-tells-the-truth")
+@caught_by(
+    "every-wait-ends",
+    "stuck-pod-never-freezes-scaling",
+    "status-tells-the-truth",
+    "nothing-is-late",
+    on="a long TTL",
+)
 def never_requeues(snapshot):
     return without(snapshot, lambda action: isinstance(action, Requeue))
 
 
-@caught_by("no-pod-deleted-unasked")
+@caught_by("no-pod-deleted-unasked", on="long grace: Ray exits")
 def deletes_unready_workers(snapshot):
     return also_deleting(
         snapshot, lambda pod: pod.phase == "Running" and not pod.ready and not pod.terminating
@@ -165,7 +173,13 @@ def deletes_unready_workers(snapshot):
 
 
 @caught_by(
-    "no-pod-deleted-unasked", "every-wait-ends", "stuck-pod-never-freezes-scaling", "status-tells-the-truth"
+    "no-pod-deleted-unasked",
+    "every-wait-ends",
+    "stuck-pod-never-freezes-scaling",
+    "status-tells-the-truth",
+    "nothing-is-late",
+    "status-keeps-up",
+    on="bounded",
 )
 def adopts_foreign_pods(snapshot):
     return plan(
@@ -173,12 +187,12 @@ def adopts_foreign_pods(snapshot):
     )
 
 
-@caught_by("no-pod-too-many")
+@caught_by("no-pod-too-many", on="bounded")
 def ignores_max_replicas(snapshot):
     return plan(altered(snapshot, RayCluster, lambda cluster: with_groups(cluster, max_replicas=100)))
 
 
-@caught_by("no-pod-deleted-unasked")
+@caught_by("no-pod-deleted-unasked", on="autoscaled: no fault")
 def picks_victims_under_autoscaling(snapshot):
     def unnamed(cluster):
         groups = cluster.spec.worker_group_specs
@@ -192,7 +206,7 @@ def picks_victims_under_autoscaling(snapshot):
     return plan(evolve(altered(snapshot, RayCluster, unnamed), settings=eager))
 
 
-@caught_by("no-pod-deleted-unasked")
+@caught_by("no-pod-deleted-unasked", on="suspension")
 def create_delete_loop(snapshot):
     """It takes every worker for a dead one."""
     return plan(
@@ -200,14 +214,14 @@ def create_delete_loop(snapshot):
     )
 
 
-@caught_by("settled-world-is-silent")
+@caught_by("settled-world-is-silent", on="suspension")
 def rewrites_status_on_every_pass(snapshot):
     return plan(
         altered(snapshot, RayCluster, lambda c: evolve(c, status=evolve(c.status, observed_generation=0)))
     )
 
 
-@caught_by("planner-does-not-raise")
+@caught_by("planner-does-not-raise", on="suspension")
 def raises_on_a_terminating_pod(snapshot):
     assert not any(pod.terminating for pod in everything(snapshot, Pod))
     return plan(snapshot)
@@ -216,7 +230,7 @@ def raises_on_a_terminating_pod(snapshot):
 # Jobs
 
 
-@caught_by("every-wait-ends")
+@caught_by("every-wait-ends", on="sidecar job, early: workers cannot pull their image for 1m, and")
 def sidecar_ignored_while_initializing(snapshot):
     def early(action):
         return action.previous.job_deployment_status == "Initializing" and action.cause == "SubmissionFailed"
@@ -224,7 +238,7 @@ def sidecar_ignored_while_initializing(snapshot):
     return without(snapshot, lambda action: isinstance(action, MarkFailed) and early(action))
 
 
-@caught_by("one-run-per-attempt")
+@caught_by("one-run-per-attempt", on="http job: Ray forgets")
 def resubmits_a_forgotten_job(snapshot):
     if any(isinstance(answer, NotFound) for answer in snapshot.answers.values()):
         snapshot = altered(
@@ -233,31 +247,31 @@ def resubmits_a_forgotten_job(snapshot):
     return plan(snapshot)
 
 
-@caught_by("job-verdicts-true")
+@caught_by("job-verdicts-true", "nothing-is-late", on="a policy on success")
 def never_submits_a_job(snapshot):
     return without(snapshot, lambda action: getattr(action, "operation", "") == "submit-job")
 
 
-@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling")
+@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling", on="companions are refused")
 def gives_the_autoscaler_no_role(snapshot):
     return without(snapshot, lambda action: action.step.startswith("create Role "))
 
 
-@caught_by("job-verdicts-true")
+@caught_by("job-verdicts-true", on="a policy on failure")
 def calls_a_failed_job_complete(snapshot):
     return rewritten(
         snapshot, MarkFailed, lambda a: evolve(a, status=evolve(a.status, job_deployment_status="Complete"))
     )
 
 
-@caught_by("job-verdicts-true")
+@caught_by("job-verdicts-true", on="submitted job: the running or next")
 def believes_a_failed_submitter(snapshot):
     failed = any(c.type == "Failed" for job in everything(snapshot, Job) for c in job.conditions)
     answers = {question: NotFound() for question in snapshot.answers if failed and question.topic == "job"}
     return plan(evolve(snapshot, answers={**snapshot.answers, **answers}))
 
 
-@caught_by("no-object-deleted-unasked")
+@caught_by("no-object-deleted-unasked", on="a long TTL")
 def ignores_the_ttl(snapshot):
     return plan(
         altered(
@@ -266,7 +280,7 @@ def ignores_the_ttl(snapshot):
     )
 
 
-@caught_by("every-wait-ends", "settled-world-is-silent")
+@caught_by("every-wait-ends", "settled-world-is-silent", "nothing-is-late", on="a job deletes itself")
 def never_releases_a_finalizer(snapshot):
     return without(snapshot, lambda action: isinstance(action, Patch) and action.step.startswith("release"))
 
@@ -274,7 +288,7 @@ def never_releases_a_finalizer(snapshot):
 # Services
 
 
-@caught_by("no-cluster-deleted-early")
+@caught_by("no-cluster-deleted-early", on="upgrade: no fault")
 def deletion_delay_ignored(snapshot):
     def at_once(service):
         return evolve(service, spec=evolve(service.spec, ray_cluster_deletion_delay_seconds=0))
@@ -282,7 +296,7 @@ def deletion_delay_ignored(snapshot):
     return plan(altered(snapshot, RayService, at_once))
 
 
-@caught_by("traffic-to-serving-cluster")
+@caught_by("traffic-to-serving-cluster", on="upgrade: no fault")
 def switches_before_serve_runs(snapshot):
     def hopeful(answer):
         if not isinstance(answer, ServeInfo):
@@ -293,26 +307,27 @@ def switches_before_serve_runs(snapshot):
     return plan(evolve(snapshot, answers={question: hopeful(a) for question, a in snapshot.answers.items()}))
 
 
-@caught_by("every-wait-ends")
+@caught_by("every-wait-ends", on="upgrade: the reply")
 def never_deletes_an_old_cluster(snapshot):
     return without(
         snapshot, lambda action: isinstance(action, Delete) and "no longer serves" in action.reason
     )
 
 
-@caught_by("every-wait-ends")
+@caught_by("every-wait-ends", "nothing-is-late", on="new Serve config")
 def never_updates_the_serve_config(snapshot):
     running = any(isinstance(a, ServeInfo) and a.applications for a in snapshot.answers.values())
-    stale = running and len(everything(snapshot, RayCluster)) == 1
+    services = everything(snapshot, RayService)
+    stale = running and not any(s.status.pending_service_status.ray_cluster_name for s in services)
     return without(snapshot, lambda action: stale and isinstance(action, CallRay))
 
 
-@caught_by("every-wait-ends", "status-tells-the-truth")
+@caught_by("every-wait-ends", "status-tells-the-truth", "nothing-is-late", on="a service is scaled")
 def never_creates_a_serve_service(snapshot):
     return without(snapshot, lambda action: isinstance(action, Create) and "serve-svc" in action.target.name)
 
 
-@caught_by("status-tells-the-truth")
+@caught_by("status-tells-the-truth", on="long grace: the Pod cache")
 def stops_writing_status_once_ready(snapshot):
     return without(
         snapshot, lambda a: isinstance(a, WriteStatus) and getattr(a.previous, "state", "") == "ready"
@@ -322,7 +337,7 @@ def stops_writing_status_once_ready(snapshot):
 # Any kind, and cron jobs
 
 
-@caught_by("retries-slow-down")
+@caught_by("retries-slow-down", on="refused create")
 def forgets_its_back_off(snapshot):
     memory = snapshot.memory
     for uid, entry in snapshot.memory.roots.items():
@@ -330,7 +345,7 @@ def forgets_its_back_off(snapshot):
     return plan(evolve(snapshot, memory=memory))
 
 
-@caught_by("nothing-leaks")
+@caught_by("nothing-leaks", on="redis is left alone")
 def creates_a_secret_without_an_owner(snapshot):
     result, stray = plan(snapshot), Ref("Secret", "default", "stray")
     first = [a for a in result.actions if isinstance(a, CreatePod) and not snapshot.objects.peek(stray)][:1]
@@ -339,7 +354,7 @@ def creates_a_secret_without_an_owner(snapshot):
     return evolve(result, actions=[*result.actions, *extra])
 
 
-@caught_by("nothing-created-twice")
+@caught_by("nothing-created-twice", on="a Service is late in the cache")
 def names_a_service_after_the_time(snapshot):
     def renamed(action):
         if action.target.kind != "Service" or action.root.kind != "RayCluster":
@@ -354,7 +369,7 @@ def names_a_service_after_the_time(snapshot):
     return rewritten(forgetful, Create, renamed) if lagging else plan(snapshot)
 
 
-@caught_by("one-job-per-tick")
+@caught_by("one-job-per-tick", on="cron: RayCronJob status")
 def lets_a_run_go_before_its_tick_is_recorded(snapshot):
     def anonymous(job):
         return evolve(job, meta=evolve(job.meta, annotations=FrozenMap()))
@@ -362,7 +377,7 @@ def lets_a_run_go_before_its_tick_is_recorded(snapshot):
     return plan(altered(snapshot, RayJob, lambda job: anonymous(job) if job.owner_uid else job))
 
 
-@caught_by("ticks-go-on")
+@caught_by("ticks-go-on", on="cron: no fault")
 def records_a_tick_without_its_job(snapshot):
     return without(snapshot, lambda action: isinstance(action, Create) and action.root.kind == "RayCronJob")
 
@@ -370,11 +385,11 @@ def records_a_tick_without_its_job(snapshot):
 # Pod sets
 
 
-@caught_by("pod-sets-cover-pods")
+@caught_by("pod-sets-cover-pods", on="below its minimum")
 def pod_sets_ignore_min_replicas(snapshot):
     return pod_sets(altered(snapshot, RayCluster, lambda cluster: with_groups(cluster, min_replicas=0)))
 
 
-@caught_by("pod-sets-cover-pods")
+@caught_by("pod-sets-cover-pods", on="multi-host: no fault")
 def pod_sets_ignore_num_of_hosts(snapshot):
     return pod_sets(altered(snapshot, RayCluster, lambda cluster: with_groups(cluster, num_of_hosts=1)))

@@ -96,7 +96,7 @@ OF_CLUSTERS = (
     Invariant(
         name="status-tells-the-truth",
         own_choice=True,
-        statement="The counts, totals, addresses, states and conditions in a settled status are the true ones.",
+        statement="The counts, addresses, states and conditions in a settled status are the true ones.",
         judge=status.status_is_true,
         when="settled",
         exemptions=("a cluster that is `ready` stays so without workers, and while its head runs unready",),

@@ -143,6 +143,11 @@ def _cluster_rules() -> Iterator[Scenario]:
     yield _history("a quota", plain, (0, e.SetQuota(pods=2)))
     for verb, edit in (("create", _UP), ("delete", _DOWN), ("status", _UP)):
         yield _history(f"refused {verb}", plain, (30, _refused("", verb)), (31, edit))
+    yield _history("a Service is late in the cache", plain, (0, e.LagCache(kind="Service")))
+    yield _history("a pod is stuck under lag", plain, (29, e.LagCache()), (30, e.LoseNode()))
+    yield _history("a group is below its minimum", plain_cluster({"replicas": 1, "minReplicas": 2}))
+    retype = _edit(headGroupSpec={"serviceType": "LoadBalancer"})
+    yield _history("a Service with an address is edited", plain, (30, retype), head_cluster_ip_service=True)
     yield _history("a head is late in the cache", plain, (0, _LONG_LAG))
     yield _history("an earlier head lingers", plain, (30, e.LoseNode(group="head")), (31, e.Recreate()))
     yield _history("an index is handed over", plain, (30, e.EvictPod()), pod_stop=seconds(20))
@@ -226,6 +231,8 @@ def _job_rules() -> Iterator[Scenario]:
         secured = plain_job(submissionMode=mode, runtimeEnvYAML="pip: [torch]", metadata={"team": "vision"})
         secured["spec"]["rayClusterSpec"] |= TOKEN
         yield _history(f"a job with a token in {mode}", secured)
+    hasty = plain_job(submissionMode="K8sJobMode", activeDeadlineSeconds=12)
+    yield _history("a deadline comes before the submitter", hasty, job_run=long)
     yield _history("a stop is repeated", on_shared, (39, e.CutDashboard()), (40, e.Remove()), job_run=long)
     yield _history("a selected cluster is missing", on_shared[0], (40, e.Apply(manifest=on_shared[1])))
     first = resource("RayJob", on_shared[0]["spec"] | {"jobId": "fixed"})

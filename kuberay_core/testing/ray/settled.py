@@ -23,7 +23,7 @@ from ...sim.trees import (
 )
 from .._invariant import Due
 from . import truth
-from .owners import clean_ups, has_ended, run_of, runs_on, serving_heads, state
+from .owners import clean_ups, has_ended, run_of, runs_on, state
 
 _SOON = Due("").within
 _HAND_OVER = timedelta(seconds=30)
@@ -260,12 +260,10 @@ def service_shortfalls(world: World, service: Tree) -> Iterator[str]:
     elif pending:
         yield f"cluster {name_of(pending)} stays pending"
     if target := pending or active:
+        if _is_ready(world, target) and not _heads_with_config(world, service, target):
+            yield Due(f"cluster {name_of(target)} is not sent its Serve config", polled)
         if not _runs_config(world, service, target):
-            text, start = (
-                f"cluster {name_of(target)} does not run its Serve config",
-                world.environment.serve_start,
-            )
-            yield Due(text, polled + 2 * start) if _is_ready(world, target) else text
+            yield f"cluster {name_of(target)} does not run its Serve config"
         yield from map(Due, _edits_not_passed_on(service, target))
     if active:
         yield from (Due(text, polled) for text in _traffic_shortfalls(world, service, active))
@@ -275,10 +273,14 @@ def _head_image(spec: Tree) -> object:
     return truth.image(spec["headGroupSpec"]["template"])
 
 
-def _runs_config(world: World, service: Tree, cluster: Tree) -> bool:
+def _heads_with_config(world: World, service: Tree, cluster: Tree) -> list[ray.Head]:
     config = embedded_mapping(service["spec"].get("serveConfigV2", ""))
-    heads = serving_heads(world, *ref_of(cluster)[1:])
-    return any(config and head.serve_config == freeze(config.thaw()) for head in heads)
+    known = (ray.memory_of(world, head) for head in ray.heads(world.objects, *ref_of(cluster)[1:]))
+    return [head for head in known if config and head.serve_config == freeze(config.thaw())]
+
+
+def _runs_config(world: World, service: Tree, cluster: Tree) -> bool:
+    return any(head.serve_status == "RUNNING" for head in _heads_with_config(world, service, cluster))
 
 
 def _is_ready(world: World, cluster: Tree) -> bool:

@@ -18,7 +18,7 @@ _SIDECAR = {"name": "logs", "image": "logs:1"}
 # These change what is built, and never what is done.
 _COSMETIC: dict[str, Any] = {
     "cluster_domain": "corp.example",
-    "head_cluster_ip_service": True,
+    "kubernetes_proxy": True,
     "login_shell": True,
     "init_container_injection": False,
     "probes_injection": False,
@@ -42,6 +42,7 @@ SETTINGS: dict[str, Any] = {
     "job_status_check_timeout": timedelta(seconds=120),
     "delete_job_after_finish": True,
     "zero_downtime": False,
+    "head_cluster_ip_service": True,
 }
 _HARDWARE: list[Json] = [
     {},
