@@ -1,16 +1,21 @@
-"""The long run behind docs/figures.md: many random histories, and larger worlds for the explorer."""
+"""The long runs behind docs/figures.md: many random histories, larger worlds, and every broken planner."""
 
 import argparse
+import multiprocessing
+import os
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 
 from attrs import evolve
 
 from kuberay_core.sim import events as e
-from kuberay_core.testing import SMALL_WORLDS, check, explore
+from kuberay_core.testing import SMALL_WORLDS, CheckFailed, check, explore
+from kuberay_core.testing._check import drawn, openings, run_all
+from tests.testing import subtle
+from tests.testing.broken import BROKEN
+from tests.testing.support import SOURCES, SUBJECT, first_failure, openings_about
 
-BATCH = 2500
-CLUSTER, JOB, SERVICE = (evolve(world, most_states=2_000_000) for world in SMALL_WORLDS)
+BATCH = 50
+CLUSTER, JOB, SERVICE = (evolve(world, most_states=2_000_000) for world in SMALL_WORLDS[:3])
 LARGER_WORLDS = (
     evolve(
         CLUSTER,
@@ -24,42 +29,93 @@ LARGER_WORLDS = (
         ),
         most_faults=3,
     ),
-    evolve(JOB, faults=(e.FailSubmitter(), e.FailPod(group="head"), e.CrashController()), lagging=("Pod",)),
+    evolve(JOB, faults=(e.FailSubmitter(), e.FailPod(group="head"), e.CrashController())),
     evolve(
         SERVICE,
         faults=(e.SetImage(image="ray:2"), e.LoseReply(kind="Service"), e.CrashController(), e.ForgetJobs()),
         most_faults=3,
-        lagging=("Service", "RayCluster"),
     ),
 )
 
 
-def batch(seed_and_size):
-    seed, size = seed_and_size
-    return check(histories=size, seed=seed, worlds=()).applied
+def histories(work):
+    """A seed is one history. A failure does not stop the others."""
+    seeds, aspect = work
+    sources = [
+        evolve(source, suite=evolve(source.suite, aspects=[a for a in source.suite.aspects if a.name == aspect]))
+        for source in SOURCES
+    ]
+    sources = [source for source in sources if source.suite.aspects] if aspect else SOURCES
+    return judged(zip((f"seed {seed}" for seed in seeds), drawn(sources, 0, seeds), strict=True))
+
+
+def dressed_anew(seed):
+    return judged((f"seed {seed}, {one.description}", one) for one in openings(SOURCES, seed))
+
+
+def judged(named):
+    applied, stories = Counter(), []
+    for name, scenario in named:
+        try:
+            applied.update(run_all([scenario], SUBJECT, SOURCES))
+        except CheckFailed as error:
+            stories.append(f"{name}: {error}")
+    return applied, stories
+
+
+def world(position):
+    found = explore(LARGER_WORLDS[position])
+    print(f"{found.world}: {found.states:,} states, {found.transitions:,} transitions", flush=True)
+    trouble = found.counterexample.story if found.counterexample else "stopped at the bound"
+    return Counter(), [trouble] * (bool(found.counterexample) or not found.exhausted)
+
+
+def broken_planner(name):
+    """Those that are wrong for one input meet the whole default check, and the others their own opening."""
+    if name in subtle.EFFECTS:
+        matches, words = subtle.EFFECTS[name]
+        caught = first_failure(openings_about(words), planner=subtle.delaying(matches))
+        return Counter(), [f"a delay of {name} is not caught"] * (not caught)
+    planner = BROKEN[name][0] if name in BROKEN else subtle.refusing_workers(subtle.INPUTS[name])
+    try:
+        check(**{"pod_sets" if "pod_sets" in name else "planner": planner})
+    except CheckFailed:
+        return Counter(), []
+    return Counter(), [f"{name} is not caught"]
+
+
+def seed_range(text):
+    first, _, end = text.rpartition(":")
+    return range(int(first or 0), int(end))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--histories", type=int, default=100_000)
-    parser.add_argument("--quick", action="store_true", help="explore the small worlds, not the larger")
+    parts = ["histories", "openings", "worlds", "broken"]
+    parser.add_argument("part", nargs="?", choices=parts, default="histories")
+    parser.add_argument("--seeds", "--histories", type=seed_range, metavar="[FIRST:]END", help="END is left out")
+    parser.add_argument("--processes", type=int, default=os.cpu_count())
+    parser.add_argument("--aspect", help="vary the histories by this aspect and no other")
     options = parser.parse_args()
-    batches = [
-        (start + 1, min(BATCH, options.histories - start)) for start in range(0, options.histories, BATCH)
-    ]
-    with ProcessPoolExecutor() as pool:
-        explorations = pool.map(explore, SMALL_WORLDS if options.quick else LARGER_WORLDS)
-        applied = pool.map(batch, batches)
-        for found in explorations:
-            print(f"{found.world}: {found.states:,} states, {found.transitions:,} transitions", flush=True)
-            if found.counterexample or not found.exhausted:
-                raise SystemExit(
-                    found.counterexample.story if found.counterexample else "stopped at the bound"
-                )
-        total = sum(map(Counter, applied), Counter())
-    print(f"{options.histories:,} random histories passed. Each invariant applied:")
+    seeds = options.seeds or range(100_000 if options.part == "histories" else 10)
+    function, work = {
+        "histories": (histories, [(seeds[i : i + BATCH], options.aspect) for i in range(0, len(seeds), BATCH)]),
+        "openings": (dressed_anew, seeds),
+        "worlds": (world, range(len(LARGER_WORLDS))),
+        "broken": (broken_planner, [*subtle.EFFECTS, *subtle.INPUTS, *BROKEN]),
+    }[options.part]
+    total, failures = Counter(), 0
+    with multiprocessing.Pool(options.processes) as pool:
+        for applied, stories in pool.imap(function, work):
+            total.update(applied)
+            failures += len(stories)
+            for story in stories:
+                print(story, end="\n\n", flush=True)
     for name, count in total.items():
         print(f"{count:>10,}  {name}")
+    of_seeds = f" of seeds {seeds.start} to {seeds.stop - 1}" if options.part in parts[:2] else ""
+    print(f"{failures} failures in the {options.part}{of_seeds}")
+    raise SystemExit(bool(failures))
 
 
 if __name__ == "__main__":

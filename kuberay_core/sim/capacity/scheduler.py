@@ -22,6 +22,7 @@ from ..trees import Tree, dig, finished, label, node_of, phase, ref_of, terminat
 from . import kueue, needs
 from .fleet import Fleet, Machine, Site, tenant_of
 from .line import Line, Turn
+from .no_room import NO_ROOM, freed_by
 from .units import Attempt, Unit, attempt
 
 WHO = "scheduler"
@@ -87,6 +88,8 @@ def unit_at(sim: Context, key: Ref) -> Unit:
 
 
 def _ready_to_place(sim: Context, pods: list[Tree]) -> list[Tree]:
+    if (no_room := sim.state(NO_ROOM)) and sim.state(SCHEDULER).fleet is None:
+        pods = [pod for pod in pods if ref_of(pod) not in no_room]
     if kueue.is_present(sim):
         pods = [pod for pod in pods if not kueue.has_yet_to_gate(sim, pod)]
     return sorted(pods, key=lambda pod: not lookups.is_head(pod))
@@ -277,6 +280,8 @@ def _notice_pod(sim: Context, change: Effect) -> None:
             sim.later(ServeWaiting())
     if sim.environment.scheduler == "external":
         return
+    for freed in filter(None, map(sim.objects.get, sorted(freed_by(sim, change)))):
+        _take_up(sim, freed)
     if after and schedulable(after):
         if not (before and schedulable(before)):
             _take_up(sim, after)
