@@ -59,7 +59,7 @@ class Servers:
         issued.private_key_pem.write_to_path(self.key)
         (folder / "tokens.csv").write_text(f"{self.token},admin,1,system:masters\n")
         store_port, peer_port, self._port = _free_ports(3)
-        self._store, peer, self.address = (
+        self.store, peer, self.address = (
             f"https://{LOOPBACK}:{port}" for port in (store_port, peer_port, self._port)
         )
         self.pool = urllib3.HTTPSConnectionPool(
@@ -69,8 +69,8 @@ class Servers:
         self._etcd = self._start(
             etcd,
             "--data-dir=etcd",
-            f"--listen-client-urls={self._store}",
-            f"--advertise-client-urls={self._store}",
+            f"--listen-client-urls={self.store}",
+            f"--advertise-client-urls={self.store}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
@@ -85,7 +85,7 @@ class Servers:
     def start_api_server(self) -> None:
         self.api_server = self._start(
             self._program,
-            f"--etcd-servers={self._store}",
+            f"--etcd-servers={self.store}",
             "--etcd-cafile=ca.crt",
             "--etcd-certfile=tls.crt",
             "--etcd-keyfile=tls.key",

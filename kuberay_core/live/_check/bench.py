@@ -20,7 +20,7 @@ from ...wire import Reply, Request
 from .._processes import Workspace
 from .._servers import Servers
 from .command import Command
-from .histories import REST, shared
+from .histories import REST
 from .proxy import Proxy, Response
 from .trial import Trial
 
@@ -119,15 +119,20 @@ class Bench:
 
     # Running a batch
 
-    def run(self, batch: Batch) -> list[Trial]:
-        self._batch, self._lags, self._crashed, self._planned = batch, [], [], timedelta(0)
-        trials = [
-            Trial(scenario, name, self._rules, self._servers, batch.invariants, self._subject.suites)
-            for scenario, _ in batch.histories
-            for name in [f"history-{next(self._numbers)}"]
-        ]
-        self._trials = {trial.namespace: trial for trial in trials}
+    def prepare(self, scenarios: Sequence[Scenario], invariants: Sequence[Invariant]) -> list[Trial]:
+        """Give each history a new namespace, with its objects in it."""
+        self._lags, self._crashed, self._planned = [], [], timedelta(0)
+        names = (f"history-{next(self._numbers)}" for _ in scenarios)
+        self._trials = {
+            name: Trial(scenario, name, self._rules, self._servers, invariants, self._subject.suites)
+            for name, scenario in zip(names, scenarios, strict=True)
+        }
         self._each(Trial.begin)
+        return list(self._trials.values())
+
+    def run(self, batch: Batch) -> list[Trial]:
+        self._batch = batch
+        trials = self.prepare([scenario for scenario, _ in batch.histories], batch.invariants)
         self.command.start()
         try:
             self._await_first_write()
@@ -185,7 +190,7 @@ class Bench:
                 self._move_to(rest)
                 self._pass_time(_LONGEST_REST, lambda: all(t.acted and t.resting for t in trials))
             self._move_to(at)
-            self._strike(at)
+            self.strike(at, [[x for when, x in t.scenario.events if when == at] for t in trials])
         ends = [at + getattr(event, "lasting", timedelta(0)) for at, event in timed]
         self._move_to(max([REST, self._planned + timedelta(seconds=_CALM), *ends]))
         self._lags = []
@@ -195,13 +200,14 @@ class Bench:
         self._pass_time((at - self._planned).total_seconds())
         self._planned = at
 
-    def _strike(self, at: timedelta) -> None:
-        everyones = [event for when, event in shared(self._batch.histories[0][0]) if when == at]
+    def strike(self, at: timedelta, each: Sequence[Sequence[events.Event]]) -> None:
+        """`each` is what happens now in each history. Their lags and restarts are the same."""
+        own, everyones = dict(zip(self._trials.values(), each, strict=True)), each[0]
         for lag in (event for event in everyones if isinstance(event, events.LagCache)):
             self._lags.append((time.monotonic() + lag.lasting.total_seconds(), lag))
         if restart := events.RestartController() in everyones:
             self.command.kill()
-        self._each(lambda trial: trial.apply(at, [x for when, x in trial.scenario.events if when == at]))
+        self._each(lambda trial: trial.apply(at, own[trial]))
         if restart and not self._crashed:
             self.command.start()
 

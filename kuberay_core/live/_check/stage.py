@@ -111,5 +111,6 @@ class Stage(Context):
     def _path(self, ref: Ref) -> str:
         route = self._route(ref)
         root = "/apis" if api_group(route.api_version) else "/api"
-        collection = f"{root}/{route.api_version}/namespaces/{ref.namespace}/{route.plural}"
+        scope = f"/namespaces/{ref.namespace}" if route.namespaced else ""
+        collection = f"{root}/{route.api_version}{scope}/{route.plural}"
         return f"{collection}/{quote(ref.name, safe='')}" if ref.name else collection
