@@ -10,7 +10,7 @@ import urllib3
 
 from kuberay_core import KUBERAY, plan, pod_sets
 from kuberay_core.live._check.bench import Bench
-from kuberay_core.live._check.run import _furnish
+from kuberay_core.live._check.run import FLAGS, _furnish
 from kuberay_core.live._processes import Workspace
 from kuberay_core.live._servers import Servers
 from kuberay_core.sim import Scenario, events
@@ -43,7 +43,7 @@ def bench():
     isolation.require()
     subject = Subject.of(plan, pod_sets, KUBERAY, (), (), None)
     with Workspace() as workspace:
-        servers = Servers(workspace)
+        servers = Servers(workspace, FLAGS)
         servers.await_ready()
         bench = Bench(["true"], workspace, servers, _furnish(servers, subject, [], print), subject, 1)
         with bench.proxy:
@@ -128,6 +128,15 @@ def test_a_protobuf_watch_lags_by_so_much_and_loses_nothing(client):
         assert frame.startswith(field(1, "ADDED"))
         assert note.encode() in frame
         assert time.monotonic() - began >= 2
+
+
+@pytest.mark.parametrize("path", ["/api/v1/pods", "/api/v1/secrets", "/apis/ray.io/v1/rayclusters"])
+def test_a_streamed_list_ends_with_its_bookmark_or_is_refused(client, path):
+    """Go's informers start so, and would wait for ever for a bookmark that did not come."""
+    query = "watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true"
+    reply = client.send("GET", f"{path}?{query}", headers={"Accept": "*/*"}, preload_content=False)
+    last = next(event for event in map(json.loads, reply) if event.get("type") != "ADDED")
+    assert "initial-events-end" in str(last) or "Failure" in str(last)
 
 
 def test_a_killed_process_has_no_more_say(client):

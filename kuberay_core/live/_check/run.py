@@ -38,6 +38,8 @@ from .trial import STUCK, Trial
 
 PATIENCE = timedelta(seconds=75)
 HEADLINES = (STUCK, "indices-never-reused")
+# Before etcd 3.4.31 the cache cannot start a watch from "now", as many small controllers ask it to.
+FLAGS = ("--watch-cache=false",)
 _SHRINKING = 300  # seconds, as all below
 # A history that rightly takes longer to settle is not waited for: in the first batch, and in the others.
 _SLOWEST_FIRST, _SLOWEST_LATER = 75, 40
@@ -78,7 +80,7 @@ def check_command(
     some = sources(subject, manifests)
     with Workspace() as workspace, _blaming_the_servers():
         on_progress("Starting etcd and kube-apiserver")
-        servers = Servers(workspace)  # up to `await_ready`, the work is done while they start
+        servers = Servers(workspace, FLAGS)  # up to `await_ready`, the work is done while they start
         roots = [source.suite.kind.key for source in some]
         given = [] if crds is None else definitions.given_definitions(crds, operator, roots)
         long_refusal = any(invariant.name == "retries-slow-down" for invariant in judged)
