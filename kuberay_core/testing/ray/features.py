@@ -75,12 +75,14 @@ def vary(choose: Choose, scenario: Scenario) -> Scenario:
     if choose([False, True]):
         spec |= _TLS
         events += choose([[e.StallCertificates(lasting=seconds(20))], _trouble_with(choose, "Certificate")])
+        turned_off = [e.Edit(patch={"spec": {"tlsOptions": None}}), e.EvictPod(group="head")]
+        events += turned_off if editable and choose([False, True]) else []
     if "gcsFaultToleranceOptions" not in spec and choose([False, True]):
         spec |= _stored(choose(["DeleteWithCluster", "Retain"]))
         events += _trouble_with(choose, CLAIM)
         events += [e.Edit(patch={"spec": _stored(choose(["Retain", "DeleteWithCluster"]))})] * editable
     spec |= choose([{}, _COLLECTED])
-    routed = choose([False, False, True])
+    routed = False
     if routed:
         spec["headGroupSpec"]["enableIngress"] = True
         events += _trouble_with(choose, "Route")

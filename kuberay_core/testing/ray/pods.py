@@ -108,9 +108,16 @@ def pods_go_only_when_asked(step: Step) -> Verdicts:
 def _is_unfit(step: Step, pod: Tree, cluster: Tree) -> bool:
     group = truth.groups(cluster["spec"]).get(label(pod, keys.GROUP))
     replica = truth.replicas(truth.siblings(step.before, pod))[truth.replica_of(pod)]
+    heads = filter(truth.is_head, truth.lately_seen_pods(step.before, cluster))
+    if group is not None and any(_uses_tls(head) != _uses_tls(pod) for head in heads):
+        return True  # it could never join
     return truth.outdated(pod, cluster) or (
         group is not None and not truth.whole(replica, group, cluster["spec"])
     )
+
+
+def _uses_tls(pod: Tree) -> bool:
+    return any(volume.get("name") == "ray-tls" for volume in pod["spec"].get("volumes", ()))
 
 
 def _group_may_shrink(step: Step, pod: Tree, cluster: Tree, deleted: list[Tree]) -> bool:
