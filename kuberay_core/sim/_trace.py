@@ -1,28 +1,22 @@
-"""Running a scenario, and the record of what happened. A trace holds no manifest, so no secret."""
+"""The record of what happened in a run. A trace holds no manifest, so no secret."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
 from .._codec.memory import check_version
 from .._codec.strict import read, strict_converter
 from ..engine.operator import Operator
-from ..model import Planner
+from ..model import Ref
 from ..model._frozen import Json
-from ..ray.defaults import plan
-from ..ray.kueue import derive
-from ._kernel.actor import Actor
-from ._kernel.typed import checked
 from ._kernel.values import Effect
-from ._narration import narrate, place, state_of
-from ._scenario import Scenario, operator_for
-from ._world import PodSets, World
+from ._narration import place, state_of
+from ._summary import Summary
 
 VERSION = 1
-_AFTERMATH = timedelta(minutes=5)
 
 
 @attrs.frozen(kw_only=True)
@@ -55,96 +49,47 @@ class Trace:
     length: timedelta
     lines: tuple[Line, ...] = ()
     spans: tuple[Span, ...] = ()
+    summary: Summary = Summary()  # empty in a trace that release 0.1.0 stored
 
 
-def begin(
-    scenario: Scenario,
-    planner: Planner = plan,
-    pod_sets: PodSets = derive.pod_sets,
-    operator: Operator | None = None,
-    actors: Iterable[Actor[Any]] = (),
-) -> World:
-    checked(scenario, Scenario, "scenario")
-    return World.start(
-        [obj.thaw() for obj in scenario.objects],
-        now=scenario.start,
-        seed=scenario.seed,
-        environment=scenario.environment,
-        settings=scenario.settings,
-        planner=planner,
-        pod_sets=pod_sets,
-        operator=operator_for(scenario, operator),
-        actors=actors,
-    )
+class _Stage(NamedTuple):
+    since: timedelta
+    state: str
+    place: str
+    stuck_at: timedelta = timedelta.max
 
 
-def simulate(
-    scenario: Scenario,
-    *,
-    planner: Planner = plan,
-    pod_sets: PodSets = derive.pod_sets,
-    operator: Operator | None = None,
-    actors: Iterable[Actor[Any]] = (),
-) -> Trace:
-    """Run a scenario to its end. The same scenario, seed included, gives the same trace."""
-    world = begin(scenario, planner, pod_sets, operator, actors)
-    effects, start = list(world.effects), world.now
-    last = scenario.events[-1][0] if scenario.events else timedelta(0)
-    length = last + _AFTERMATH if scenario.until is None else scenario.until
-    for at, event in scenario.events:
-        if at <= length:
-            effects += (world := world.advance(start + at)).effects
-            effects += (world := world.apply(event)).effects
-    effects += world.advance(start + length).effects
-    lines = tuple(
-        Line(at=at - start, actor=actor, text=text)
-        for at, actor, text in narrate(effects, start, world.operator.places)
-    )
-    spans = tuple(_spans(effects, start, length, scenario.settings.stuck_threshold, world.operator))
-    return Trace(seed=scenario.seed, length=length, lines=lines, spans=spans)
+class Lives:
+    """The states that each pod and root goes through."""
+
+    def __init__(self, start: datetime, stuck_threshold: timedelta, operator: Operator) -> None:
+        self._start, self._threshold, self._places = start, stuck_threshold, operator.places
+        self._kinds = {"Pod", *operator.by_root}
+        self._lives: dict[tuple[Ref, str], list[_Stage]] = {}
+
+    def see(self, effect: Effect) -> None:
+        if effect.before is effect.after or effect.target.kind not in self._kinds:
+            return
+        metadata, state = effect.latest["metadata"], state_of(effect.after)
+        life = self._lives.setdefault((effect.target, metadata["uid"]), [])
+        if not life or life[-1].state != state:
+            stage = _Stage(effect.at - self._start, state, place(effect.after, self._places))
+            if state == "terminating" and effect.target.kind == "Pod":
+                deadline = datetime.fromisoformat(metadata["deletionTimestamp"]) - self._start
+                stage = stage._replace(stuck_at=deadline + self._threshold)
+            life.append(stage)
+
+    def spans(self, length: timedelta) -> tuple[Span, ...]:
+        return tuple(span for (ref, _), life in self._lives.items() for span in _spans(ref, life, length))
 
 
-def _spans(
-    effects: Iterable[Effect], start: datetime, length: timedelta, threshold: timedelta, operator: Operator
-) -> Iterator[Span]:
-    kinds = {"Pod", *operator.by_root}
-    lives: dict[str, list[tuple[Effect, str]]] = {}
-    for effect in effects:
-        obj = effect.after or effect.before
-        if obj and effect.before is not effect.after and effect.target.kind in kinds:
-            life, state = lives.setdefault(obj["metadata"]["uid"], []), state_of(effect.after)
-            life += [(effect, state)] if not life or life[-1][1] != state else []
-    for life in lives.values():
-        for (effect, state), until in zip(
-            life, [*(later.at - start for later, _ in life[1:]), length], strict=True
-        ):
-            if obj := effect.after:
-                span = partial(Span, **effect.target._asdict(), place=place(obj, operator.places))
-                since, stuck = effect.at - start, until
-                if state == "terminating" and effect.target.kind == "Pod":
-                    deadline = datetime.fromisoformat(obj["metadata"]["deletionTimestamp"])
-                    stuck = max(min(deadline + threshold - start, until), since)
-                yield span(state=state, since=since, until=stuck)
-                yield from [span(state="stuck", since=stuck, until=until)] if stuck < until else []
-
-
-def _seeded(scenario: Scenario, options: Mapping[str, Any], seed: int) -> Trace:
-    return simulate(attrs.evolve(scenario, seed=seed), **options)
-
-
-def sweep(
-    scenario: Scenario,
-    seeds: Iterable[int],
-    *,
-    planner: Planner = plan,
-    pod_sets: PodSets = derive.pod_sets,
-    operator: Operator | None = None,
-    actors: Iterable[Actor[Any]] = (),
-    map: Callable[[Callable[[int], Trace], Iterable[int]], Iterable[Trace]] = map,
-) -> list[Trace]:
-    """One trace for each seed, in order. `map` may be an executor's: all that it is given pickles."""
-    options = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": tuple(actors)}
-    return list(map(partial(_seeded, scenario, options), list(seeds)))
+def _spans(ref: Ref, life: list[_Stage], length: timedelta) -> Iterator[Span]:
+    for stage, until in zip(life, [*(later.since for later in life[1:]), length], strict=True):
+        if stage.state != "gone":
+            span = partial(Span, kind=ref.kind, namespace=ref.namespace, name=ref.name, place=stage.place)
+            stuck = max(min(stage.stuck_at, until), stage.since)
+            yield span(state=stage.state, since=stage.since, until=stuck)
+            yield from [span(state="stuck", since=stuck, until=until)] if stuck < until else []
 
 
 _CONVERTER = strict_converter()

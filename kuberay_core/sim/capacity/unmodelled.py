@@ -1,0 +1,64 @@
+"""What a run's input uses and the simulator leaves out, so that its answer is not trusted too far."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from .._kernel.values import Environment
+from ..ray import lookups
+from ..trees import EMPTY, Tree, dig, label, owner_of
+from .needs import REQUIRED
+
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_IGNORED_KINDS = {
+    **dict.fromkeys(("ClusterQueue", "LocalQueue", "ResourceFlavor"), "give environment.queues"),
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet"), "it makes and replaces no pod"),
+    "LimitRange": "it gives no pod its requests",
+    "PodDisruptionBudget": "it holds up no drain",
+}
+
+
+def of_input(objects: Iterable[Mapping[str, Any]], environment: Environment) -> Iterator[str]:
+    kinds = {str(obj.get("kind")) for obj in objects}
+    for kind in sorted(kinds & _IGNORED_KINDS.keys()):
+        yield f"a {kind} is not modelled: {_IGNORED_KINDS[kind]}"
+    if environment.capacity is not None and (environment.pools or "Node" in kinds):
+        yield "environment.capacity has no effect in a world with nodes"
+
+
+def of_new_object(obj: Tree, environment: Environment, *, has_nodes: bool) -> Iterator[str]:
+    if obj["kind"] == "Pod":
+        if has_nodes and not obj["spec"].get("nodeName"):
+            yield from (f"the scheduler does not model {what}" for what in _constraints(obj["spec"], environment))
+    elif obj["kind"] == "ResourceQuota":
+        if dig(obj, "spec", "hard", default=EMPTY).keys() - {"pods"}:
+            yield "a ResourceQuota limits only `pods` here"
+    elif obj["kind"] in lookups.CLUSTER_SPEC_PATH and not owner_of(obj):
+        queue = label(obj, lookups.QUEUE)
+        if queue and environment.kueue_quota is None and all(q.name != queue for q in environment.queues):
+            yield f"environment.queues has no queue {queue}, so nothing admits its workloads or holds them back"
+        if has_nodes and dig(obj, "spec", "submitterPodTemplate"):
+            yield "a submitter Job has no pod here, so submitterPodTemplate takes no room"
+
+
+def _constraints(spec: Tree, environment: Environment) -> Iterator[str]:
+    affinity = spec.get("affinity", EMPTY)
+    for field in ("topologySpreadConstraints", "resourceClaims", "runtimeClassName"):
+        if spec.get(field):
+            yield field
+    if dig(affinity, "podAffinity", REQUIRED):
+        yield "podAffinity"
+    if any(dig(side, _PREFERRED) for side in affinity.values()):
+        yield "preferred affinity"
+    ports = (port for container in spec.get("containers", ()) for port in _listed(container.get("ports")))
+    if spec.get("hostNetwork") or any(dig(port, "hostPort") for port in ports):
+        yield "clashes of host ports"
+    if any(dig(v, "persistentVolumeClaim") or dig(v, "ephemeral") for v in _listed(spec.get("volumes"))):
+        yield "where volumes can be attached"
+    if spec.get("priority") or spec.get("priorityClassName"):
+        yield "preemption: a priority only orders the pods that wait"
+    if spec.get("schedulerName", "default-scheduler") != "default-scheduler" and environment.scheduler != "gang":
+        yield f"the queues and policies of {spec['schedulerName']}; for its gangs, set environment.scheduler to gang"
+
+
+def _listed(value: object) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else ()
