@@ -1,105 +1,168 @@
-"""The record of what happened in a run. A trace holds no manifest, so no secret."""
+"""Running a scenario, which gives its trace."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import timedelta
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 
-from .._codec.memory import check_version
-from .._codec.strict import read, strict_converter
+from .._codec.lists import unpacked
 from ..engine.operator import Operator
-from ..model import Ref
-from ..model._frozen import Json
+from ..engine.wording import counted
+from ..model import Planner
+from ..ray.defaults import plan
+from ..ray.kueue import derive
+from . import events, lengths
+from ._kernel.actor import Actor
+from ._kernel.context import Context
+from ._kernel.typed import checked
 from ._kernel.values import Effect
-from ._narration import place, state_of
-from ._summary import Summary
+from ._narration import narrate
+from ._scenario import LONGEST, Scenario, operator_for
+from ._summary import Meter
+from ._record import Line, Lives, Trace
+from ._world import PodSets, World
+from .capacity import unmodelled
+from .ray.runtime import EndJob
+from .ray.workload import WORKLOAD
+from .trees import dig, merged
 
-VERSION = 1
-
-
-@attrs.frozen(kw_only=True)
-class Line:
-    """One line of a timeline."""
-
-    at: timedelta
-    actor: str
-    text: str
-
-
-@attrs.frozen(kw_only=True)
-class Span:
-    """A stretch of time that a pod or a root spent in one state."""
-
-    kind: str
-    namespace: str
-    name: str
-    place: str = ""  # a pod's replica index, in words
-    state: str
-    since: timedelta
-    until: timedelta
+_AFTERMATH = timedelta(minutes=5)
+_PATIENCE = timedelta(days=1)
 
 
-@attrs.frozen(kw_only=True)
-class Trace:
-    """Times count from the scenario's start."""
-
-    seed: int
-    length: timedelta
-    lines: tuple[Line, ...] = ()
-    spans: tuple[Span, ...] = ()
-    summary: Summary = Summary()  # empty in a trace that release 0.1.0 stored
-
-
-class _Stage(NamedTuple):
-    since: timedelta
-    state: str
-    place: str
-    stuck_at: timedelta = timedelta.max
-
-
-class Lives:
-    """The states that each pod and root goes through."""
-
-    def __init__(self, start: datetime, stuck_threshold: timedelta, operator: Operator) -> None:
-        self._start, self._threshold, self._places = start, stuck_threshold, operator.places
-        self._kinds = {"Pod", *operator.by_root}
-        self._lives: dict[tuple[Ref, str], list[_Stage]] = {}
-
-    def see(self, effect: Effect) -> None:
-        if effect.before is effect.after or effect.target.kind not in self._kinds:
-            return
-        metadata, state = effect.latest["metadata"], state_of(effect.after)
-        life = self._lives.setdefault((effect.target, metadata["uid"]), [])
-        if not life or life[-1].state != state:
-            stage = _Stage(effect.at - self._start, state, place(effect.after, self._places))
-            if state == "terminating" and effect.target.kind == "Pod":
-                deadline = datetime.fromisoformat(metadata["deletionTimestamp"]) - self._start
-                stage = stage._replace(stuck_at=deadline + self._threshold)
-            life.append(stage)
-
-    def spans(self, length: timedelta) -> tuple[Span, ...]:
-        return tuple(span for (ref, _), life in self._lives.items() for span in _spans(ref, life, length))
+def begin(
+    scenario: Scenario,
+    planner: Planner = plan,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Iterable[Actor[Any]] = (),
+    objects: Iterable[Mapping[str, Any]] | None = None,
+) -> World:
+    checked(scenario, Scenario, "scenario")
+    return World.start(
+        [obj.thaw() for obj in scenario.objects] if objects is None else objects,
+        now=scenario.start,
+        seed=scenario.seed,
+        environment=scenario.environment,
+        settings=scenario.settings,
+        planner=planner,
+        pod_sets=pod_sets,
+        operator=operator_for(scenario, operator),
+        actors=actors,
+    )
 
 
-def _spans(ref: Ref, life: list[_Stage], length: timedelta) -> Iterator[Span]:
-    for stage, until in zip(life, [*(later.since for later in life[1:]), length], strict=True):
-        if stage.state != "gone":
-            span = partial(Span, kind=ref.kind, namespace=ref.namespace, name=ref.name, place=stage.place)
-            stuck = max(min(stage.stuck_at, until), stage.since)
-            yield span(state=stage.state, since=stage.since, until=stuck)
-            yield from [span(state="stuck", since=stuck, until=until)] if stuck < until else []
+def simulate(
+    scenario: Scenario,
+    *,
+    planner: Planner = plan,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Iterable[Actor[Any]] = (),
+    progress: Callable[[float], object] = lambda _: None,
+) -> Trace:
+    """Run a scenario to its end. The same scenario, seed included, gives the same trace.
+
+    `progress` is called now and then with the share that is done.
+    """
+    given = [obj.thaw() for obj in checked(scenario, Scenario, "scenario").objects]
+    objects, warnings = _with_jobs_running_on([fields for _, fields in unpacked(given, {}, "objects")])
+    world = begin(scenario, planner, pod_sets, operator, actors, objects)
+    run = _Run(scenario, world, [*warnings, *unmodelled.of_input(objects, scenario.environment)], progress)
+    told = narrate(run.effects(), scenario.start, world.operator.places)
+    lines = tuple(Line(at=at - scenario.start, actor=actor, text=text) for at, actor, text in told)
+    length, summary = run.elapsed, run.meter.summary(Context(run.world._state))
+    return Trace(seed=scenario.seed, length=length, lines=lines, spans=run.lives.spans(length), summary=summary)
 
 
-_CONVERTER = strict_converter()
+def _with_jobs_running_on(objects: list[Mapping[str, Any]]) -> tuple[list[Mapping[str, Any]], list[str]]:
+    """A dump does not say when its jobs will end, and room that they might free is no answer."""
+    running = {
+        id(obj)
+        for obj in objects
+        if obj.get("kind") == "RayJob"
+        and dig(obj, "status", "jobStatus") == "RUNNING"
+        and not dig(obj, "metadata", "annotations", lengths.RUN)
+    }
+    if not running or all(obj.get("kind") != "Node" for obj in objects):
+        return objects, []
+    endless = {"metadata": {"annotations": {lengths.RUN: lengths.FOREVER}}}
+    warning = f"{counted(len(running), 'running job')} will never end here; the annotation {lengths.RUN} ends one"
+    return [merged(merged(None, obj), endless) if id(obj) in running else obj for obj in objects], [warning]
 
 
-def trace_to_json(trace: Trace) -> Json:
-    """Plain JSON values, with a format version."""
-    return {"version": VERSION, **_CONVERTER.unstructure(trace)}
+class _Run:
+    """It hands on effects as they happen, so a long run holds no more objects than its world does."""
+
+    def __init__(self, scenario: Scenario, world: World, warnings: list[str], progress: Callable[[float], object]) -> None:
+        self.scenario, self.world, self.progress = scenario, world, progress
+        self.meter = Meter(Context(world._state), warnings)
+        self.lives = Lives(world.now, scenario.settings.stuck_threshold, world.operator)
+        self.last_deadline = world.now
+        last = scenario.events[-1][0] if scenario.events else timedelta(0)
+        self.least = last + _AFTERMATH if scenario.until is None else scenario.until
+        streams = [at + event.over for at, event in scenario.events if isinstance(event, events.Arrivals)]
+        self.expected = max([self.least, *(streams if scenario.until is None else ()), _AFTERMATH])
+
+    @property
+    def elapsed(self) -> timedelta:
+        return self.world.now - self.scenario.start
+
+    def effects(self) -> Iterator[Effect]:
+        yield from self._become(self.world)
+        for at, event in self.scenario.events:
+            if at <= self.least:
+                yield from self._advance(at)
+                yield from self._become(self.world.apply(event))
+        yield from self._advance(self.least)
+        while self.scenario.until is None and self.elapsed < LONGEST and self._has_work():
+            yield from self._advance(self.elapsed + _AFTERMATH)
+
+    def _advance(self, until: timedelta) -> Iterator[Effect]:
+        while True:
+            stop = min(until, self.elapsed + max(self.expected / 1000, _AFTERMATH))
+            yield from self._become(self.world.advance(self.scenario.start + stop))
+            self.progress(min(self.elapsed / self.expected, 1))
+            if stop == until:
+                return
+
+    def _become(self, world: World) -> tuple[Effect, ...]:
+        self.world = world
+        for effect in world.effects:
+            self.meter.see(effect)
+            self.lives.see(effect)
+            if effect.until:
+                self.last_deadline = max(self.last_deadline, effect.until)
+        return world.effects
+
+    def _has_work(self) -> bool:
+        """Whether jobs with a length of their own are to come, or run, or wait while something may help them."""
+        world, quiet = self.world, self.world.now - self.meter.last_news
+        if world.state(WORKLOAD) or not self.meter.timed:
+            return bool(world.state(WORKLOAD))
+        tasks = [task for _, task in world._state.agenda if not task.routine]
+        if "running" in self.meter.timed.values() and any(isinstance(t, EndJob) for t in tasks):
+            return True
+        hopeful = quiet < _AFTERMATH or world.now < self.last_deadline + _AFTERMATH or bool(tasks)
+        return hopeful and quiet < _PATIENCE
 
 
-def trace_from_json(saved: Mapping[str, Any]) -> Trace:
-    """The inverse of `trace_to_json`. Raises `InputError` on anything else."""
-    return read(check_version(saved, "a trace", VERSION), Trace, converter=_CONVERTER)
+def _seeded(scenario: Scenario, options: Mapping[str, Any], seed: int) -> Trace:
+    return simulate(attrs.evolve(scenario, seed=seed), **options)
+
+
+def sweep(
+    scenario: Scenario,
+    seeds: Iterable[int],
+    *,
+    planner: Planner = plan,
+    pod_sets: PodSets = derive.pod_sets,
+    operator: Operator | None = None,
+    actors: Iterable[Actor[Any]] = (),
+    map: Callable[[Callable[[int], Trace], Iterable[int]], Iterable[Trace]] = map,
+) -> list[Trace]:
+    """One trace for each seed, in order. `map` may be an executor's: all that it is given pickles."""
+    options = {"planner": planner, "pod_sets": pod_sets, "operator": operator, "actors": tuple(actors)}
+    return list(map(partial(_seeded, scenario, options), list(seeds)))

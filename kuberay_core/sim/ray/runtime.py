@@ -9,7 +9,7 @@ from rpds import HashTrieMap
 
 from ...model import FrozenMap, Ref
 from ...model.ray import keys
-from .. import events
+from .. import events, lengths
 from .._kernel.actor import Actor
 from .._kernel.context import Context, View
 from .._kernel.objects import Index
@@ -147,8 +147,10 @@ def submit(sim: Context, head: Tree, job_id: str) -> None:
     )
     for task in (EndJob, EndStoppedJob):
         sim.cancel(task(ref_of(head), job_id))
-    sim.later(EndJob(ref_of(head), job_id), sim.jittered(sim.environment.job_run, job_id))
-    if job := _ray_job(sim, head, job_id):
+    job = _ray_job(sim, head, job_id)
+    if (length := lengths.length_of(job, sim.jittered(sim.environment.job_run, job_id))) is not None:
+        sim.later(EndJob(ref_of(head), job_id), length)
+    if job:
         earlier = attempt_of(sim, job)
         _record(sim, job, Attempt(earlier.runs + 1, knowable=earlier.knowable))
         if _controller_is_unhindered(sim):
@@ -200,7 +202,8 @@ class EndJob(Task):
 
     def run(self, sim: Context) -> None:
         if head := sim.objects.get(self.target):  # even on a lost node, which is silent but may come back
-            _end(sim, head, self.detail, self.status)
+            doomed = self.status is RunStatus.SUCCEEDED and lengths.fails(_ray_job(sim, head, self.detail))
+            _end(sim, head, self.detail, RunStatus.FAILED if doomed else self.status)
 
 
 class EndStoppedJob(EndJob):
@@ -245,6 +248,15 @@ def _notice_ray_job(sim: Context, change: Effect) -> None:
         _record(sim, change.after, _NEW_ATTEMPT)
 
 
+def _begin(sim: Context) -> None:
+    """A dumped job that is running, and says for how much longer, is known to its head."""
+    for job in sim.objects.of_kind("RayJob"):
+        if dig(job, "status", "jobStatus") == "RUNNING" and dig(job, "metadata", "annotations", lengths.RUN):
+            namespace, cluster, job_id = _attempt_key(job)[0]
+            for head in lookups.heads(sim.objects, namespace, cluster) if job_id else ():
+                submit(sim, head, job_id)
+
+
 def _fail_jobs(sim: Context, _: events.FailJob) -> bool:
     running = [head for head in lookups.every_head(sim.objects) if kubelet.is_running(sim, head)]
     return (
@@ -267,5 +279,7 @@ HEADS = Actor(
     wakes_on={"Pod": _notice_pod, "RayJob": _notice_ray_job},
     handles={events.FailJob: _fail_jobs, events.ForgetJobs: _forget},
     indexes=[_ATTEMPTS],
+    shapes={"RayJob": lengths.SHAPE},
+    begins=_begin,
     holds=_waits_for_its_head,
 )
