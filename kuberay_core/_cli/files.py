@@ -56,7 +56,7 @@ def files_in(paths: Iterable[str]) -> list[str]:
 
 def read_file(path: str, aliased: Aliased) -> File:
     """Raises `TextError`. The files of one command share `aliased`."""
-    text = _text(path)
+    text = read_text(path)
     documents = _parsed(text, path, aliased)
     for line, value in documents:
         # kubectl sorts keys, so `kind: List` follows the items; and YAML that stops early is still YAML.
@@ -72,7 +72,7 @@ def write_file(path: str, data: bytes) -> None:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
-def _text(path: str) -> str:
+def read_text(path: str) -> str:
     try:
         with click.open_file(path, "rb") as file:
             data: bytes = file.read(limits.MAX_FILE_BYTES + 1)

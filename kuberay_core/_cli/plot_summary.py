@@ -32,11 +32,18 @@ def drawn_summaries(traces: Mapping[str, Trace], title: str, format_: str) -> by
             end, label = trace.length.total_seconds() / unit[0], f"{printable(name)}: " * (len(traces) > 1)
             if usage := trace.summary.of(resource):
                 _steps(axes["use"], usage.used, end, color=colour, label=f"{label}used")
-                _steps(axes["use"], usage.offered, end, color=colour, linestyle="--", label=f"{label}on nodes")
-                _steps(axes["use"], usage.stuck, end, color=_STUCK, fill=True, alpha=0.5, label=f"{label}stuck")
+                _steps(
+                    axes["use"], usage.offered, end, color=colour, linestyle="--", label=f"{label}on nodes"
+                )
+                _steps(
+                    axes["use"], usage.stuck, end, color=_STUCK, fill=True, alpha=0.5, label=f"{label}stuck"
+                )
             if queued:
                 _steps(axes["waiting"], trace.summary.waiting, end, color=colour)
-        for name, label in (("use", f"{printable(resource)}, {unit_of(resource)}s"), ("waiting", "jobs waiting")):
+        for name, label in (
+            ("use", f"{printable(resource)}, {unit_of(resource)}s"),
+            ("waiting", "jobs waiting"),
+        ):
             if name in axes:
                 axes[name].set(ylabel=label, xlabel=unit[1], xlim=(0, max(longest, 1) / unit[0]))
         if queued:
@@ -46,7 +53,9 @@ def drawn_summaries(traces: Mapping[str, Trace], title: str, format_: str) -> by
             each.spines[["top", "right"]].set_visible(False)
             each.grid(axis="y", color="#EEEEEE")
         if resource:
-            figure.legend(*axes["use"].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+            figure.legend(
+                *axes["use"].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+            )
         picture = io.BytesIO()
         figure.savefig(picture, format=format_, dpi=110)
     return picture.getvalue()
@@ -64,7 +73,9 @@ def _steps(axes: Any, means: Sequence[float], end: float, **style: Any) -> None:
 
 
 def _draw_waits(axes: Any, traces: Mapping[str, Trace]) -> None:
-    runs = [sorted(j.wait.total_seconds() for j in t.summary.jobs if j.wait is not None) for t in traces.values()]
+    runs = [
+        sorted(j.wait.total_seconds() for j in t.summary.jobs if j.wait is not None) for t in traces.values()
+    ]
     seconds, unit = _unit_for(max((waits[-1] for waits in runs if waits), default=0) / 3)
     for waits, trace, colour in zip(runs, traces.values(), cycle(_COLOURS)):
         shares = [100 * count / max(len(trace.summary.jobs), 1) for count in range(len(waits) + 1)]

@@ -20,7 +20,9 @@ def is_about_capacity(trace: Trace) -> bool:
 
 def unit_of(resource: str) -> str:
     in_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
-    return "core" if resource == "cpu" else "GiB" if in_bytes else "GPU" if resource.endswith("gpu") else "unit"
+    return (
+        "core" if resource == "cpu" else "GiB" if in_bytes else "GPU" if resource.endswith("gpu") else "unit"
+    )
 
 
 def _rows(trace: Trace) -> Iterator[tuple[str, str]]:
@@ -55,17 +57,25 @@ def _rows(trace: Trace) -> Iterator[tuple[str, str]]:
 def print_summaries(traces: Mapping[str, Trace]) -> None:
     columns = {printable(name): dict(_rows(trace)) for name, trace in traces.items()}
     labels: list[str] = []
-    for column in columns.values():  # a row that only a later run has goes after the one that it follows there
+    for (
+        column
+    ) in columns.values():  # a row that only a later run has goes after the one that it follows there
         at = 0
         for label in column:
             labels[at:at] = [label] * (label not in labels)
             at = labels.index(label) + 1
     width = max(map(len, labels))
-    widths = {name: 3 + max(map(len, [name * (len(columns) > 1), *cells.values()])) for name, cells in columns.items()}
+    widths = {
+        name: 3 + max(map(len, [name * (len(columns) > 1), *cells.values()]))
+        for name, cells in columns.items()
+    }
     if len(columns) > 1:
         say(" " * width + "".join(name.rjust(widths[name]) for name in columns), bold=True)
     for label in labels:
-        say(label.ljust(width) + "".join(cells.get(label, "-").rjust(widths[n]) for n, cells in columns.items()))
+        say(
+            label.ljust(width)
+            + "".join(cells.get(label, "-").rjust(widths[n]) for n, cells in columns.items())
+        )
     for name, trace in traces.items():
         _print_blocked(trace.summary, f"{name}: " if len(traces) > 1 else "")
 

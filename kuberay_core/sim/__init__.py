@@ -1,14 +1,17 @@
 """A deterministic model of Kubernetes and Ray, with faults, around any planner."""
 
 from . import capacity, events, kubernetes, ray, trees
+from ._jobs_csv import jobs_from_csv
 from ._kernel.actor import Actor
 from ._kernel.context import Context
 from ._kernel.objects import Index, Objects
 from ._kernel.routes import Route
 from ._kernel.supply import NodePool, Queue, Taint
 from ._kernel.values import Effect, Environment, Task, Verb
+from ._record import Line, Span, Trace, trace_from_json, trace_to_json
 from ._scenario import Scenario, scenario_from_json, scenario_to_json
-from ._trace import Line, Span, Trace, simulate, sweep, trace_from_json, trace_to_json
+from ._summary import Summary
+from ._trace import simulate, sweep
 from ._world import ACTORS, World
 
 __all__ = [
@@ -25,6 +28,7 @@ __all__ = [
     "Route",
     "Scenario",
     "Span",
+    "Summary",
     "Taint",
     "Task",
     "Trace",
@@ -32,6 +36,7 @@ __all__ = [
     "World",
     "capacity",
     "events",
+    "jobs_from_csv",
     "kubernetes",
     "ray",
     "scenario_from_json",

@@ -1,4 +1,4 @@
-"""A table of jobs, as a spreadsheet or a scheduler's log gives it. Whatever could mean two things is refused."""
+"""A table of jobs, as a spreadsheet saves it. Whatever could mean two things is refused."""
 
 import csv
 import io
@@ -33,7 +33,9 @@ def _length(cell: str) -> timedelta:
 def _arrival(cell: str) -> timedelta | datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(cell) if re.match(r"\d{4}-", cell) else _length(cell)
-    raise InputError("expected seconds, a length such as 1h30m or 1:30:00, or a time such as 2030-01-31 14:00:00")
+    raise InputError(
+        "expected seconds, a length such as 1h30m or 1:30:00, or a time such as 2030-01-31 14:00:00"
+    )
 
 
 def _count(cell: str) -> int:
@@ -89,7 +91,9 @@ def jobs_from_csv(text: str) -> list[tuple[timedelta, Submit]]:
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        io.StringIO(text.removeprefix("\ufeff"), newline=""), skipinitialspace=True, strict=True
+    )
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
@@ -106,7 +110,9 @@ def _header(rows: list[tuple[int, list[str]]]) -> list[str]:
         for later, row in rows[:20]:
             for sign, signs in _SEPARATORS.items():
                 if "arrival" in map(str.strip, ",".join(row).lower().replace('"', "").split(sign)):
-                    raise InputError(f"line {later}: its columns are separated by {signs}; save it with commas")
+                    raise InputError(
+                        f"line {later}: its columns are separated by {signs}; save it with commas"
+                    )
             if "arrival" in map(str.lower, row):
                 raise InputError(f"line {line}: is a title above the header on line {later}; remove it")
         raise InputError(f"line {line}: expected a header such as arrival,length,workers,gpus")
@@ -149,7 +155,9 @@ def _timed(jobs: list[tuple[int, Any, Submit]]) -> Iterator[tuple[timedelta, Sub
     first_line, first, _ = jobs[0]
     for line, arrival, _ in jobs:
         if form(arrival) != form(first):
-            raise InputError(f"line {line}: arrival: is {form(arrival)}, and on line {first_line} {form(first)}")
+            raise InputError(
+                f"line {line}: arrival: is {form(arrival)}, and on line {first_line} {form(first)}"
+            )
     origin = timedelta(0) if isinstance(first, timedelta) else min(arrival for _, arrival, _ in jobs)
     for line, arrival, job in jobs:
         if arrival - origin > LONGEST:

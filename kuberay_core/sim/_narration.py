@@ -120,7 +120,7 @@ def _words(effect: Effect) -> _Words | None:
         counts = {dig(obj, "status", "readyWorkerReplicas") for obj in (effect.before, effect.after)}
         news = f" as {now}{lost}: {_STATE_AGAIN.sub('', effect.note)}"
         return _Words("reports", news) if was != now or len(counts) > 1 or lost else None
-    if effect.actor == "controller" or (effect.actor, effect.verb) in (
+    if effect.actor in ("controller", "node pools") or (effect.actor, effect.verb) in (
         ("kubernetes", "delete"),
         ("user", "create"),
     ):
@@ -145,5 +145,6 @@ def _obstacle(pod: Tree) -> str:
     if phase(pod) == "Running" and (ended := container_state(pod, keys.SUBMITTER).get("terminated")):
         return f"its submitter exited with code {ended.get('exitCode')}"
     unplaced = [entry for entry in pod["status"].get("conditions", ()) if entry.get("type") == "PodScheduled"]
-    reason: str = dig(container_state(pod), "waiting", "reason") or dig(unplaced and unplaced[0], "reason")
+    said = dig(unplaced and unplaced[0], "message") or dig(unplaced and unplaced[0], "reason")
+    reason: str = dig(container_state(pod), "waiting", "reason") or said
     return reason or ""

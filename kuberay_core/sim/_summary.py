@@ -126,7 +126,9 @@ class Meter:
             return
         if obj and effect.before is None:
             self.has_nodes |= ref.kind == "Node"
-            self.warnings |= dict.fromkeys(unmodelled.of_new_object(obj, self.environment, has_nodes=self.has_nodes))
+            self.warnings |= dict.fromkeys(
+                unmodelled.of_new_object(obj, self.environment, has_nodes=self.has_nodes)
+            )
         if ref.kind == "Pod":
             self._see_pod(ref, obj, (effect.at - self.start).total_seconds())
         elif ref.kind == "Node":
@@ -144,13 +146,17 @@ class Meter:
                 self.holdings[ref] = _Holding(at, needs_of(pod["spec"]).requests)
             if terminating(pod):
                 stuck_at = datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]) + self.threshold
-                self.holdings[ref] = self.holdings[ref]._replace(stuck_at=(stuck_at - self.start).total_seconds())
+                self.holdings[ref] = self.holdings[ref]._replace(
+                    stuck_at=(stuck_at - self.start).total_seconds()
+                )
 
     def _release(self, ref: Ref, at: float) -> None:
         if held := self.holdings.pop(ref, None):
             turn = min(max(held.stuck_at, held.since), at)
             for resource, amount in held.amounts:
-                self.stretches["offered" if ref.kind == "Node" else "used", resource].append((held.since, turn, amount))
+                self.stretches["offered" if ref.kind == "Node" else "used", resource].append(
+                    (held.since, turn, amount)
+                )
                 if turn < at:
                     self.stretches["stuck", resource].append((turn, at, amount))
 
@@ -184,9 +190,15 @@ class Meter:
         seconds = length.total_seconds()
         for ref in list(self.holdings):
             self._release(ref, seconds)
-        jobs = sorted([*self.jobs, *self.open.values()], key=lambda job: (job.arrived, job.namespace, job.name))
-        waited = [(job.arrived, next(t for t in (job.started, job.ended, length) if t is not None)) for job in jobs]
-        resources = sorted({name for what, name in self.stretches if what != "offered" or "gpu" in name} - {"pods"})
+        jobs = sorted(
+            [*self.jobs, *self.open.values()], key=lambda job: (job.arrived, job.namespace, job.name)
+        )
+        waited = [
+            (job.arrived, next(t for t in (job.started, job.ended, length) if t is not None)) for job in jobs
+        ]
+        resources = sorted(
+            {name for what, name in self.stretches if what != "offered" or "gpu" in name} - {"pods"}
+        )
         scaling = sim.state(SCALING)
         return Summary(
             jobs=tuple(jobs),
@@ -194,7 +206,9 @@ class Meter:
             waiting=_series([(a.total_seconds(), b.total_seconds(), 1) for a, b in waited], seconds, 1),
             usage=tuple(self._usage(resource, seconds) for resource in resources),
             node_hours=_hours(self.stretches["offered", "nodes"], 1) if self.has_nodes else None,
-            task_hours_waited=scaling.seconds_waited(sim.now) / 3600 if scaling.scalers or scaling.since else None,
+            task_hours_waited=scaling.seconds_waited(sim.now) / 3600
+            if scaling.scalers or scaling.since
+            else None,
             blocked=tuple(blocked(sim)),
             warnings=tuple(self.warnings),
         )

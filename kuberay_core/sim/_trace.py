@@ -19,9 +19,9 @@ from ._kernel.context import Context
 from ._kernel.typed import checked
 from ._kernel.values import Effect
 from ._narration import narrate
+from ._record import Line, Lives, Trace
 from ._scenario import LONGEST, Scenario, operator_for
 from ._summary import Meter
-from ._record import Line, Lives, Trace
 from ._world import PodSets, World
 from .capacity import unmodelled
 from .ray.runtime import EndJob
@@ -74,7 +74,9 @@ def simulate(
     told = narrate(run.effects(), scenario.start, world.operator.places)
     lines = tuple(Line(at=at - scenario.start, actor=actor, text=text) for at, actor, text in told)
     length, summary = run.elapsed, run.meter.summary(Context(run.world._state))
-    return Trace(seed=scenario.seed, length=length, lines=lines, spans=run.lives.spans(length), summary=summary)
+    return Trace(
+        seed=scenario.seed, length=length, lines=lines, spans=run.lives.spans(length), summary=summary
+    )
 
 
 def _with_jobs_running_on(objects: list[Mapping[str, Any]]) -> tuple[list[Mapping[str, Any]], list[str]]:
@@ -89,14 +91,18 @@ def _with_jobs_running_on(objects: list[Mapping[str, Any]]) -> tuple[list[Mappin
     if not running or all(obj.get("kind") != "Node" for obj in objects):
         return objects, []
     endless = {"metadata": {"annotations": {lengths.RUN: lengths.FOREVER}}}
-    warning = f"{counted(len(running), 'running job')} will never end here; the annotation {lengths.RUN} ends one"
+    warning = (
+        f"{counted(len(running), 'running job')} will never end here; the annotation {lengths.RUN} ends one"
+    )
     return [merged(merged(None, obj), endless) if id(obj) in running else obj for obj in objects], [warning]
 
 
 class _Run:
     """It hands on effects as they happen, so a long run holds no more objects than its world does."""
 
-    def __init__(self, scenario: Scenario, world: World, warnings: list[str], progress: Callable[[float], object]) -> None:
+    def __init__(
+        self, scenario: Scenario, world: World, warnings: list[str], progress: Callable[[float], object]
+    ) -> None:
         self.scenario, self.world, self.progress = scenario, world, progress
         self.meter = Meter(Context(world._state), warnings)
         self.lives = Lives(world.now, scenario.settings.stuck_threshold, world.operator)

@@ -36,7 +36,9 @@ def blocked(sim: Context) -> Iterator[Blocked]:
         never, owner = verdicts.get(whole.lane), obj and sim.objects.owner(obj, owner_of(obj))
         conditions = dig(unit.pods[-1], "status", "conditions", default=())
         said = next((c.get("message", "") for c in conditions if c.get("type") == "PodScheduled"), "")
-        yield Blocked(**(ref_of(owner) if owner else key)._asdict(), why=never or said, never_fits=bool(never))
+        yield Blocked(
+            **(ref_of(owner) if owner else key)._asdict(), why=never or said, never_fits=bool(never)
+        )
     for *_, root in sorted(claim.turn for claim in sim.state(KUEUE).claims.values()):
         if found := why_not_admitted(sim.state(KUEUE), root):
             yield Blocked(**root._asdict(), why=found[1], never_fits=found[0])

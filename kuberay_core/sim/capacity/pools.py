@@ -19,6 +19,7 @@ from .units import attempt
 
 WHO = "node pools"
 POOL = "kuberay-core/pool"
+_USUAL = {"cpu": "64", "memory": "512Gi", "pods": "110"}
 _SCAN = timedelta(seconds=10)
 
 
@@ -34,7 +35,7 @@ _NODES = Index("nodes by pool", "Node", _pool_key)
 
 
 def node_manifest(pool: NodePool, name: str) -> Tree:
-    offered = {"pods": "110", **{resource: str(amount) for resource, amount in pool.resources.items()}}
+    offered = {**_USUAL, **{resource: str(amount) for resource, amount in pool.resources.items()}}
     taints = [{"key": taint.key, "value": taint.value, "effect": taint.effect} for taint in pool.taints]
     manifest: dict[str, Any] = {
         "metadata": {"name": name, "labels": {**pool.labels, POOL: pool.name, HOSTNAME: name}},

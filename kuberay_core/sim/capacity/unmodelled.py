@@ -28,7 +28,9 @@ def of_input(objects: Iterable[Mapping[str, Any]], environment: Environment) -> 
 def of_new_object(obj: Tree, environment: Environment, *, has_nodes: bool) -> Iterator[str]:
     if obj["kind"] == "Pod":
         if has_nodes and not obj["spec"].get("nodeName"):
-            yield from (f"the scheduler does not model {what}" for what in _constraints(obj["spec"], environment))
+            yield from (
+                f"the scheduler does not model {what}" for what in _constraints(obj["spec"], environment)
+            )
     elif obj["kind"] == "ResourceQuota":
         if dig(obj, "spec", "hard", default=EMPTY).keys() - {"pods"}:
             yield "a ResourceQuota limits only `pods` here"
@@ -56,7 +58,10 @@ def _constraints(spec: Tree, environment: Environment) -> Iterator[str]:
         yield "where volumes can be attached"
     if spec.get("priority") or spec.get("priorityClassName"):
         yield "preemption: a priority only orders the pods that wait"
-    if spec.get("schedulerName", "default-scheduler") != "default-scheduler" and environment.scheduler != "gang":
+    if (
+        spec.get("schedulerName", "default-scheduler") != "default-scheduler"
+        and environment.scheduler != "gang"
+    ):
         yield f"the queues and policies of {spec['schedulerName']}; for its gangs, set environment.scheduler to gang"
 
 

@@ -8,8 +8,10 @@ from .endpoints import ENDPOINTS, deselected_at, served_cluster
 from .gateway import GATEWAYS
 from .lookups import cluster_spec, heads, pod_sets_of, pods
 from .runtime import HEADS, Attempt, Head, attempt_of, memory_of
+from .scaling import SCALING
 from .submitters import SUBMITTERS
 from .user import RAY_USER
+from .workload import WORKLOAD
 
 __all__ = [
     "ACTORS",
@@ -21,7 +23,9 @@ __all__ = [
     "GATEWAYS",
     "HEADS",
     "RAY_USER",
+    "SCALING",
     "SUBMITTERS",
+    "WORKLOAD",
     "Attempt",
     "Head",
     "attempt_of",
@@ -34,4 +38,16 @@ __all__ = [
     "served_cluster",
 ]
 
-ACTORS = (RAY_USER, HEADS, DASHBOARD, SUBMITTERS, ENDPOINTS, AUTOSCALER, CERT_MANAGER, CLAIMS, GATEWAYS)
+ACTORS = (
+    RAY_USER,
+    HEADS,
+    DASHBOARD,
+    SUBMITTERS,
+    ENDPOINTS,
+    AUTOSCALER,
+    SCALING,
+    WORKLOAD,
+    CERT_MANAGER,
+    CLAIMS,
+    GATEWAYS,
+)
