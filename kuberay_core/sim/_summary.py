@@ -28,7 +28,7 @@ _YET_TO_START = ("new", "initializing", "suspended", "suspending")
 
 @attrs.frozen(kw_only=True)
 class JobRecord:
-    """A RayJob starts when its entrypoint first does. A cluster or a service starts when it is first ready."""
+    """A RayJob starts when its entrypoint first does. A cluster or service does when first ready."""
 
     kind: str
     namespace: str

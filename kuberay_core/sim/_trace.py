@@ -144,7 +144,7 @@ class _Run:
         return world.effects
 
     def _has_work(self) -> bool:
-        """Whether jobs with a length of their own are to come, or run, or wait while something may help them."""
+        """Whether jobs with their own length are to come, or run, or wait while something may help them."""
         world, quiet = self.world, self.world.now - self.meter.last_news
         if world.state(WORKLOAD) or not self.meter.timed:
             return bool(world.state(WORKLOAD))

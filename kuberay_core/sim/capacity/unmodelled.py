@@ -37,7 +37,7 @@ def of_new_object(obj: Tree, environment: Environment, *, has_nodes: bool) -> It
     elif obj["kind"] in lookups.CLUSTER_SPEC_PATH and not owner_of(obj):
         queue = label(obj, lookups.QUEUE)
         if queue and environment.kueue_quota is None and all(q.name != queue for q in environment.queues):
-            yield f"environment.queues has no queue {queue}, so nothing admits its workloads or holds them back"
+            yield f"environment.queues has no queue {queue}, so nothing holds its workloads back"
         if has_nodes and dig(obj, "spec", "submitterPodTemplate"):
             yield "a submitter Job has no pod here, so submitterPodTemplate takes no room"
 
@@ -62,7 +62,7 @@ def _constraints(spec: Tree, environment: Environment) -> Iterator[str]:
         spec.get("schedulerName", "default-scheduler") != "default-scheduler"
         and environment.scheduler != "gang"
     ):
-        yield f"the queues and policies of {spec['schedulerName']}; for its gangs, set environment.scheduler to gang"
+        yield f"the queues and policies of {spec['schedulerName']}; see environment.scheduler"
 
 
 def _listed(value: object) -> tuple[Any, ...]:
