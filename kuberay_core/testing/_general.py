@@ -242,6 +242,7 @@ GENERAL_INVARIANTS = (
     ),
     Invariant(
         name="grace-is-kept",
+        own_choice=True,
         statement="A pod that may be running is not forced out before its grace period has ended.",
         judge=grace_is_kept,
         lag_under=None,

@@ -180,9 +180,18 @@ def test_a_planted_bug_is_caught(kind, bug, invariant, cause):
     assert len(steps_of(story)) <= 3
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", SUBJECTS)
+def test_a_lagging_cache_shows_as_too_many_pods(kind):
+    with pytest.raises(CheckFailed, match=r"(?s)Broken: no-pod-too-many.*cache lags.*is given \d+ replicas"):
+        check_command(
+            [sys.executable, SMALL, kind, "no-expectations"], invariants=["no-pod-too-many"], **SUBJECTS[kind]
+        )
+
+
 STATEFUL_SETS = {
     "command": "kube-controller-manager --kubeconfig=$KUBECONFIG --controllers=statefulset-controller "
-    "--leader-elect=false --bind-address=127.0.0.1",  # it keeps its fixed port, which each restart needs again
+    "--leader-elect=false --bind-address=127.0.0.1",  # each restart needs its fixed port again
     "operator": Declaration(
         Kind("apps/v1", "StatefulSet", "statefulsets"), index="apps.kubernetes.io/pod-index"
     ),

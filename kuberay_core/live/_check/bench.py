@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
 import attrs
 
@@ -85,7 +86,7 @@ class Bench:
         fitting = (lag for lag in lags if kind and (not lag.kind or routes.named(lag.kind).key == kind))
         return max((lag.by.total_seconds() for lag in fitting), default=0)
 
-    def write(self, method: str, path: str, forward: Callable[[], Response]) -> Response | None:
+    def write(self, method: str, path: str, sent: Any, forward: Callable[[], Response]) -> Response | None:
         route, target, subresource = self._rules.wiring.routes.parse(path) or (None, Ref("", "", ""), "")
         trial = self._trials.get(target.namespace)
         if trial is None or route is None or route.name == "Event":
@@ -94,7 +95,7 @@ class Bench:
             _OF_SUBRESOURCES.get(subresource, Verb.UPDATE) if subresource else _VERBS.get(method, Verb.UPDATE)
         )
         with self._passing_errors_on():
-            return trial.write(verb, target, forward, lambda: self._crash(trial))
+            return trial.write(verb, target, sent, forward, lambda: self._crash(trial))
 
     def call(self, request: Request) -> Reply:
         self.called, namespace = True, request.url.split("/")[4]
@@ -208,7 +209,7 @@ class Bench:
         if restart := events.RestartController() in everyones:
             self.command.kill()
         self._each(lambda trial: trial.apply(at, own[trial]))
-        if restart and not self._crashed:
+        if restart:
             self.command.start()
 
     def _settle(self) -> None:

@@ -24,15 +24,20 @@ class Command:
         self.running = False
 
     def start(self) -> None:
-        config = self._servers.write_kubeconfig("controller", self._proxy.token, self._proxy.address)
+        """If it is not running."""
         # Run from a pod, a client would otherwise prefer that pod's own cluster.
         env = {name: value for name, value in os.environ.items() if name not in _IN_CLUSTER}
-        direct = ",".join(filter(None, [env.get("NO_PROXY") or env.get("no_proxy"), LOOPBACK]))
-        env |= {"KUBECONFIG": str(config), "NO_PROXY": direct, "no_proxy": direct}
+        env["NO_PROXY"] = env["no_proxy"] = (
+            f"{env.get('NO_PROXY') or env.get('no_proxy', '')},{LOOPBACK}".lstrip(",")
+        )
         env.setdefault("PYTHONUNBUFFERED", "1")  # or its last lines would be lost with it
         with self._lock:
-            self._process = self._workspace.start("the command", self._words, env)
-            self._started, self.running = time.monotonic(), True
+            if not self.running:
+                config = self._servers.write_kubeconfig("controller", self._proxy.token, self._proxy.address)
+                self._process = self._workspace.start(
+                    "the command", self._words, env | {"KUBECONFIG": str(config)}
+                )
+                self._started, self.running = time.monotonic(), True
 
     def kill(self) -> None:
         with self._lock:

@@ -10,12 +10,14 @@ from ..._codec.kinds import Kind
 from ..._codec.kubernetes import POD
 from ...engine.controller import Controller
 from ...engine.operator import Operator
-from ...model import InputError, PlaceLabels
+from ...model import InputError, PlaceLabels, Ref
 from ...sim import Actor, Context, events
 from ...sim._user import WHO, chosen_root
 from ...sim.ray.lookups import nested
-from ...sim.trees import Tree, dig, ref_of
-from ...testing import Suite
+from ...sim.trees import Tree, dig, label, name_of, owner_of, ref_of
+from ...testing import Invariant, Step, Suite
+from ...testing._invariant import Verdicts
+from ...testing.ray import truth
 
 
 def _places(given: PlaceLabels | str) -> PlaceLabels:
@@ -51,6 +53,13 @@ class Declaration:
         return Suite(
             kind=self.kind,
             replicas=self.wanted,
+            invariants=[
+                Invariant(
+                    name="no-pod-too-many",
+                    statement="No create leaves a root with more replicas than it wants.",
+                    judge=self._no_pod_too_many,
+                )
+            ],
             edits=lambda choose, _: [events.Scale(replicas=choose([3, 1, 0, 2, 4]))],
         )
 
@@ -61,6 +70,22 @@ class Declaration:
     def wanted(self, root: Tree) -> Mapping[str, int]:
         count = dig(root, *self.replicas.split("."))
         return {"": count} if type(count) is int else {}
+
+    def _no_pod_too_many(self, step: Step) -> Verdicts:
+        """A spec counts for as long as the controller's cache may still hold it."""
+        for effect in step.done("create", "Pod"):
+            owner = owner_of(effect.latest)
+            root = Ref(self.kind.key, effect.target.namespace, owner.get("name", ""))
+            specs = truth.versions(step.before, root, owner.get("uid", ""))
+            if wanted := [count for spec in specs for count in self.wanted(spec).values()]:
+                pods = truth.owned(step.after, owner["uid"], "Pod")
+                sound = (pod for pod in pods if label(pod, self.index.index) and truth.sound(pod))
+                have = len({label(pod, self.index.replica) or name_of(pod) for pod in sound})
+                yield (
+                    f"{root.name} is given {have} replicas, and wants {max(wanted)}"
+                    if have > max(wanted)
+                    else None
+                )
 
     def _scale(self, sim: Context, event: events.Scale) -> bool:
         if root := chosen_root(sim, event):

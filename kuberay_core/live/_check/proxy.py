@@ -1,4 +1,4 @@
-"""What the command takes for its API server. It reads paths and headers, and never a body of Kubernetes'."""
+"""What the command takes for its API server. Bodies pass untouched: a fault goes by the path alone."""
 
 import contextlib
 import hmac
@@ -16,6 +16,7 @@ from socketserver import ThreadingTCPServer
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import parse_qs
 
+import attrs
 import urllib3
 
 from ...sim._kernel.server import failure
@@ -48,7 +49,8 @@ class Faults(Protocol):
     def lag(self, path: str) -> float:
         """The seconds for which to hold back what a watch of this path has just been sent."""
 
-    def write(self, method: str, path: str, forward: Callable[[], Response]) -> Response | None: ...
+    def write(self, method: str, path: str, sent: Any, forward: Callable[[], Response]) -> Response | None:
+        """`sent` is only for invariants to read, and None unless the body is a JSON object."""
 
     def call(self, request: Request) -> Reply:
         """One for a Service or a pod."""
@@ -108,9 +110,10 @@ class _Handler(BaseHTTPRequestHandler):
         body, (path, _, query) = b"".join(self._body()), self.path.partition("?")
         call = Request(method=self.command, url=self.path, headers=dict(self.headers))
         if call.proxied:  # never forwarded: the real server would dial the pod's made-up address
-            self._answer(Response.of(self._call(call, body)))
+            self._answer(Response.of(self.server.faults.call(attrs.evolve(call, body=_json_object(body)))))
         elif self.command != "GET":
-            self._answer(self.server.faults.write(self.command, path, lambda: self._forward(body)))
+            sent = _json_object(body or b"{}")
+            self._answer(self.server.faults.write(self.command, path, sent, lambda: self._forward(body)))
         elif parse_qs(query).get("watch", ["0"])[0].lower() not in ("0", "false"):
             self._watch(path)
         else:
@@ -131,15 +134,6 @@ class _Handler(BaseHTTPRequestHandler):
             yield self.rfile.read(size + 2)[:size]
         while self.rfile.readline().strip():  # trailers
             pass
-
-    def _call(self, call: Request, body: bytes) -> Reply:
-        try:
-            parsed = json.loads(body) if body else None
-        except ValueError:
-            return 400, "the body is not JSON"
-        return self.server.faults.call(
-            Request(method=call.method, url=call.url, headers=call.headers, body=parsed)
-        )
 
     def _send_on(self, body: bytes = b"", **options: Any) -> urllib3.BaseHTTPResponse:
         if not self._has_token():
@@ -197,3 +191,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _passed_on(headers: Mapping[str, str] | Any, dropped: Iterable[str] = ()) -> list[tuple[str, str]]:
     return [(name, value) for name, value in headers.items() if name.lower() not in {*_HOP_BY_HOP, *dropped}]
+
+
+def _json_object(body: bytes) -> Any:
+    try:
+        parsed = json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None

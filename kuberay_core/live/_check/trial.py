@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from http import HTTPStatus
-from typing import NamedTuple
+from http.client import responses
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -57,7 +57,7 @@ class Trial:
         self.start = self._stirred = now()
         self.happened: list[Happening] = []
         self.violation: Violation | None = None
-        self.acted = self.called = False
+        self.acted = False
         self._recent: list[
             tuple[datetime, Effect]
         ] = []  # changes, with when the controller has surely seen them
@@ -121,35 +121,35 @@ class Trial:
     # What the controller does
 
     def write(
-        self, verb: Verb, target: Ref, forward: Callable[[], Response], crash: Callable[[], None]
+        self, verb: Verb, target: Ref, sent: Any, forward: Callable[[], Response], crash: Callable[[], None]
     ) -> Response | None:
         with self._step() as stage:
             self.acted = True
+            attempt = Effect(stage.now, WHO, verb, target, sent=sent)
             if refusal := stage.fault(
                 events.RefuseRequests, lambda f: f.verb in ("", verb) and means(stage, f.kind, target.kind)
             ):
-                stored = stage.objects.get(target)
+                stored, code = stage.objects.get(target), refusal.code
                 stage.effects.append(
-                    Effect(stage.now, WHO, verb, target, stored, stored, refusal.code, note="refused")
+                    attrs.evolve(attempt, before=stored, after=stored, code=code, note="refused")
                 )
-                reason = HTTPStatus(refusal.code).phrase.replace(" ", "")
-                return Response.of(failure(refusal.code, reason, "refused by the check"))
+                return Response.of(failure(code, responses[code].replace(" ", ""), "refused by the check"))
             response = forward()
             answered = not stage.spend(events.LoseReply, lambda fault: means(stage, fault.kind, target.kind))
-            if self._writes_to_crash == 1:
+            if crashes := self._writes_to_crash == 1:
                 crash()
-                stage.note(WHO, "crashes")
             self._writes_to_crash = max(self._writes_to_crash - 1, 0)
+            why = "" if response.code < 400 else responses.get(response.code, "").lower()
+            attempt = attrs.evolve(attempt, code=response.code, answered=answered, note=why)
             for ref, (before, after) in (stage.read_back(target) or {target: (None, None)}).items():
                 made = Verb.CREATE if after and not before else verb  # as a server-side apply may
-                stage.effects.append(
-                    Effect(stage.now, WHO, made, ref, before, after, response.code, answered)
-                )
+                stage.effects.append(attrs.evolve(attempt, verb=made, target=ref, before=before, after=after))
+            if crashes:
+                stage.note(WHO, "crashes")
             return response if answered else None
 
     def call(self, request: Request) -> Reply:
         with self._step() as stage:
-            self.called = True
             return Connection(stage, WHO).send(request)
 
     # Judging
@@ -167,7 +167,8 @@ class Trial:
                 self._note(effects)
             if effects and not self.violation:
                 self.judge.effects += effects
-                step = Step(before, self._world(), effects, self.judge.effects, self._suites)
+                so_far = [happening.event for happening in self.happened]
+                step = Step(before, self._world(), effects, self.judge.effects, self._suites, events=so_far)
                 self.violation = self.judge.first_violation(step)
 
     def _note(self, effects: Sequence[Effect]) -> None:
