@@ -8,6 +8,7 @@ from ...model import Ref
 from ...model.ray import keys
 from .._kernel.actor import Actor, Gang
 from .._kernel.context import Context
+from .._kernel.routes import Route
 from .._kernel.shapes import whole
 from .._kernel.values import Effect, Task
 from ..ray import lookups
@@ -106,6 +107,14 @@ BATCH_SCHEDULERS = Actor[None](
     "batch schedulers",
     wakes_on={"Pod": _notice_pod},
     gangs=_gang_of,
+    routes=[
+        Route(f"{key.partition('.')[2]}/{version}", "PodGroup", "podgroups", has_status=has_status, key=key)
+        for key, version, has_status in (
+            (POD_GROUPS["volcano"], "v1beta1", False),
+            (POD_GROUPS["scheduler-plugins"], "v1alpha1", True),
+            (POD_GROUPS["KubernetesWAS"], "v1alpha2", True),
+        )
+    ],
     shapes={
         "Pod": {"spec": {"schedulerName": str, "schedulingGroup": {"podGroupName": str}}},
         **dict.fromkeys(POD_GROUPS.values(), _SIZED),
