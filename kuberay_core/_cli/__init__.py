@@ -1,5 +1,6 @@
 """The `kuberay-core` command. It reads files, calls the library and prints; nothing is decided here."""
 
+import gc
 import io
 import os
 import sys
@@ -41,3 +42,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="kuberay-core")
 def main() -> None:
     """KubeRay's decisions, without a cluster."""
+    gc.freeze()  # what has been imported stays, and searching it at exit would be a tenth of a short run

@@ -274,17 +274,19 @@ _SCALARS: dict[Any, Hook] = {
 }
 
 
-def check_readable(kind: Any, where: str, seen: frozenset[type] = frozenset()) -> None:
+def check_readable(kind: Any, where: str, seen: set[type] | None = None) -> None:
     """Raise unless a value with this annotation can be read strictly, and is then immutable."""
+    seen = set() if seen is None else seen
     arguments = [argument for argument in get_args(kind) if argument is not NoneType]
     if kind in _SCALARS or _is_choice(kind) or kind in seen:
         return
     if is_model(kind):
         if kind.__hash__ is None:
             raise InputError(f"{where}: {kind.__name__} can be changed; declare it with @attrs.frozen")
+        seen.add(kind)
         for field in attrs.fields(attrs.resolve_types(kind)):
             if field.name in json_names(kind):
-                check_readable(field.type, f"{kind.__name__}.{field.name}", seen | {kind})
+                check_readable(field.type, f"{kind.__name__}.{field.name}", seen)
     elif (get_origin(kind) in (UnionType, Union) and len(arguments) == 1) or (
         _is_sequence(kind) and arguments[1:] == ([...] if get_origin(kind) is tuple else [])
     ):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._codec.fields import Fields
 from ..engine.wording import listed
-from ..model import Pod, Quantity, Report, Resource
+from ..model import Pod, Quantity, Report, Resource, Wait
 from ._dump import Dump, kubectl, warning
 from ._loose import amounts, at, condition, items, text
 
@@ -45,6 +45,24 @@ def events_of(dump: Dump, root: Resource, obj: Resource) -> Iterator[Report]:
         see = kubectl(obj.meta.namespace, "describe", kind.lower(), obj.name)
         message = f"{kind} {obj.name} has the Event {dump.quote(root, account(event))}"
         yield warning(root, "WarningEvent", message, remedy=f"see: {see}")
+
+
+def awaited(dump: Dump, root: Resource, waits: Iterable[Wait]) -> Iterator[Report]:
+    """What is wrong with the other projects' objects that a root waits for, such as a Gateway."""
+    targets = (wait.target for wait in waits if wait.awaiting in ("readiness", "update"))
+    others = [ref for ref in dict.fromkeys(targets) if ref.kind not in dump.operator.by_root]
+    for obj in map(dump.objects.peek, others[:MOST_ALIKE]):
+        if not isinstance(obj, Resource):
+            continue
+        yield from events_of(dump, root, obj)
+        kind, status = dump.operator.kinds[obj.kind].name, dump.fields(obj.ref).get("status")
+        holders = [status, *items(status, "parents")]  # a route has conditions for each Gateway
+        unmet = [c for one in holders for c in items(one, "conditions") if text(c, "status") == "False"]
+        # A Certificate's condition is given with the pods that need it.
+        for found in unmet[:1] if kind != "Certificate" else ():
+            message = f"{kind} {obj.name} is not {text(found, 'type')}: {dump.quote(root, account(found))}"
+            see = kubectl(obj.meta.namespace, "describe", kind.lower(), obj.name)
+            yield warning(root, "DependentNotReady", message, remedy=f"see: {see}")
 
 
 def nodes(dump: Dump, root: Resource, pods: Iterable[Pod]) -> Iterator[Report]:

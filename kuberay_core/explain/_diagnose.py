@@ -1,8 +1,9 @@
 """Why each root is as it is, down to the cause. A dump holds no expectations, so none is claimed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from functools import cache
 from typing import TypeVar
 
 import attrs
@@ -10,10 +11,22 @@ import attrs
 from .._codec.fields import Fields
 from ..engine.operator import Operator
 from ..engine.wording import counted
-from ..model import Action, CreatePod, Plan, Ref, Report, Resource, Settings, UnreadableError, Wait
+from ..model import (
+    Action,
+    CreatePod,
+    Plan,
+    RayCronJob,
+    Ref,
+    Report,
+    Resource,
+    Settings,
+    UnreadableError,
+    Wait,
+)
 from ..ray.defaults import KUBERAY, plan
 from ..ray.roots import Root
 from . import _causes, _gaps
+from ._causes import MOST_ALIKE
 from ._codes import STAGES, Stage
 from ._dump import Dump, dumps, is_applied, note, warning
 from ._pods import diagnose_pods
@@ -53,14 +66,19 @@ def diagnose(
 
 
 def _diagnoses(dump: Dump) -> Iterator[Diagnosis]:
-    result, ray = plan(dump.snapshot), RayDiagnosis(dump)
+    result = plan(dump.snapshot)
     actions, waits, reports = _by_root(result.actions), _by_root(result.waits), _by_root(result.reports)
+    ray = RayDiagnosis(dump, reports)
+
+    def share_of(ref: Ref) -> Plan:
+        return Plan(actions=tuple(actions[ref]), waits=tuple(waits[ref]), reports=tuple(reports[ref]))
+
+    own = cache(lambda ref: _findings(dump, ref, share_of(ref), ray))
     # Clusters come last, since people ask about their jobs and services.
     for ref in sorted(
         {*dump.snapshot.roots, *reports}, key=lambda r: (r.namespace, r.kind == "RayCluster", r)
     ):
-        share = Plan(actions=tuple(actions[ref]), waits=tuple(waits[ref]), reports=tuple(reports[ref]))
-        findings = tuple(_findings(dump, ref, share, ray))
+        share, findings = share_of(ref), (*own(ref), *_of_owned_roots(dump, ref, own))
         if any(one.level == "invalid" and STAGES.get(one.code) is Stage.SERVER for one in findings):
             share = Plan(reports=share.reports)  # no controller ever sees it
         yield Diagnosis(root=ref, position=dump.position(ref), findings=findings, plan=share)
@@ -86,10 +104,22 @@ def _findings(dump: Dump, ref: Ref, share: Plan, ray: RayDiagnosis) -> list[Repo
         # Doubts about the input come first: they colour the rest.
         found[:0] = _gaps.gaps(dump, root, share, ray.implied_kinds(root))
         found += _causes.workloads(dump, root)
+        found += _causes.awaited(dump, root, share.waits)
         found += ray.of(root, share) if isinstance(root, Root) else _of_any_kind(dump, root, share)
     except UnreadableError as error:
         found.append(warning(root, "DependsOnUnreadable", str(error)))
     return [*found, *_gaps.more_evidence(dump, root, found)]
+
+
+def _of_owned_roots(dump: Dump, ref: Ref, own: Callable[[Ref], list[Report]]) -> Iterator[Report]:
+    """A user's kind is in trouble if a root that it has made is. Ray's kinds know which of theirs count."""
+    if isinstance(dump.objects.peek(ref), Root | RayCronJob):
+        return
+    for child in [one for one in dump.family(ref)[1:] if one.kind in dump.operator.by_root][:MOST_ALIKE]:
+        for found in own(child):
+            if found.level != "info" and found.code not in ("ClockBehind", "PartialList"):
+                message = f"its {child.kind} {child.name}: {found}"
+                yield attrs.evolve(found, root=ref, level="warning", path="", message=message)
 
 
 def _of_any_kind(dump: Dump, root: Resource, share: Plan) -> Iterator[Report]:

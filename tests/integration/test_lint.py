@@ -10,6 +10,7 @@ from kuberay_core.explain import validate
 from kuberay_core.explain._codes import STAGES, Stage
 from kuberay_core.wire import reconcile
 
+from .. import derive_schema
 from ..explain.breakages import EVERYTHING, breakages
 from .api import Api, Json, collection
 from .resources import cluster_spec, resource, template
@@ -91,3 +92,9 @@ def test_lint_agrees_with_the_server_on_some_mistakes(api: Api, namespace: str) 
 @pytest.mark.parametrize("manifest", [EVERYTHING, *OTHER_KINDS], ids=lambda manifest: manifest["kind"])
 def test_lint_agrees_with_the_server_on_every_mistake(api: Api, namespace: str, manifest: Json) -> None:
     print(dict(compare(api, namespace, breakages(manifest))))
+
+
+def test_the_schema_is_the_one_that_the_crds_give(shared):
+    assert derive_schema.TARGET.read_text(encoding="utf-8") == derive_schema.derived(
+        shared / "kuberay" / "crds"
+    )

@@ -1,6 +1,6 @@
 """Following a job or a service to its cluster, and a cluster to its pods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import attrs
 
@@ -16,6 +16,7 @@ from ...ray.job.submitter import sidecar_ended
 from ...ray.roots import Root
 from .. import _causes
 from .._dump import Dump, kubectl, note, warning
+from .._gaps import unless_left_out
 from .._pods import KUBERAY, diagnose_pods
 from . import clusters
 from .kuberay import differences
@@ -26,8 +27,8 @@ _RAY_ENDS = ("SUCCEEDED", "FAILED")
 class RayDiagnosis:
     """Any number of jobs may select one cluster, so what is found of a cluster is found once."""
 
-    def __init__(self, dump: Dump) -> None:
-        self._dump = dump
+    def __init__(self, dump: Dump, reports: Mapping[Ref, list[Report]]) -> None:
+        self._dump, self._reports = dump, reports
         self._causes: dict[Ref, list[Report]] = {}
 
     def implied_kinds(self, root: Resource) -> set[str]:
@@ -44,7 +45,7 @@ class RayDiagnosis:
             creates = [
                 action for action in share.actions if isinstance(action, CreatePod) and not action.host
             ]
-            yield from clusters.causes(dump, root, census, creates)
+            yield from self._of_pods(root, census, creates)
             yield from clusters.mismatches(dump, root, census)
             yield clusters.summary(root, census)
         elif isinstance(root, RayJob):
@@ -55,9 +56,22 @@ class RayDiagnosis:
             yield from _service(dump, root)
         yield from differences(root, share, dump.snapshot)
 
+    def _obstacles(self, cluster: RayCluster) -> list[Report]:
+        """What its own planner says is in its way."""
+        found = (unless_left_out(one, self._dump, cluster) for one in self._reports.get(cluster.ref, ()))
+        return [one for one in found if one.level != "info" and (one.level != "warning" or not one.path)]
+
+    def _of_pods(self, cluster: RayCluster, census: Census, creates: list[CreatePod]) -> list[Report]:
+        found = clusters.causes(self._dump, cluster, census, creates)
+        return [one for one in found if one.code != "NoPods" or not self._obstacles(cluster)]
+
     def _causes_in(self, cluster: RayCluster) -> list[Report]:
         if cluster.ref not in self._causes:
-            found = clusters.causes(self._dump, cluster, Census(self._dump.objects, cluster), [])
+            found = [
+                warning(cluster, one.code, f"RayCluster {cluster.name}: {one}", remedy=one.remedy)
+                for one in self._obstacles(cluster)
+            ]
+            found += self._of_pods(cluster, Census(self._dump.objects, cluster), [])
             self._causes[cluster.ref] = [cause for cause in found if cause.level != "info"]
         return self._causes[cluster.ref]
 
@@ -86,12 +100,11 @@ class RayDiagnosis:
             causes = self._causes_in(cluster)
             if wait.awaiting == "readiness" or causes:
                 followed.add(cluster.name)
-                yield warning(
-                    root,
-                    "WaitingForCluster",
-                    f"it waits for RayCluster {cluster.name}: {wait.reason}",
-                    ending,
-                )
+                if isinstance(root, RayJob) and root.status.job_deployment_status == State.RUNNING:
+                    yield warning(root, "ClusterInTrouble", f"its RayCluster {cluster.name} is in trouble")
+                else:
+                    message = f"it waits for RayCluster {cluster.name}: {wait.reason}"
+                    yield warning(root, "WaitingForCluster", message, ending)
                 yield from (attrs.evolve(cause, root=root.ref) for cause in causes)
         if verdict or any(wait.awaiting == "ray" for wait in share.waits):
             yield note(
