@@ -15,7 +15,7 @@ from tests.testing.broken import BROKEN
 from tests.testing.support import SOURCES, SUBJECT, first_failure, openings_about
 
 BATCH = 50
-CLUSTER, JOB, SERVICE = (evolve(world, most_states=2_000_000) for world in SMALL_WORLDS[:3])
+CLUSTER, JOB, SERVICE, INCREMENTAL = (evolve(world, most_states=2_000_000) for world in SMALL_WORLDS[:4])
 LARGER_WORLDS = (
     evolve(
         CLUSTER,
@@ -35,6 +35,7 @@ LARGER_WORLDS = (
         faults=(e.SetImage(image="ray:2"), e.LoseReply(kind="Service"), e.CrashController(), e.ForgetJobs()),
         most_faults=3,
     ),
+    evolve(INCREMENTAL, faults=(e.SetImage(image="ray:2"), e.SetImage(image="ray:1"), e.CrashController())),
 )
 
 
@@ -42,7 +43,9 @@ def histories(work):
     """A seed is one history. A failure does not stop the others."""
     seeds, aspect = work
     sources = [
-        evolve(source, suite=evolve(source.suite, aspects=[a for a in source.suite.aspects if a.name == aspect]))
+        evolve(
+            source, suite=evolve(source.suite, aspects=[a for a in source.suite.aspects if a.name == aspect])
+        )
         for source in SOURCES
     ]
     sources = [source for source in sources if source.suite.aspects] if aspect else SOURCES
@@ -93,13 +96,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parts = ["histories", "openings", "worlds", "broken"]
     parser.add_argument("part", nargs="?", choices=parts, default="histories")
-    parser.add_argument("--seeds", "--histories", type=seed_range, metavar="[FIRST:]END", help="END is left out")
+    parser.add_argument(
+        "--seeds", "--histories", type=seed_range, metavar="[FIRST:]END", help="END is left out"
+    )
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--aspect", help="vary the histories by this aspect and no other")
     options = parser.parse_args()
     seeds = options.seeds or range(100_000 if options.part == "histories" else 10)
     function, work = {
-        "histories": (histories, [(seeds[i : i + BATCH], options.aspect) for i in range(0, len(seeds), BATCH)]),
+        "histories": (
+            histories,
+            [(seeds[i : i + BATCH], options.aspect) for i in range(0, len(seeds), BATCH)],
+        ),
         "openings": (dressed_anew, seeds),
         "worlds": (world, range(len(LARGER_WORLDS))),
         "broken": (broken_planner, [*subtle.EFFECTS, *subtle.INPUTS, *BROKEN]),

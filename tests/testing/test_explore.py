@@ -8,7 +8,7 @@ from kuberay_core.testing import INVARIANTS, SMALL_WORLDS, explore
 from kuberay_core.testing._canonical import Canon
 from tests.testing import broken
 
-CLUSTER, JOB, SERVICE = SMALL_WORLDS
+CLUSTER, JOB, SERVICE = SMALL_WORLDS[:3]
 SETTLED = [invariant for invariant in INVARIANTS if invariant.when == "settled"]
 
 

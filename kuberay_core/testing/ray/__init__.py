@@ -5,7 +5,18 @@ import attrs
 from ...model._frozen import Json
 from ...ray.kinds import RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
 from .._suite import Aspect, Choose, Suite
-from . import cron, features, invariants, manifests, moves, openings, settled, surroundings, worlds
+from . import (
+    cron,
+    features,
+    incremental,
+    invariants,
+    manifests,
+    moves,
+    openings,
+    settled,
+    surroundings,
+    worlds,
+)
 
 
 def _clusters(choose: Choose) -> list[Json]:
@@ -23,6 +34,7 @@ def _services(choose: Choose) -> list[Json]:
 ASPECTS: tuple[Aspect, ...] = (
     # One line for each.
     features.ASPECT,
+    incremental.ASPECT,
 )
 
 _PLAIN = (
@@ -61,7 +73,7 @@ _PLAIN = (
         shortfalls=settled.service_shortfalls,
         exemptions=invariants.SERVICE_EXEMPTIONS,
         invariants=invariants.OF_SERVICES,
-        worlds=[worlds.SERVICE],
+        worlds=[worlds.SERVICE, incremental.WORLD],
     ),
     Suite(
         kind=RAY_CRON_JOB,

@@ -156,7 +156,10 @@ OF_SERVICES = (
         name="traffic-to-serving-cluster",
         statement="A serve Service is pointed only at a cluster whose applications are running.",
         judge=owners.traffic_goes_to_a_serving_cluster,
-        exemptions=("with no old cluster there is no traffic to lose, so the new one needs no ready pod",),
+        exemptions=(
+            "with no old cluster there is no traffic to lose, so the new one needs no ready pod",
+            "the clusters of an HTTPRoute, which `weight-to-serving-cluster` judges",
+        ),
     ),
     Invariant(
         name="no-cluster-deleted-early",

@@ -8,8 +8,10 @@ from ...sim import World, ray
 from ...sim import events as e
 from ...sim.kubernetes.kubelet import is_running
 from ...sim.ray import Head, served_cluster
+from ...sim.ray.endpoints import is_behind_a_route
+from ...sim.ray.gateway import HTTP_ROUTE, applied_weights, weights_of
 from ...sim.ray.runtime import EndStoppedJob, Run
-from ...sim.trees import Tree, condition, dig, label, merged, name_of, ref_of, terminating
+from ...sim.trees import Tree, condition, dig, label, merged, name_of, owner_of, ref_of, terminating
 from .._invariant import Step, Verdicts
 from . import truth
 
@@ -192,9 +194,11 @@ def _untruth(step: Step, job: Tree, *, was_running: bool) -> str | None:
 def traffic_goes_to_a_serving_cluster(step: Step) -> Verdicts:
     for effect in (*step.done("create", "Service"), *step.done("update", "Service")):
         was, now = served_cluster(effect.before), served_cluster(effect.after)
-        if now in ("", was):
+        if now in ("", was) or is_behind_a_route(effect.latest):
             continue
-        namespace = effect.target.namespace
+        namespace, owner = effect.target.namespace, owner_of(effect.latest).get("name")
+        if now in weights_of(step.before.objects.get(Ref(HTTP_ROUTE, namespace, f"{owner}-httproute"))):
+            continue  # it follows the traffic, which the route has moved
         cluster = step.before.get("RayCluster", now, namespace)
         pods = truth.lately_seen_pods(step.before, cluster) if cluster else []
         old = step.before.get("RayCluster", was, namespace)
@@ -229,8 +233,12 @@ def no_cluster_goes_early(step: Step) -> Verdicts:
 
 def _too_early(step: Step, cluster: Ref, delay: int) -> str | None:
     for service in step.after.list("Service"):
-        if served_cluster(service) == cluster.name and ref_of(service).namespace == cluster.namespace:
+        selects = served_cluster(service) == cluster.name and not is_behind_a_route(service)
+        if selects and ref_of(service).namespace == cluster.namespace:
             return f"cluster {cluster.name} is deleted while Service {name_of(service)} selects it"
+    for route in map(ref_of, step.after.objects.of_kind(HTTP_ROUTE)):
+        if route.namespace == cluster.namespace and applied_weights(step.after, route).get(cluster.name):
+            return f"cluster {cluster.name} is deleted while route {route.name} sends it requests"
     switches = [
         one.at for one in step.done("update", "Service") if served_cluster(one.before) == cluster.name
     ]

@@ -245,6 +245,11 @@ def service_shortfalls(world: World, service: Tree) -> Iterator[str]:
             f"old cluster {name} is never deleted", _after(spec.get("rayClusterDeletionDelaySeconds", 60))
         )
     upgrades = truth.settings(world).zero_downtime and dig(spec, "upgradeStrategy", "type") != "None"
+    if truth.is_incremental(service):  # it has invariants of its own, and takes its time
+        upgrades = True
+        if active and pending:
+            yield f"cluster {name_of(pending)} stays pending"
+            return
     outdated = active and upgrades and _head_image(active["spec"]) != _head_image(cluster_spec(service))
     if not active or outdated:
         why = (
@@ -276,7 +281,9 @@ def _head_image(spec: Tree) -> object:
 def _heads_with_config(world: World, service: Tree, cluster: Tree) -> list[ray.Head]:
     config = embedded_mapping(service["spec"].get("serveConfigV2", ""))
     known = (ray.memory_of(world, head) for head in ray.heads(world.objects, *ref_of(cluster)[1:]))
-    return [head for head in known if config and head.serve_config == freeze(config.thaw())]
+    full = {"target_capacity": 100}  # which an incremental upgrade spells out
+    wanted = config and full | freeze(config.thaw())
+    return [head for head in known if head.serve_config is not None and full | head.serve_config == wanted]
 
 
 def _runs_config(world: World, service: Tree, cluster: Tree) -> bool:

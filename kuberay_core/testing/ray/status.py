@@ -131,7 +131,8 @@ def _of_service(world: World, service: Tree, status: Tree, settled: bool) -> Cla
     selected, namespace = truth.selected(world, service), ref_of(service).namespace
     if not settled and (service["spec"].get("suspend") or condition(service, "Suspending")):
         return
-    pods = ray.pods(world.objects, namespace, selected) if selected else []
+    fronts = [name for name, weight in truth.traffic(world, service).items() if weight]
+    pods = [pod for name in fronts for pod in ray.pods(world.objects, namespace, name)]
     serving = sum(
         condition(p, "Ready") and label(p, keys.SERVE) == "true" and not terminating(p) for p in pods
     )

@@ -1,11 +1,12 @@
 """Facts about the stored objects, worked out from their JSON with no help from the planners."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from ...model import Ref, Settings
 from ...model.ray import keys
 from ...sim import World, ray
+from ...sim.ray.gateway import HTTP_ROUTE, weights_of
 from ...sim.trees import (
     EMPTY,
     Tree,
@@ -21,6 +22,8 @@ from ...sim.trees import (
 )
 
 REDIS_FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer"
+
+INCREMENTAL = "NewClusterWithIncrementalUpgrade"
 
 
 def settings(world: World) -> Settings:
@@ -191,9 +194,25 @@ def selects(service: Tree, pod: Tree) -> bool:
     return bool(selector) and all(label(pod, key) == value for key, value in selector.items())
 
 
+def is_incremental(service: Tree) -> bool:
+    return bool(dig(service, "spec", "upgradeStrategy", "type") == INCREMENTAL)
+
+
+def route_of(service: Tree) -> Ref:
+    return Ref(HTTP_ROUTE, ref_of(service).namespace, f"{name_of(service)}-httproute")
+
+
+def traffic(world: World, service: Tree) -> Mapping[str, int]:
+    """The percentage of a RayService's traffic that each cluster is to get, the active one first."""
+    if is_incremental(service):
+        return weights_of(world.objects.get(route_of(service)))
+    fronts = filter(None, map(ray.served_cluster, owned(world, uid_of(service), "Service")))
+    return dict.fromkeys(list(fronts)[:1], 100)
+
+
 def selected(world: World, service: Tree) -> str:
-    """The cluster that gets a RayService's traffic."""
-    return next(filter(None, map(ray.served_cluster, owned(world, uid_of(service), "Service"))), "")
+    """A RayService's active cluster."""
+    return next(iter(traffic(world, service)), "")
 
 
 def wants_serve_service(cluster: Tree) -> bool:
