@@ -233,6 +233,10 @@ def _stored_split(service: RayService, sides: Sides) -> Split:
     return Split.of(shares, stored.last_traffic_migrated_time)
 
 
+def _is_incremental(service: RayService) -> bool:
+    return service.spec.incremental
+
+
 def _gateway_name(service: RayService) -> list[str]:
     return [gateway.name_of(GATEWAY, service)] if service.spec.incremental else []
 
@@ -250,6 +254,7 @@ INCREMENTAL_UPGRADES = Feature(
     name="incremental upgrades",
     of=RAY_SERVICE,
     enabled=gateway.gate_is_on,
+    applies=_is_incremental,
     owns=gateway.KINDS,
     reads=[
         Reads(GATEWAY, _gateway_name),

@@ -52,7 +52,8 @@ def plan_suspension(draft: Draft[RayService]) -> bool:
         case ServiceCondition.SUSPENDED, True:
             if _emptied(draft):  # a cluster that was on its way may still turn up
                 record_configs(draft, ())
-            return True
+            reason = "it stays suspended under the edited spec"
+            conditions.set(ServiceCondition.SUSPENDED, True, conditions.reason(ServiceCondition.SUSPENDED))
         case _:
             reason = "resume"
             conditions.set(ServiceCondition.SUSPENDED, False, ServiceReason.RESUMED)

@@ -42,7 +42,8 @@ def _faults(world: World, obj: Tree, owner: Tree) -> Iterator[str]:
         case "RayCluster", _:
             for name, group in _all_groups(cluster_spec(owner)).items():
                 made = _all_groups(obj["spec"]).get(name, EMPTY)
-                fields = {key: group[key] for key in ("replicas", "numOfHosts") if group.get(key)}
+                sizes = "numOfHosts", *["replicas"] * (not truth.is_incremental(owner))
+                fields = {key: group[key] for key in sizes if group.get(key)}
                 wanted = {**fields, "template": {"spec": _asked_of(group["template"])}}
                 yield from (f"group {name}'s {path}" for path in _lacking(wanted, made))
         case "RayJob", "RayCronJob":

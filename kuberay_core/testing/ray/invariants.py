@@ -63,7 +63,7 @@ OF_CLUSTERS = (
         statement="A pod, cluster, submitter or call to Ray has all that the spec and settings give it.",
         judge=contents.made_as_specified,
         assumes=(_STALE_SPEC,),
-        exemptions=("anything may be added",),
+        exemptions=("anything may be added", "an incremental upgrade leaves `replicas` to the autoscaler"),
     ),
     Invariant(
         name="redis-is-cleared",
