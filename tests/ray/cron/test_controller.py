@@ -26,9 +26,7 @@ def test_without_its_gate_it_is_reported_and_not_watched():
     result = planned([cron()])
     assert (codes(result), result.actions) == (["FeatureGateOff"], ())
     assert "RayCronJob" in result.reports[0].message
-    assert {watch.kind for watch in wire.watches(settings=ON)} - {w.kind for w in wire.WATCHES} == {
-        "RayCronJob"
-    }
+    assert [watch.kind for watch in set(wire.watches(settings=ON)) - set(wire.watches())] == ["RayCronJob"]
 
 
 def test_of_several_missed_ticks_only_the_last_runs_and_takes_the_queue_labels():

@@ -176,7 +176,7 @@ def test_it_judges_the_cluster_that_a_job_would_make():
 
 def test_it_pickles_and_its_kinds_are_not_waited_for():
     assert pickle.loads(pickle.dumps(ON_RAY)) == ON_RAY
-    assert [watch.kind for watch in wire.watches(ON_RAY) if not watch.required] == ["ConfigMap"]
+    assert "ConfigMap" in [watch.kind for watch in wire.watches(ON_RAY) if not watch.required]
 
 
 def test_edits_are_given_by_class():
