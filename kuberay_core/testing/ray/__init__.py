@@ -8,6 +8,7 @@ from .._suite import Aspect, Choose, Suite
 from . import (
     cron,
     features,
+    gangs,
     incremental,
     invariants,
     manifests,
@@ -34,6 +35,7 @@ def _services(choose: Choose) -> list[Json]:
 ASPECTS: tuple[Aspect, ...] = (
     # One line for each.
     features.ASPECT,
+    gangs.ASPECT,
     incremental.ASPECT,
 )
 

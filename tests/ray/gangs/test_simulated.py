@@ -75,3 +75,8 @@ def forgets_the_head(snapshot):
 def test_a_gang_of_the_wrong_size_is_caught(planner, opening, words):
     with pytest.raises(CheckFailed, match=words):
         check_scenario(OPENINGS[opening], planner, invariants=[gangs.GANG_SIZE])
+
+
+@pytest.mark.parametrize("opening", OPENINGS)
+def test_the_planners_keep_every_invariant_under_each_scheduler(opening):
+    assert check_scenario(opening).applied["gang-size"] > 0
