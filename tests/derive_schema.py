@@ -7,8 +7,10 @@ from pathlib import Path
 
 import yaml
 
-TARGET = Path(__file__).parents[1] / "kuberay_core" / "explain" / "_ray" / "schema.json"
-SOURCE = "Derived from the CRDs of KubeRay v1.7.0 by tests/derive_schema.py. Apache License 2.0."
+TARGET = Path(__file__).parents[1] / "kuberay_core" / "explain" / "_ray" / "crds.py"
+HEADING = '''"""Derived by tests/derive_schema.py from KubeRay v1.7.0's CRDs, which are under the Apache License 2.0."""
+# ruff: noqa: E501
+'''
 KEPT = ("type", "required", "default", "enum", "pattern", "format", "minimum", "maximum")
 KEPT += ("minItems", "maxItems", "minLength", "maxLength")
 
@@ -42,7 +44,7 @@ def derived(folder):
             spec = version["schema"]["openAPIV3Schema"]["properties"]["spec"]
             roots[f"{crd['group']}/{version['name']} {crd['names']['kind']}"] = number(spec)
     listing = ",\n".join(nodes)
-    return f'{{"source": {json.dumps(SOURCE)},\n"specs": {json.dumps(roots)},\n"nodes": [\n{listing}\n]}}\n'
+    return f'{HEADING}\nSCHEMA = r"""{{"specs": {json.dumps(roots)},\n"nodes": [\n{listing}\n]}}"""\n'
 
 
 if __name__ == "__main__":

@@ -1,14 +1,26 @@
 """Whether a manifest will work, what applying it will do, and why a resource is as it is."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ._changes import Change, Effect, Part
+from ._streams import current, latest_time
+from ._validate import validate
+
 if TYPE_CHECKING:
-    from ._changes import Change, Effect, Part
     from ._diagnose import Diagnosis, Explanation, diagnose
     from ._diff import diff
-    from ._streams import current, latest_time
-    from ._validate import validate
+else:
+
+    def __getattr__(name):
+        """These are imported when they are first used, so that `lint` starts quickly."""
+        if name == "diff":
+            from . import _diff as home
+        elif name in __all__:
+            from . import _diagnose as home
+        else:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(home, name)
+
 
 __all__ = [
     "Change",
@@ -22,19 +34,3 @@ __all__ = [
     "latest_time",
     "validate",
 ]
-# Each is imported when it is first used, so that `lint` starts quickly.
-_HOMES = {
-    "_changes": ("Change", "Effect", "Part"),
-    "_diagnose": ("Diagnosis", "Explanation", "diagnose"),
-    "_diff": ("diff",),
-    "_streams": ("current", "latest_time"),
-    "_validate": ("validate",),
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        for module, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"{__name__}.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

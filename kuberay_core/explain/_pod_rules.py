@@ -6,6 +6,7 @@ versions of Kubernetes differ, the most lenient is followed.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from ipaddress import ip_address
 from typing import Any
 
 from .._codec.fields import Fields
@@ -33,6 +34,7 @@ _FIELD_PATH = re.compile(
     r"|spec\.(nodeName|serviceAccountName|host)|status\.(hostIP|podIP)s?"
 )
 _OWN_RESOURCE = re.compile(r"cpu|memory|ephemeral-storage|hugepages-.*")
+_OWN_AMOUNT = re.compile(rf"(limits|requests)\.({_OWN_RESOURCE.pattern})")
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc", "sleep")
 
 
@@ -79,6 +81,13 @@ _mode = _such_that(lambda mode: 0 <= mode <= 0o777, "must be at most 0777, which
 
 def _port(port: int | str) -> Iterable[Problem]:
     return _port_name(port) if isinstance(port, str) else _within(1, 65535)(port)
+
+
+def _is_address(given: str) -> bool:
+    try:
+        return bool(ip_address(given))
+    except ValueError:
+        return False
 
 
 def _repeats(entries: Iterable[tuple[str, object]], noun: str) -> Iterator[Problem]:
@@ -200,6 +209,7 @@ def _toleration(toleration: Fields) -> Iterator[Problem]:
 
 
 def _expression(expression: Fields) -> Iterator[Problem]:
+    yield from _needs("key", "operator")(expression)
     operator, count = text(expression, "operator"), len(items(expression, "values"))
     if operator in ("In", "NotIn") and not count:
         yield Code.BAD_POD.at("values", f"is required for {operator}")
@@ -213,7 +223,17 @@ _RULES: dict[str, Rule] = {
     ".metadata": lambda metadata: tags(metadata, Code.BAD_NAME),
     ".spec": _spec,
     "spec.containers": _container,
-    "spec.volumes": _such_that(lambda volume: len(volume) <= 2, "has more than one source"),
+    "spec.volumes": _all(_needs("name"), _such_that(lambda one: len(one) <= 2, "has more than one source")),
+    "spec.hostAliases": _such_that(lambda alias: _is_address(text(alias, "ip")), "needs an IP address as ip"),
+    "spec.schedulingGates": _needs("name"),
+    "spec.topologySpreadConstraints": _needs("topologyKey", "whenUnsatisfiable"),
+    "hostAliases.hostnames": _subdomain,
+    "matchExpressions.values": _such_that(syntax.is_label_value, LABEL_VALUE, Code.BAD_NAME),
+    "resourceFieldRef.resource": _such_that(_OWN_AMOUNT.fullmatch, "must be such as limits.cpu"),
+    "valueFrom.resourceFieldRef": _needs("resource"),
+    "volumes.nfs": _needs("server", "path"),
+    "hostPath.path": _such_that(lambda path: ".." not in path.split("/"), "must have no .."),
+    "securityContext.seccompProfile": _needs("type"),
     "spec.nodeSelector": labels,
     "spec.tolerations": _toleration,
     "spec.restartPolicy": _one_of("Always", "OnFailure", "Never"),
@@ -280,6 +300,8 @@ _RULES: dict[str, Rule] = {
             ("securityContext", "runAsUser runAsGroup fsGroup", _within(0)),
             ("volumeMounts", "subPath subPathExpr", _relative),
             ("items", "path", _relative),
+            ("configMap secret", "items", _needs("key", "path")),
+            ("podAffinityTerm required", "topologyKey", _label_key),
             ("configMap secret projected downwardAPI items", "defaultMode mode", _mode),
         )
         for holder in holders.split()

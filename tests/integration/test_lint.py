@@ -71,9 +71,8 @@ def compare(api: Api, namespace: str, cases: list) -> Counter:
         if verdict in ours:
             agreed[verdict] += 1
         else:
-            disagreements.append(
-                f"{words[-110:]}: the server refuses {verdict} {message[:250]}; lint says {[*map(str, errors)]}"
-            )
+            said = f"the server refuses {verdict} {message[:250]}; lint says {[*map(str, errors)]}"
+            disagreements.append(f"{words[-110:]}: {said}")
     assert not disagreements, f"{len(disagreements)} of {len(cases)}:\n" + "\n".join(disagreements)
     return agreed
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import cache
-from pathlib import Path
 
 import attrs
 
@@ -23,6 +22,7 @@ from .._loose import at, items, mapping, nearest
 from .._pod_rules import pod_problems
 from .._schema import Schema
 from .advice import advice, groups
+from .crds import SCHEMA
 
 AnyRoot = Root | RayCronJob
 
@@ -43,7 +43,7 @@ _OPERATORS_VOLUMES = ("shared-mem", "ray-logs", "ray-token", "ray-tls")
 
 @cache
 def _schemas() -> dict[str, Schema]:
-    data = json.loads(Path(__file__).with_name("schema.json").read_bytes())
+    data = json.loads(SCHEMA)
     nodes, text = data["nodes"], len(data["nodes"])
     nodes += [*_IDLING, {"type": "object", "fields": {"policy": text, "timeoutSeconds": text + 2}}]
     for node in nodes:

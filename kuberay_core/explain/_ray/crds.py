@@ -1,5 +1,7 @@
-{"source": "Derived from the CRDs of KubeRay v1.7.0 by tests/derive_schema.py. Apache License 2.0.",
-"specs": {"ray.io/v1 RayCluster": 212, "ray.io/v1alpha1 RayCluster": 217, "ray.io/v1 RayCronJob": 233, "ray.io/v1 RayJob": 231, "ray.io/v1alpha1 RayJob": 234, "ray.io/v1 RayService": 239, "ray.io/v1alpha1 RayService": 240},
+"""Derived by tests/derive_schema.py from KubeRay v1.7.0's CRDs, which are under the Apache License 2.0."""
+# ruff: noqa: E501
+
+SCHEMA = r"""{"specs": {"ray.io/v1 RayCluster": 212, "ray.io/v1alpha1 RayCluster": 217, "ray.io/v1 RayCronJob": 233, "ray.io/v1 RayJob": 231, "ray.io/v1alpha1 RayJob": 234, "ray.io/v1 RayService": 239, "ray.io/v1alpha1 RayService": 240},
 "nodes": [
 {"type":"boolean"},
 {"type":"string","enum":["disabled","token"]},
@@ -242,4 +244,4 @@
 {"type":"object","fields":{"clusterUpgradeOptions":237,"type":2}},
 {"type":"object","required":["rayClusterConfig"],"fields":{"deploymentUnhealthySecondThreshold":18,"excludeHeadPodFromServeSvc":0,"managedBy":188,"rayClusterConfig":212,"rayClusterDeletionDelaySeconds":235,"serveConfigV2":2,"serveService":62,"serviceUnhealthySecondThreshold":18,"suspend":0,"upgradeStrategy":238}},
 {"type":"object","fields":{"deploymentUnhealthySecondThreshold":18,"rayClusterConfig":217,"serveConfigV2":2,"serveService":62,"serviceUnhealthySecondThreshold":18}}
-]}
+]}"""
