@@ -1,0 +1,55 @@
+from kuberay_core.sim import Queue
+from kuberay_core.sim import events as e
+
+from ..test_world import cluster, play, started, states
+from .support import GPU, run, starts, submit
+
+
+def queued(*jobs, **queue):
+    return run(*jobs, queues=[Queue(name="q", quota={GPU: 16}, **queue)])
+
+
+def job(at, name, workers=1, **fields):
+    return submit(at, name, workers, queue="q", **fields)
+
+
+def test_a_job_has_no_pod_until_its_pod_sets_fit():
+    trace = queued(job(0, "a", 2), job(1, "b"))
+    ended = trace.summary.jobs[0].ended
+    assert min(span.since for span in trace.spans if span.kind == "Pod" and span.name.startswith("b")) >= ended
+    assert starts(trace) == {"a": 15, "b": 130}
+
+
+def test_a_small_job_overtakes_one_that_does_not_fit_unless_the_queue_is_strict():
+    jobs = job(0, "a"), job(1, "large", 2), job(2, "small")
+    assert list(starts(queued(*jobs))) == ["a", "small", "large"]
+    assert list(starts(queued(*jobs, strict=True))) == ["a", "large", "small"]
+
+
+def runs(trace):
+    return [line.text.split()[-1].split("-")[0] for line in trace.lines if "starts the entrypoint" in line.text]
+
+
+def test_an_evicted_job_is_admitted_again_and_starts_afresh():
+    trace = queued(job(0, "a", 2), (50, e.EvictWorkload(name="a")))
+    assert (runs(trace), trace.summary.jobs[0].state) == (["a", "a"], "complete")
+
+
+def test_a_queue_that_preempts_evicts_only_what_it_must():
+    jobs = job(0, "old"), job(1, "new"), job(30, "urgent", priority=5)
+    assert runs(queued(*jobs, preempts=True)) == ["old", "new", "urgent", "new"]
+    assert runs(queued(*jobs)) == ["old", "new", "urgent"]
+
+
+def test_a_job_over_the_whole_quota_is_told_so():
+    (blocked,) = queued(job(0, "a", 3)).summary.blocked
+    assert (blocked.never_fits, blocked.why) == (True, f"it asks for 24 of {GPU}, and the quota of queue q is 16")
+
+
+def test_an_elastic_cluster_keeps_its_grant_while_its_growth_waits():
+    manifest = cluster()
+    manifest["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "q"}
+    manifest["metadata"]["annotations"] = {"kueue.x-k8s.io/elastic-job": "true"}
+    world = play(started(manifest, queues=[Queue(name="q", quota={"pods": 4})]), e.Scale(replicas=4), 30)
+    assert states(world) == ["gated"] * 2 + ["ready"] * 3
+    assert states(play(world, e.Scale(replicas=3), 30)) == ["ready"] * 4
