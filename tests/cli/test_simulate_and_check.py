@@ -2,7 +2,8 @@ import pytest
 
 from .conftest import ROOT
 
-BUNDLED = ["deletion-delay", "long-grace-period", "min-replicas", "sidecar-failure", "stuck-terminating"]
+BUNDLED = ["autoscaling-day", "deletion-delay", "gang-deadlock", "long-grace-period", "min-replicas"]
+BUNDLED += ["sidecar-failure", "stuck-gpus", "stuck-terminating"]
 
 
 def test_the_default_is_the_stuck_pod_and_the_list_names_all(cli):

@@ -27,7 +27,9 @@ def _with(scenario: Scenario, root: Json, *timed: tuple[float, e.Event], **envir
     )
 
 
-def _on_nodes(scenario: Scenario, nodes: int, pods: int, *timed: tuple[float, e.Event], **others: Any) -> Scenario:
+def _on_nodes(
+    scenario: Scenario, nodes: int, pods: int, *timed: tuple[float, e.Event], **others: Any
+) -> Scenario:
     pool = NodePool(name="node", nodes=nodes, resources={**_AMPLE, "pods": pods})
     return _with(scenario, scenario.objects[0].thaw(), *timed, pools=[pool], placement="pack", **others)
 
@@ -73,7 +75,9 @@ def _openings() -> Iterator[Scenario]:
     def alone(root: Json) -> Scenario:
         return Scenario(objects=[root], environment=ENVIRONMENT)
 
-    yield _on_nodes(alone(plain_cluster()), 2, 110, (30, e.LoseNode(node="node-0")), (31, e.Scale(replicas=3)))
+    yield _on_nodes(
+        alone(plain_cluster()), 2, 110, (30, e.LoseNode(node="node-0")), (31, e.Scale(replicas=3))
+    )
     yield _on_nodes(alone(plain_cluster()), 1, 3, (30, e.Scale(replicas=4)), (60, e.Scale(replicas=1)))
     yield _queued(alone(plain_job()), 30)
     demanded = _under_demand(alone(plain_cluster()), (20, 2), (60, 3))
@@ -92,7 +96,9 @@ def _holds_up_the_autoscaler(world: World, root: Tree) -> Iterator[str]:
     """It writes nothing more until each pod that it has named is being deleted."""
     if ref_of(root) in world.state(ray.SCALING).scalers and not terminating(root):
         groups = truth.groups(root["spec"]).values()
-        named = {name for group in groups for name in dig(group, "scaleStrategy", "workersToDelete", default=())}
+        named = {
+            name for group in groups for name in dig(group, "scaleStrategy", "workersToDelete", default=())
+        }
         for pod in truth.pods_of(world, root):
             if name_of(pod) in named and not terminating(pod):
                 yield f"its autoscaler waits for pod {name_of(pod)} to be deleted"

@@ -20,7 +20,12 @@ def node(name, labels=None, spec=None, ready="True", **allocatable):
 def pod(name, cpu=1, metadata=None, **spec):
     container = {"name": "c", "image": "i", "resources": {"requests": {"cpu": cpu}}}
     metadata = {"name": name, **(metadata or {})}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container], **spec}}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": {"containers": [container], **spec},
+    }
 
 
 def settled(*objects, **environment):
@@ -43,7 +48,9 @@ def gpu_nodes(count, **pool):
 
 def submit(at, name, workers=1, length=100, **job):
     fields = {"gpus": 8, **job}
-    return timedelta(seconds=at), e.Submit(name=name, workers=workers, length=timedelta(seconds=length), **fields)
+    return timedelta(seconds=at), e.Submit(
+        name=name, workers=workers, length=timedelta(seconds=length), **fields
+    )
 
 
 def run(*events, until=None, **environment):

@@ -10,7 +10,9 @@ from ..test_world import play, states
 
 
 def group(name="g", replicas=0, cpus="1", **fields):
-    return worker_group(name, replicas, rayStartParams={"num-cpus": cpus, **fields.pop("params", {})}, **fields)
+    return worker_group(
+        name, replicas, rayStartParams={"num-cpus": cpus, **fields.pop("params", {})}, **fields
+    )
 
 
 def started(*groups, **options):
@@ -95,13 +97,17 @@ def test_a_running_node_of_a_removed_group_fails_each_loop_until_its_pod_is_term
     world = play(busy(1, group("a"), group("b", params={"num-gpus": "1"})), e.RefuseRequests(verb="delete"))
     rest = world.list("RayCluster")[0]["spec"]["workerGroupSpecs"][1:]
     world = world.apply(e.Edit(patch={"spec": {"workerGroupSpecs": rest}}))
-    assert "fails in every loop: group a runs, and is not in the spec" in [x.note for x in play(world, 9).effects]
+    assert "fails in every loop: group a runs, and is not in the spec" in [
+        x.note for x in play(world, 9).effects
+    ]
     ((at, size),) = patches(world, 900)
     assert (at > 60, size) == (True, (1, 0))
 
 
 def test_work_without_gpus_avoids_a_gpu_group_and_takes_the_fullest_node():
-    world = started(group("gpu", params={"num-gpus": "1"}), group("large", cpus="16"), group("small", cpus="2"))
+    world = started(
+        group("gpu", params={"num-gpus": "1"}), group("large", cpus="16"), group("small", cpus="2")
+    )
     assert patches(world.apply(e.Demand(tasks=2)), 60) == [(5, (0, 0), (0, 0), (1, 0))]
     assert patches(world.apply(e.Demand(tasks=1, resources={"GPU": 1})), 60) == [(5, (1, 0), (0, 0), (0, 0))]
     assert patches(world.apply(e.Demand(tasks=1, resources={"CPU": 17})), 60) == []

@@ -16,7 +16,9 @@ def job(at, name, workers=1, **fields):
 def test_a_job_has_no_pod_until_its_pod_sets_fit():
     trace = queued(job(0, "a", 2), job(1, "b"))
     ended = trace.summary.jobs[0].ended
-    assert min(span.since for span in trace.spans if span.kind == "Pod" and span.name.startswith("b")) >= ended
+    assert (
+        min(span.since for span in trace.spans if span.kind == "Pod" and span.name.startswith("b")) >= ended
+    )
     assert starts(trace) == {"a": 15, "b": 130}
 
 
@@ -27,7 +29,9 @@ def test_a_small_job_overtakes_one_that_does_not_fit_unless_the_queue_is_strict(
 
 
 def runs(trace):
-    return [line.text.split()[-1].split("-")[0] for line in trace.lines if "starts the entrypoint" in line.text]
+    return [
+        line.text.split()[-1].split("-")[0] for line in trace.lines if "starts the entrypoint" in line.text
+    ]
 
 
 def test_an_evicted_job_is_admitted_again_and_starts_afresh():
@@ -43,7 +47,10 @@ def test_a_queue_that_preempts_evicts_only_what_it_must():
 
 def test_a_job_over_the_whole_quota_is_told_so():
     (blocked,) = queued(job(0, "a", 3)).summary.blocked
-    assert (blocked.never_fits, blocked.why) == (True, f"it asks for 24 of {GPU}, and the quota of queue q is 16")
+    assert (blocked.never_fits, blocked.why) == (
+        True,
+        f"it asks for 24 of {GPU}, and the quota of queue q is 16",
+    )
 
 
 def test_an_elastic_cluster_keeps_its_grant_while_its_growth_waits():

@@ -32,11 +32,15 @@ MINUTE = timedelta(minutes=1)
 
 
 def test_waits_are_those_of_a_queue_with_two_servers():
-    """Job by job, against the recursion of Kiefer and Wolfowitz. The benchmarks hold the mean to Erlang's formula."""
-    stream = e.Arrivals(jobs=25, over=400 * MINUTE, length=30 * MINUTE, lengths="exponential", workers=2, gpus=8)
+    """Job by job, by Kiefer and Wolfowitz's recursion. The benchmarks hold the mean to Erlang's formula."""
+    stream = e.Arrivals(
+        jobs=25, over=400 * MINUTE, length=30 * MINUTE, lengths="exponential", workers=2, gpus=8
+    )
     world = World.start(environment=Environment(pools=gpu_nodes(4), scheduler="gang")).apply(stream)
     jobs = play(world, 86400).list("RayJob")
-    lengths = {j["metadata"]["name"]: float(j["metadata"]["annotations"]["kuberay-core/sim-run"][:-1]) for j in jobs}
+    lengths = {
+        j["metadata"]["name"]: float(j["metadata"]["annotations"]["kuberay-core/sim-run"][:-1]) for j in jobs
+    }
     summary = run((0, stream), pools=gpu_nodes(4), scheduler="gang").summary
     free, expected = [0.0, 0.0], []
     for record in summary.jobs:
@@ -60,7 +64,7 @@ def test_the_summary_adds_up():
     gpus, waits = summary.of(GPU), summary.waits
     assert (gpus.offered_hours, gpus.used_hours, gpus.idle_hours) == pytest.approx((16, 8, 8), abs=0.01)
     assert (summary.node_hours, gpus.utilisation) == pytest.approx((2, 0.5), abs=0.001)
-    assert (gpus.used[30], gpus.used[90], summary.waiting[15], summary.waiting[45]) == (8, 0, 1, 0)
+    assert (gpus.used[15], gpus.used[90], summary.waiting[15], summary.waiting[45]) == (8, 0, 1, 0)
     figures = [each.total_seconds() for each in (waits.mean, waits.median, waits.p95, waits.worst)]
     assert figures == pytest.approx([915, 915, 1815, 1815], abs=1)
 
@@ -110,8 +114,16 @@ def full():
     scaled["spec"]["headGroupSpec"]["rayStartParams"] = {"num-cpus": "0"}
     repels = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "z"}]}}
     return Scenario(
-        objects=[scaled, node("a", spec={"taints": [{"key": "k", "effect": "NoSchedule"}]}), pod("p", affinity=repels)],
-        events=[(timedelta(0), stream), (timedelta(seconds=6), e.Demand(name="demo", tasks=2)), submit(7, "one")],
+        objects=[
+            scaled,
+            node("a", spec={"taints": [{"key": "k", "effect": "NoSchedule"}]}),
+            pod("p", affinity=repels),
+        ],
+        events=[
+            (timedelta(0), stream),
+            (timedelta(seconds=6), e.Demand(name="demo", tasks=2)),
+            submit(7, "one"),
+        ],
         environment=Environment(
             pools=gpu_nodes(1, max_nodes=2),
             queues=[Queue(name="q", quota={GPU: 8})],
@@ -139,9 +151,15 @@ def test_a_damaged_scenario_of_capacity_runs_or_is_refused():
     [
         ({"environment": {"pools": [{"name": "a", "node": 2}]}}, "environment.pools[0].node: is not a field"),
         ({"environment": {"pools": [{"name": "a", "nodes": 10**6}]}}, "nodes: expected from 0 to 20,000"),
-        ({"environment": {"queues": [{"name": "a", "quota": {"cpu": "x"}}]}}, "quota.cpu: expected a quantity"),
+        (
+            {"environment": {"queues": [{"name": "a", "quota": {"cpu": "x"}}]}},
+            "quota.cpu: expected a quantity",
+        ),
         ({"objects": [node("a", cpu="lots")]}, "status.allocatable.cpu: expected a quantity"),
-        ({"objects": [pod("p", metadata={"annotations": {"kuberay-core/sim-run": "soon"}})]}, "sim-run: expected"),
+        (
+            {"objects": [pod("p", metadata={"annotations": {"kuberay-core/sim-run": "soon"}})]},
+            "sim-run: expected",
+        ),
     ],
 )
 def test_a_bad_field_is_named(fields, message):
@@ -165,7 +183,9 @@ def test_the_histories_catch_a_planner_that_waits_for_a_stuck_pod():
     def waits(snapshot):
         result = plan(snapshot)
         stuck = any(each.terminating for each in snapshot.objects.pods("default", "demo"))
-        return evolve(result, actions=[a for a in result.actions if not stuck or type(a).__name__ != "CreatePod"])
+        return evolve(
+            result, actions=[a for a in result.actions if not stuck or type(a).__name__ != "CreatePod"]
+        )
 
     *_, under_demand = capacity.ASPECT.openings()
     check_scenario(under_demand)
