@@ -82,7 +82,7 @@ def vary(choose: Choose, scenario: Scenario) -> Scenario:
         events += _trouble_with(choose, CLAIM)
         events += [e.Edit(patch={"spec": _stored(choose(["Retain", "DeleteWithCluster"]))})] * editable
     spec |= choose([{}, _COLLECTED])
-    routed = False
+    routed = choose([False, False, True])
     if routed:
         spec["headGroupSpec"]["enableIngress"] = True
         events += _trouble_with(choose, "Route")
@@ -200,8 +200,6 @@ def shortfalls(world: World, root: Tree) -> Iterator[str]:
         policies = owned(world, uid_of(root), "NetworkPolicy")
         bare = (pod for pod in pods if not any(_selects(policy, pod) for policy in policies))
         yield from (f"no NetworkPolicy selects pod {name_of(pod)}" for pod in bare)
-    if dig(root, "spec", "headGroupSpec", "enableIngress") and world.snapshot.settings.openshift:
-        yield from () if owned(world, uid_of(root), "Route") else ["it has no Route"]
 
 
 def excuses(world: World, root: Tree) -> bool:

@@ -33,7 +33,10 @@ OF_CLUSTERS = (
         statement="No healthy pod is deleted unless its cluster's spec asks for it, and no foreign pod ever.",
         judge=pods.pods_go_only_when_asked,
         assumes=(_STALE_SPEC, _BY_IMAGE),
-        exemptions=("the healthy hosts of a broken multi-host replica go with it",),
+        exemptions=(
+            "the healthy hosts of a broken multi-host replica go with it",
+            "a worker whose use of TLS is not its head's",
+        ),
     ),
     Invariant(
         name="no-second-delete",

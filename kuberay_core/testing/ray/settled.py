@@ -101,11 +101,12 @@ def _companion_shortfalls(world: World, cluster: Tree, heads: list[Tree]) -> Ite
     serves = [service for service in services if name_of(service) == f"{name_of(cluster)}-serve-svc"]
     if truth.wants_serve_service(cluster) and not serves:
         yield "it has no serve Service"
-    ingresses = usable("Ingress")
+    entrance = "Route" if truth.settings(world).openshift else "Ingress"
+    ingresses = usable("Route.route.openshift.io" if entrance == "Route" else entrance)
     if head_group.get("enableIngress") and not ingresses:
-        yield "it has no Ingress"
+        yield f"it has no {entrance}"
     if not head_group.get("enableIngress") and any(map(truth.is_ours, ingresses)):
-        yield "its Ingress is turned off, and is not deleted"
+        yield f"its {entrance} is turned off, and is not deleted"
     needed = ["Secret"] if spec.get("authOptions") == {"mode": "token"} else []
     if spec.get("enableInTreeAutoscaling"):
         needed += ["ServiceAccount", "Role", "RoleBinding"]
