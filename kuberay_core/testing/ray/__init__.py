@@ -6,6 +6,7 @@ from ...model._frozen import Json
 from ...ray.kinds import RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
 from .._suite import Aspect, Choose, Suite
 from . import (
+    capacity,
     cron,
     features,
     gangs,
@@ -35,6 +36,7 @@ def _services(choose: Choose) -> list[Json]:
 ASPECTS: tuple[Aspect, ...] = (
     # One line for each.
     features.ASPECT,
+    capacity.ASPECT,
     gangs.ASPECT,
     incremental.ASPECT,
 )
