@@ -1,11 +1,10 @@
-"""KubeRay's samples, all at once, each file in a namespace of its own."""
+"""KubeRay's samples that need no gate, all at once, each file in a namespace of its own."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from kuberay_core import load, plan
+from tests.samples import gates_of, is_up
 
 from .api import Api, Json, dig, holds, path_of
 from .control_plane import documents
@@ -18,22 +17,19 @@ from .resources import cluster_spec, resource
 ROOTS = ("RayCluster", "RayJob", "RayService")
 
 
-def is_supported(sample: Json) -> bool:
-    reports = plan(load([sample], now=datetime.now(UTC))).reports
-    return all(report.level != "unsupported" for report in reports)
-
-
 def apply_samples(api: Api, folder: Path, prefix: str) -> list[Json]:
     """Returns the roots as the server stored them."""
     roots = []
     for number, path in enumerate(sorted(folder.glob("*.yaml"))):
+        if gates_of(path) or "incremental" in path.name:  # see test_gated_samples.py
+            continue
         namespace = f"{prefix}-{number}"
         api.create({"kind": "Namespace", "metadata": {"name": namespace}})
         for obj in documents(path):
             obj["metadata"]["namespace"] = namespace
             if obj["kind"] in ("ServiceAccount", "Secret"):
                 api.create(obj)
-            elif obj["kind"] in ROOTS and is_supported(obj):
+            elif obj["kind"] in ROOTS:
                 roots.append(api.create(obj))
                 if selector := obj["spec"].get("clusterSelector"):
                     existing = resource("RayCluster", selector["ray.io/cluster"], cluster_spec())
@@ -47,14 +43,6 @@ def all_roots(api: Api) -> list[Json]:
 
 def name_of(root: Json) -> str:
     return f"{root['kind']} {root['metadata']['namespace']}/{root['metadata']['name']}"
-
-
-def is_up(root: Json) -> bool:
-    if root["kind"] == "RayJob":
-        interactive = root["spec"]["submissionMode"] == "InteractiveMode"
-        state = dig(root, "status.jobDeploymentStatus"), dig(root, "status.jobStatus")
-        return state == (("Waiting", None) if interactive else ("Running", "RUNNING"))
-    return holds(root, "Ready") if root["kind"] == "RayService" else dig(root, "status.state") == "ready"
 
 
 def test_every_sample_comes_up_then_gets_no_writes_then_goes(
@@ -105,7 +93,7 @@ def test_every_sample_comes_up_then_gets_no_writes_then_goes(
 
     dashboard.job_reply = "job-get-running"
     samples = apply_samples(api, shared / "kuberay" / "samples", namespace)
-    assert len(samples) >= 75, "few samples use a feature that the library does not support"
+    assert len(samples) >= 75, "few samples need a gate"
     await_none(lambda root: not is_up(root), "every sample to come up", listen)
     assert {path_of(root) for root in samples} <= {path_of(root) for root in all_roots(api)}
     assert controller.refusals() == []

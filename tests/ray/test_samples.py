@@ -1,64 +1,48 @@
 """KubeRay's own samples and CRD schemas."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import pytest
-import yaml
 
-from kuberay_core import Create, CreatePod, Plan, WriteStatus, plan, pod_sets
+from kuberay_core import KUBERAY, Settings, plan, pod_sets
 from kuberay_core._codec.spelling import misspellings
 from kuberay_core.model import ClusterSpec, JobSpec, RayServiceSpec
+from kuberay_core.sim import Environment, World
+from tests import builders as b
 from tests.builders import Json
-from tests.support import Api, of_type, snapshot
+from tests.samples import documents, gates_of, is_up, sample_files, scheduler_of, selected_clusters
+from tests.support import snapshot
+
+ENDLESS_JOBS = Environment(job_run=timedelta(days=1))
 
 
-def documents(path: Path) -> list[Json]:
-    return [document for document in yaml.load_all(path.read_bytes(), yaml.CSafeLoader) if document]
-
-
-def complaints(result: Plan) -> list[str]:
-    return [f"{r.root}: {r}" for r in result.reports if r.level == "invalid" or r.code == "MisspeltField"]
-
-
-def test_every_sample_gives_a_plan_or_names_what_is_not_supported(shared: Path) -> None:
-    """A job or service is followed to the cluster that it creates, and that to its head pod."""
-    paths, planned, unsupported = sorted((shared / "kuberay" / "samples").glob("*.yaml")), set(), set()
-    for path in paths:
+def test_every_sample_comes_up_in_the_simulator(shared: Path) -> None:
+    down, kinds = [], set()
+    for path in sample_files(shared):
         objects = documents(path)
-        loaded = snapshot(objects)
+        settings = Settings(
+            feature_gates=dict.fromkeys(gates_of(path), True), batch_scheduler=scheduler_of(path)
+        )
+        loaded = snapshot(objects, settings=settings)
         assert len(pod_sets(loaded)) == len(loaded.roots)
-        for root in loaded.roots:
-            result = plan(loaded.only(root))
-            assert complaints(result) == [], path.name
-            if reports := [report for report in result.reports if report.level == "unsupported"]:
-                assert not result.actions
-                assert all(
-                    report.path and report.code in ("Unsupported", "FeatureGateOff") for report in reports
-                )
-                unsupported.add(root.kind)
-                continue
-            assert of_type(result, WriteStatus), path.name
-            planned.add(root.kind)
-            if root.kind != "RayCluster":
-                (owner,) = [obj for obj in objects if snapshot([obj]).roots == [root]]
-                if not (cluster := cluster_of(owner, root.name)):
-                    assert owner["spec"].get("clusterSelector") or owner["spec"].get("suspend"), path.name
-                    continue
-                result = plan(
-                    snapshot([*(obj for obj in objects if not obj["kind"].startswith("Ray")), cluster])
-                )
-                assert complaints(result) == [], path.name
-            assert of_type(result, CreatePod) or result.reports, path.name
-    assert planned == {"RayCluster", "RayJob", "RayService"}
-    assert "RayCluster" in unsupported
-
-
-def cluster_of(owner: Json, name: str) -> Json | None:
-    api = Api([owner | {"metadata": owner["metadata"] | {"name": name, "resourceVersion": "1"}}])
-    api.run()
-    return next((action.manifest.thaw() for action in of_type(api.run(1).plan, Create)), None)
+        faults = [
+            r for r in plan(loaded).reports if r.level in ("invalid", "unsupported") or "Misspelt" in r.code
+        ]
+        assert faults == [], path.name
+        for name in selected_clusters(objects):
+            objects.append(b.ray_cluster(name=name, meta={"namespace": "default"}))
+        world = World.start(objects, settings=settings, environment=ENDLESS_JOBS)
+        if settings.feature_gates["RayCronJob"]:
+            while not world.list("RayJob"):
+                world = world.step()
+        world = world.advance(world.now + timedelta(seconds=50))
+        roots = [root for kind in KUBERAY.by_root for root in world.list(kind)]
+        down += [f"{path.name}: {root['kind']} {root.get('status')}" for root in roots if not is_up(root)]
+        kinds |= {root["kind"] for root in roots}
+    assert (down, kinds) == ([], set(KUBERAY.by_root))
 
 
 def every_field(schema: Json) -> Any:
