@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 TARGET = Path(__file__).parents[1] / "kuberay_core" / "explain" / "_ray" / "crds.py"
-HEADING = '''"""Derived by tests/derive_schema.py from KubeRay v1.7.0's CRDs, which are under the Apache License 2.0."""
+HEADING = '''"""Derived by tests/derive_schema.py from KubeRay v1.7.0's CRDs (Apache License 2.0)."""
 # ruff: noqa: E501
 '''
 KEPT = ("type", "required", "default", "enum", "pattern", "format", "minimum", "maximum")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kuberay_core.explain._codes import Code
 from kuberay_core.testing import INVARIANTS, SUITES
 
 INTRODUCTION = """# The invariants
@@ -38,7 +39,16 @@ def invariants():
     return page
 
 
-PAGES_FROM_CODE = {"invariants.md": invariants}
+def checking():
+    """Its prose is written, and the table at its end generated."""
+    page = (Path(__file__).parents[1] / "docs" / "checking.md").read_text(encoding="utf-8")
+    heading = "| Code | Level | When it shows | What it is |\n|---|---|---|---|\n"
+    page = page.partition(heading)[0] + heading
+    level = {"invalid": "error", "warning": "warning"}
+    return page + "".join(f"| `{c}` | {level[c.level]} | {c.stage} | {c.meaning} |\n" for c in Code)
+
+
+PAGES_FROM_CODE = {"invariants.md": invariants, "checking.md": checking}
 
 if __name__ == "__main__":
     for name, page in PAGES_FROM_CODE.items():

@@ -75,8 +75,8 @@ def applied(live: Fields, manifest: Fields) -> Json:
     """Three-way: what the last manifest had and this one lacks goes. A list is replaced whole."""
     last = parsed_record(text(live, "metadata", "annotations", LAST_APPLIED)) if is_applied(live) else live
     wanted = _written(manifest)
-    for field in ("labels", "annotations"):  # others add to these, and theirs stay
-        wanted["metadata"][field] = wanted["metadata"].get(field) or {}
+    # kubectl adds one annotation of its own, so it never drops them all, as it may the labels.
+    wanted["metadata"]["annotations"] = wanted["metadata"].get("annotations") or {}
     result: Json = patched(live, replacement(_written(last), wanted))
     return result
 

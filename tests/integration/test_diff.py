@@ -115,6 +115,7 @@ def test_the_effects_of_edits_to_a_service(
     trial.edit({f"{CONFIG}.{IMAGE}": "ray:next"}, "rollout", serves("ray:next"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("kubectl"), reason="kubectl is not installed")
 def test_a_manifest_is_merged_as_kubectl_merges_it(
     api: Api, plane: ControlPlane, namespace: str, tmp_path: Path

@@ -1,4 +1,4 @@
-"""Derived by tests/derive_schema.py from KubeRay v1.7.0's CRDs, which are under the Apache License 2.0."""
+"""Derived by tests/derive_schema.py from KubeRay v1.7.0's CRDs (Apache License 2.0)."""
 # ruff: noqa: E501
 
 SCHEMA = r"""{"specs": {"ray.io/v1 RayCluster": 212, "ray.io/v1alpha1 RayCluster": 217, "ray.io/v1 RayCronJob": 233, "ray.io/v1 RayJob": 231, "ray.io/v1alpha1 RayJob": 234, "ray.io/v1 RayService": 239, "ray.io/v1alpha1 RayService": 240},
