@@ -32,7 +32,7 @@ LONGEST = timedelta(days=366)
 EVENTS: dict[str, type[Event]] = {
     name: cls
     for name, cls in vars(events).items()
-    if name[0] != "_" and cls not in (Event, events.OnResource, events.OnPod, events.JobShape)
+    if name[0] != "_" and cls not in (Event, events.OnResource, events.OnPod, events.OnWatch, events.JobShape)
 }
 
 

@@ -60,10 +60,8 @@ def check_event(event: events.Event, wiring: Wiring, path: str = "") -> None:
         manifest = event.manifest.thaw()
         if "items" in manifest or not list(manifests([manifest], wiring, f"{path}manifest")):
             raise InputError(f"{path}manifest: expected one object of a kind that the simulator keeps")
-    named = (
-        isinstance(event, events.LagCache | events.RefuseRequests | events.LoseReply | events.DeleteOwned)
-        and event.kind
-    )
+    of_a_kind = events.LagCache, events.RefuseRequests, events.LoseReply, events.DeleteOwned, events.OnWatch
+    named = isinstance(event, of_a_kind) and event.kind
     if named and not (named == RAY and isinstance(event, events.LoseReply)):
         try:
             wiring.routes.named(named)

@@ -478,6 +478,71 @@ class CrashController(Event):
 
 
 @_attrs.frozen(kw_only=True)
+class OnWatch(Event):
+    """The base of the faults of the controller's watch of one kind. An empty `kind` means every kind."""
+
+    kind: str = "Pod"
+
+    @property
+    def _watch(self) -> str:
+        return f"the {self.kind} watch" if self.kind else "every watch"
+
+
+@_attrs.frozen(kw_only=True)
+class ExpireWatch(OnWatch):
+    """The watch ends with 410, so the controller lists again."""
+
+    def __str__(self) -> str:
+        return f"{self._watch} expires"
+
+
+@_attrs.frozen(kw_only=True)
+class BreakList(OnWatch):
+    """The watch expires, and the next list gives half of the objects and then fails."""
+
+    def __str__(self) -> str:
+        return f"{self._watch} expires, and the next list breaks off half way"
+
+
+@_attrs.frozen(kw_only=True)
+class SilenceWatch(OnWatch):
+    """The connection stays open and brings nothing more, until the controller gives it up."""
+
+    def __str__(self) -> str:
+        return f"{self._watch} falls silent"
+
+
+@_attrs.frozen(kw_only=True)
+class ThrottleWatch(OnWatch):
+    """The watch ends, and for a while the server answers its lists and watches with 429."""
+
+    lasting: _timedelta = _timedelta(seconds=20)
+
+    def __str__(self) -> str:
+        return f"{self._watch} is refused with 429 for {_duration(self.lasting)}"
+
+
+@_attrs.frozen(kw_only=True)
+class LoseLease(Event):
+    """For a while the controller cannot renew its Lease, and a second instance stands by."""
+
+    lasting: _timedelta = _timedelta(seconds=30)
+
+    def __str__(self) -> str:
+        return f"the controller cannot renew its Lease for {_duration(self.lasting)}"
+
+
+@_attrs.frozen(kw_only=True)
+class PauseController(Event):
+    """The controller freezes while a second instance stands by, and then wakes with its old cache."""
+
+    lasting: _timedelta = _timedelta(seconds=30)
+
+    def __str__(self) -> str:
+        return f"the controller is paused for {_duration(self.lasting)}"
+
+
+@_attrs.frozen(kw_only=True)
 class ShiftClock(Event):
     """The controller's clock jumps, backwards if `by` is negative, and is off by so much until `Heal`."""
 

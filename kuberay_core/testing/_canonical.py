@@ -16,6 +16,7 @@ from rpds import HashTrieMap, HashTrieSet, Queue
 from ..model import Document, Memory, Snapshot
 from ..sim import Effect, World
 from ..sim.trees import Stored
+from ..wire import Loop
 
 _MAPS, _SETS = (Mapping, HashTrieMap), (Set, HashTrieSet)
 NOW_ISH = timedelta(microseconds=500)  # a task due within this is ready to run; a later one is a timer
@@ -53,6 +54,10 @@ def _fields(value: Any) -> Iterable[object] | None:
     """What a value is made of, in order. None unless it is a sequence or a record."""
     if isinstance(value, Snapshot):  # a cache is what is stored, less what has yet to be delivered
         return (value.memory,)
+    if isinstance(value, Loop):  # when and from where a healthy watch began makes no difference
+        state = value._state
+        behind = {feed: (state.watchers[feed].doing, state.watchers[feed].failures) for feed in state.behind}
+        return state.cache.memory, state.skew, behind, state.queue.held, state.lease
     if isinstance(value, Effect):  # the rest is words for the trace
         return value.actor, value.verb, value.answered, value.before, value.after
     if attrs.has(type(value)):
@@ -136,7 +141,7 @@ class Canon:
         """A collection with no order is a section, so that it is sorted by the names already numbered."""
         if (entries := self._entries(value)) is not None:
             yield entries
-        elif isinstance(value, Snapshot | Memory) or hasattr(value, "_fields"):
+        elif isinstance(value, Loop | Snapshot | Memory) or hasattr(value, "_fields"):
             for field in _fields(value) or ():
                 yield from self._sections_of(field)
         else:

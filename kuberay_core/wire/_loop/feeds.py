@@ -21,6 +21,8 @@ from .watcher import Doing, Feed, Sign, Watcher, has_label
 _SHORTEST_WATCH = timedelta(seconds=1)
 # A watch from a version that the server has not reached, as after a restore, is accepted and says nothing.
 _LONGEST_QUIET = timedelta(minutes=5)
+# A resumed watch does not say when it has caught up. After this long, created pods are no longer expected.
+_LONGEST_GAP = timedelta(seconds=25)
 _UNUSED_KIND = timedelta(minutes=5)  # between looks for a kind that is not there, while no root wants it
 _NAMED_WATCHES = 20  # times as long: there can be many, and an object with a fixed name is never made twice
 _IN_FLIGHT = (Doing.LISTING, Doing.WATCHING, Doing.RESUMING)
@@ -41,6 +43,8 @@ def expired(step: Step, feed: Feed) -> None:
         _credit(step, feed, step.tickets.of[feed])
         step.close(feed, cancel=True)
         _fail(step, feed, Sign.BROKEN, None)
+    elif watcher.doing is Doing.TO_RESUME and step.now - watcher.heard > _LONGEST_GAP:
+        _enter(step, feed, watcher.after(Sign.BROKEN).after(Sign.TIMER))
     else:
         _enter(step, feed, watcher.after(Sign.TIMER))
 
@@ -62,7 +66,7 @@ def replied(step: Step, feed: Feed, ticket: Ticket, reply: Reply) -> None:
         _page(step, feed, watcher, as_mapping(reply[1]))
     elif step.now - ticket.since < _SHORTEST_WATCH and watcher.failures:
         _fail(step, feed, Sign.CUT, None)
-    elif step.now - watcher.heard > _LONGEST_QUIET and ticket.until != NEVER:
+    elif step.now - watcher.heard > _LONGEST_QUIET:
         _enter(step, feed, watcher.after(Sign.BROKEN).after(Sign.TIMER))
     else:  # one early end is let pass, and counted
         _enter(step, feed, watcher.after(Sign.ENDED, failures=int(step.now - ticket.since < _SHORTEST_WATCH)))

@@ -126,6 +126,27 @@ class Loop:
             return self
         return Loop(state._replace(queue=state.queue.woken(root, at, Cause.CALLER)))
 
+    def handed_over(self) -> "tuple[Loop, list[tuple[datetime, Ref]]]":
+        """For a driver that keeps the roots' timers itself: when to `run` each that has been woken."""
+        state = self._state
+        if not (order := state.queue.order):
+            return self, []
+        due = [entry for run in order for entry in run]
+        return Loop(State._make((*state[:9], state.queue.without_due(), *state[10:]))), due
+
+    def run(self, root: Ref, now: datetime) -> Turned:
+        """Begin a root's pass out of turn, unless it has one or waits for a list."""
+        step = self._begin(now)
+        if root.kind in step.setup.needs and step.cache.objects.peek(root) is not None and not step.stopping:
+            step.queue = step.queue.woken(root, now, Cause.CALLER)
+            if root not in step.passes:
+                passes.start(step, root)
+        return _end(step)
+
+    def skewed(self, skew: timedelta) -> "Loop":
+        """For a driver that knows the server's time better than its `Date` headers tell."""
+        return Loop(self._state._replace(skew=skew))
+
     def stop(self, now: datetime) -> Turned:
         """Start nothing more, wait for the writes in flight, and give up the Lease. Go on until `stopped`."""
         election.stop(step := self._begin(now))
@@ -157,6 +178,9 @@ class Loop:
     def skew(self) -> timedelta:
         """What to add to your clock to get the API server's."""
         return self._state.skew
+
+    def watches(self, kind: str) -> bool:
+        return kind in self._state.setup.watched
 
     @property
     def leading(self) -> bool:

@@ -71,6 +71,12 @@ class Queue:
         old = self.entries.get(root)
         return self._with(root, old, Entry(TABLE[old.place][move], old.due, old.cause)) if old else self
 
+    def without_due(self) -> "Queue":
+        if len(self.order) == 1 and len(self.order[0]) == len(self.entries):
+            return _EMPTY
+        others = {root: entry for root, entry in self.entries.items() if entry.place is not Place.DUE}
+        return Queue(HashTrieMap(others), (), self.held)
+
     def _with(self, root: Ref, old: Entry | None, new: Entry) -> "Queue":
         order, held = self.order, self.held
         if old and old.place is Place.DUE:
@@ -83,3 +89,6 @@ class Queue:
             held = held.insert(root)
         idle = new.place is Place.IDLE
         return Queue(self.entries.remove(root) if idle else self.entries.insert(root, new), order, held)
+
+
+_EMPTY = Queue()

@@ -53,6 +53,7 @@ class Setup:
     dry_run: bool
 
     feeds: tuple[Feed, ...] = _derived()
+    watched: frozenset[str] = _derived()
     required: frozenset[str] = _derived()  # the kinds that not only a feature needs
     needs: Mapping[str, frozenset[str]] = _derived()  # by root kind: those without which it is not planned
     sparse: Mapping[str, str] = _derived()
@@ -60,14 +61,16 @@ class Setup:
 
     def __attrs_post_init__(self) -> None:
         operator, sparse = self.operator, self.operator.sparse(self.settings)
+        watched = operator.watched(self.settings)
         running = [controller for controller in operator.controllers if controller.enabled(self.settings)]
         needs = {c.kind.key: operator.needed_by(c.kind.key) for c in running}
         derived = {
             "feeds": tuple(
                 Feed(kind.key, namespace, label=sparse.get(kind.key, ""))
-                for kind in operator.watched(self.settings)
+                for kind in watched
                 for namespace in self._scopes(kind)
             ),
+            "watched": frozenset([kind.key for kind in watched]),
             "required": frozenset().union(*needs.values()),
             "needs": needs,
             "sparse": sparse,

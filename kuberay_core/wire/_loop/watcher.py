@@ -74,7 +74,7 @@ TABLE = {
     Doing.TO_LIST: {Sign.TIMER: Doing.LISTING},
     Doing.LISTING: {**_FAILED, Sign.PAGE: Doing.LISTING, Sign.LISTED: Doing.WATCHING},
     Doing.WATCHING: {**_WATCHED, Sign.CUT: Doing.TO_RESUME},
-    Doing.TO_RESUME: {Sign.TIMER: Doing.RESUMING},
+    Doing.TO_RESUME: {Sign.TIMER: Doing.RESUMING, Sign.BROKEN: Doing.TO_LIST},
     Doing.RESUMING: _WATCHED,
 }
 

@@ -1,0 +1,392 @@
+"""Drives a `Loop` inside a world. Every request is answered at once, so a pass takes no time.
+
+The world's agenda keeps the loop's timers, as one task for each root, which lets a checker choose their
+order. A healthy watch never ends here: renewing it would change nothing, and no world would come to rest.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+import attrs
+from rpds import HashTrieMap, Queue
+
+from ..model import Create, Document, FrozenMap, Plan, Planner, Ref, Requeue, Snapshot
+from ..ray.defaults import plan as _own_planner
+from ..wire import Cancel, Loop, Output, Pacing, Passed, Reply, Request, Send
+from ..wire._loop.election import LEASE
+from ..wire._loop.messages import Ticket
+from . import events
+from ._connection import Connection, means
+from ._kernel.actor import Actor
+from ._kernel.context import Context
+from ._kernel.selectors import selects
+from ._kernel.values import Effect, MisuseError, Task, Verb
+from .trees import EMPTY, Tree
+
+WHO = "controller"
+_NOT_A_PLAN = (
+    "planner: expected a function that returns a Plan, not {}. Pass a pod-set function as pod_sets= (or "
+    "--pod-sets); to change a plan's actions, return attrs.evolve(plan(snapshot), actions=...)"
+)
+_THROTTLED = 429, "Too many requests, please try again later.", {"Retry-After": "5"}
+_WHOLE_LIST = 10**9
+
+
+@attrs.frozen
+class Backlog:
+    """The changes to one kind that are on their way to the cache, each with the time when it arrives."""
+
+    queue: "Queue[tuple[datetime, Effect]]"
+
+    def __iter__(self) -> Iterator[tuple[datetime, Effect]]:
+        return iter(self.queue)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _backlog_of, (list(self.queue),)
+
+
+def _backlog_of(entries: list[tuple[datetime, Effect]]) -> Backlog:
+    return Backlog(Queue(entries))
+
+
+class Stream(NamedTuple):
+    ticket: Ticket
+    selector: str
+    silent: bool = False
+
+
+@attrs.frozen
+class Streams:
+    """The open watches, by kind, and by namespace and name if they are of one object."""
+
+    of: "HashTrieMap[Ref, Stream]" = attrs.field(default=HashTrieMap(), eq=False)  # the loop knows as much
+
+
+class Contest(NamedTuple):
+    """While two instances run: the one that is not being served its watches, and the Lease."""
+
+    rival: Loop
+    paused: bool  # what ails the first instance; or else it is cut off from the Lease
+    overtaken: bool = False  # the first instance is now the rival
+    lease: Document | None = None
+
+
+class ControllerState(NamedTuple):
+    loop: Loop | None = None  # None until it has started
+    streams: Streams = Streams()
+    feeds: FrozenMap[str, Backlog] = FrozenMap()
+    contest: Contest | None = None
+
+
+_STORE = Actor(WHO, ControllerState())  # a state is kept under its actor's name
+
+
+class Reconcile(Task):
+    routine = True
+
+    def run(self, sim: Context) -> None:
+        with Driver(sim) as driver:
+            driver.run(self.target)
+
+
+class Deliver(Task):
+    """The cache gets the oldest change of one kind, and any others that are as late."""
+
+    def run(self, sim: Context) -> None:
+        with Driver(sim) as driver:
+            driver.deliver(self.target.kind)
+
+
+class Tick(Task):
+    """A pause or a time-out of the loop's own is over."""
+
+    def run(self, sim: Context) -> None:
+        with Driver(sim) as driver:
+            driver.each(lambda loop: loop.tick(sim.now))
+
+
+@attrs.frozen
+class _Planner:
+    planner: Planner
+    together: bool
+
+    def __call__(self, snapshot: Snapshot) -> Plan:
+        plan = self.planner(attrs.evolve(snapshot, focus=None) if self.together else snapshot)
+        if not isinstance(plan, Plan):
+            raise MisuseError(_NOT_A_PLAN.format(type(plan).__name__))
+        return _part_for(snapshot.roots[0], plan, snapshot) if self.together else plan
+
+
+def _part_for(root: Ref, plan: Plan, snapshot: Snapshot) -> Plan:
+    meta, memory = getattr(snapshot.objects.peek(root), "meta", None), snapshot.memory
+    memory = memory.updated(meta.uid, plan.memory.of(meta.uid)) if meta else memory
+    return attrs.evolve(
+        plan,
+        actions=[action for action in plan.actions if action.root == root],
+        waits=tuple(wait for wait in plan.waits if wait.root == root),
+        memory=attrs.evolve(memory, custom=plan.memory.custom),
+    )
+
+
+def new_loop(sim: Context, **options: Any) -> Loop:
+    rules = sim.rules
+    pacing = Pacing(gather=sim.environment.reaction, qps=0, page_size=_WHOLE_LIST, watch_timeout=None)
+    planner = _Planner(rules.planner, sim.environment.plans_together)
+    return Loop.of(rules.operator, rules.settings, pacing=pacing, planner=planner, new_token=str, **options)
+
+
+def whole(kind: str) -> Ref:
+    return tuple.__new__(Ref, (kind, "", ""))
+
+
+def _matches(selector: str, obj: Tree | None) -> bool:
+    return obj is not None and (not selector or selects(selector, obj["metadata"].get("labels", EMPTY)))
+
+
+class Driver:
+    """A working copy of the controller's state, which is stored again on leaving its `with` block."""
+
+    def __init__(self, sim: Context) -> None:
+        self.sim = sim
+        loop, self.streams, self.feeds, self.contest = sim.state(_STORE)
+        self._connection: Connection | None = None
+        self._reason, self._crashed, self._parked, self._empty = "", False, False, loop is None
+        self.loop: Loop = loop or new_loop(sim)
+        if self._empty:  # it was running before anything existed
+            self.take(self.loop.start(sim.now))
+            self._empty = False
+
+    def __enter__(self) -> "Driver":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        sim = self.sim
+        self.loop = self._timed(self.loop, self.is_awake(False))
+        if self.contest:
+            self.contest = self.contest._replace(rival=self._timed(self.contest.rival, self.is_awake(True)))
+        sim.set_state(_STORE, ControllerState(self.loop, self.streams, self.feeds, self.contest))
+
+    def _timed(self, loop: Loop, awake: bool) -> Loop:
+        sim = self.sim
+        loop, due = loop.handed_over()
+        for time, root in due:
+            sim.later(Reconcile(root), time - sim.now)
+        if (deadline := loop.deadline) and awake:
+            sim.later(Tick(), deadline - sim.now)
+        return loop
+
+    # Instances
+
+    def is_afflicted(self, rival: bool) -> bool:
+        return self.contest is not None and self.contest.overtaken == rival
+
+    def is_awake(self, rival: bool) -> bool:
+        return not (self.contest and self.contest.paused and self.is_afflicted(rival))
+
+    def each(self, turn: Callable[[Loop], tuple[Loop, list[Output]]]) -> None:
+        """Give an input to every instance that is not paused."""
+        if self.is_awake(False):
+            self.take(turn(self.loop))
+        if self.contest and self.is_awake(True):
+            self.take(turn(self.contest.rival), rival=True)
+
+    def restart(self) -> None:
+        sim = self.sim
+        self.__exit__()
+        sim.announce()  # the fresh list shows these changes, so they must not arrive after it
+        for task in sim.tasks():
+            if isinstance(task, Reconcile | Deliver | Tick):
+                sim.cancel(task)
+        self.streams, self.feeds, self.contest = Streams(), FrozenMap(), None
+        self.take(new_loop(sim).skewed(self.loop.skew).start(sim.now))
+
+    # What the loop asks for
+
+    def take(self, turned: tuple[Loop, list[Output]], rival: bool = False) -> None:
+        loop, outputs = turned
+        now = self.sim.now
+        for output in outputs:  # which grows
+            if type(output) is Send:
+                if output.ticket.channel == LEASE:
+                    reply = (
+                        None if self.is_afflicted(rival) and self._is_cut() else self._lease(output.request)
+                    )
+                elif type(output.ticket.channel) is Ref:
+                    reply = self._write(output)
+                    if self._crashed:
+                        break
+                else:
+                    rival = rival and self._overtake()
+                    reply = self._read(output)
+                    if reply is None:
+                        loop, more = loop.opened(output.ticket, None, now)
+                        outputs += more
+                        continue
+                loop, more = loop.replied(output.ticket, reply, now)
+                outputs += more
+            elif type(output) is Passed:
+                self._passed(output)
+            elif type(output) is Cancel:
+                if not rival:
+                    self.streams = Streams(self.streams.of.discard(Ref(*output.ticket.channel[:3])))
+            elif self.contest and getattr(output, "code", "") in ("Leading", "LeaseLost"):
+                which = "the first" if self.is_afflicted(rival) else "the second"
+                self.sim.note(WHO, f"({which} instance) {'takes' if loop.leading else 'has lost'} the Lease")
+        if rival and self.contest:
+            self.contest = self.contest._replace(rival=loop)
+        else:
+            self.loop = loop
+
+    def _is_cut(self) -> bool:
+        return self.sim.fault(events.LoseLease) is not None
+
+    def _overtake(self) -> bool:
+        assert self.contest is not None
+        self.contest = self.contest._replace(rival=self.loop, overtaken=not self.contest.overtaken)
+        self.streams = Streams()
+        return False
+
+    def _lease(self, request: Request) -> Reply:
+        assert self.contest is not None
+        stored = self.contest.lease and self.contest.lease.thaw()
+        if request.method == "GET":
+            return (200, stored) if stored else (404, {"reason": "NotFound"})
+        version = stored["metadata"]["resourceVersion"] if stored else None
+        if request.body["metadata"].get("resourceVersion") != version:
+            return 409, {"reason": "Conflict"}
+        written = {**request.body, "metadata": {"resourceVersion": str(int(version or 0) + 1)}}
+        self.contest = self.contest._replace(lease=Document.of(written))
+        return 200, written
+
+    # Passes
+
+    def run(self, root: Ref, *, only_rival: bool = False) -> None:
+        sim, memory = self.sim, self.loop.cache.memory
+        self._connection = Connection(sim, WHO, root, self._its_reason)
+        self._began, self._memory = len(sim.effects), memory
+        if not only_rival and self.is_awake(False):
+            self.take(self.loop.run(root, sim.now))
+        if only_rival and self.contest:
+            self.take(self.contest.rival.run(root, sim.now), rival=True)
+        if self._crashed:
+            sim.note(WHO, "crashes, and lists afresh")
+            self._crashed = False
+            self.restart()
+        elif self._parked:
+            self.loop, _ = self.loop.handed_over()
+
+    def _its_reason(self, *_: object) -> str:
+        return self._reason
+
+    def _write(self, send: Send) -> Reply:
+        sim, action, connection = self.sim, send.action, self._connection
+        assert connection is not None
+        self._reason = action.reason if action else ""
+        if type(action) is Create and action.token_key:
+            send.request.body["stringData"][action.token_key] = sim.digest(sim.serial)
+        reply = connection.send(send.request)
+        if sim.faults:
+            self._crashed = sim.spend(events.CrashController, lambda one: 0 < one.after == connection.writes)
+        return reply
+
+    def _passed(self, passed: Passed) -> None:
+        """One that changes nothing and gives only a poll is parked. A user's planner may read the clock."""
+        if passed.error:
+            raise passed.error
+        sim, plan, connection = self.sim, passed.outcome.plan, self._connection
+        assert connection is not None
+        if plan.waits:
+            skew = self.loop.skew
+            sim.effects[self._began : self._began] = [
+                Effect(sim.now, WHO, Verb.WAIT, wait.target, note=wait.reason, until=wait.until - skew)
+                for wait in plan.waits
+                if wait.until and wait.awaiting in ("delete", "deadline")
+            ]
+        idle = passed.outcome.memory is self._memory and connection.topics is not None
+        if idle and sim.rules.planner is _own_planner and not self.contest:
+            match plan.actions:
+                case [Requeue(poll=True) as poll]:
+                    sim.park(Reconcile(passed.root), poll.after, connection.topics or (), poll.deadline)
+                    self._parked = True
+
+    # Lists and watches
+
+    def _read(self, send: Send) -> Reply:
+        """None if it is a watch, and has been accepted."""
+        sim, (path, _, spelt) = self.sim, send.request.url.partition("?")
+        found, query = sim.rules.wiring.routes.parse(path), dict(parse_qsl(spelt))
+        if found is None:
+            return 404, EMPTY
+        name, selector = query.get("fieldSelector", "").partition("=")[2], query.get("labelSelector", "")
+        scope = found[1]._replace(name=name)
+        if sim.faults and sim.fault(events.ThrottleWatch, lambda one: means(sim, one.kind, scope.kind)):
+            return _THROTTLED
+        if send.stream:
+            self.streams = Streams(self.streams.of.insert(scope, Stream(send.ticket, selector)))
+            if not name and scope.kind in self.feeds:
+                sim.later(Deliver(scope), timedelta(0))
+            return None
+        candidates = (
+            () if self._empty else [sim.objects.get(scope)] if name else sim.objects.of_kind(scope.kind)
+        )
+        items = [obj for obj in candidates if _matches(selector, obj)]
+        metadata = {"resourceVersion": str(sim.serial)}
+        if sim.faults and not name and sim.fault(events.BreakList, lambda f: means(sim, f.kind, scope.kind)):
+            if "continue" not in query:
+                return 200, {"metadata": {**metadata, "continue": "half"}, "items": items[: len(items) // 2]}
+            sim.spend(events.BreakList, lambda fault: means(sim, fault.kind, scope.kind))
+            return 410, {"reason": "Expired"}
+        if not name and scope.kind in self.feeds:  # the list shows them, so only a named watch is owed any
+            owed = [entry for entry in self.feeds[scope.kind] if entry[1].target in self.streams.of]
+            self._set_backlog(scope.kind, Queue(owed))
+        return 200, {"metadata": metadata, "items": items}
+
+    def observe(self, change: Effect) -> None:
+        """Changes to one kind arrive in order."""
+        sim, kind = self.sim, change.target.kind
+        fault = sim.fault(events.LagCache, lambda lag: means(sim, lag.kind, kind)) if sim.faults else None
+        lag = fault.by if fault else sim.environment.cache_lag
+        if kind in self.feeds:
+            self._set_backlog(kind, self.feeds[kind].queue.enqueue((sim.now + lag, change)))
+        elif lag or not self._flows(kind):
+            sim.later(Deliver(whole(kind)), lag)
+            self._set_backlog(kind, Queue([(sim.now + lag, change)]))
+        else:
+            self._stream(change)
+
+    def deliver(self, kind: str, *, everything: bool = False) -> None:
+        if kind not in self.feeds or not self._flows(kind):
+            return
+        queue, latest = self.feeds[kind].queue, None
+        for due, change in queue:
+            latest = latest or due
+            if due > latest and not everything:
+                self.sim.later(Deliver(whole(kind)), due - self.sim.now)
+                break
+            self._stream(change)
+            queue = queue.dequeue()  # type: ignore[call-arg]  # its stub is wrong
+        self._set_backlog(kind, queue)
+
+    def _flows(self, kind: str) -> bool:
+        stream = self.streams.of.get(whole(kind))
+        return stream is not None and not stream.silent and (not self.contest or self.is_awake(False))
+
+    def _set_backlog(self, kind: str, queue: "Queue[tuple[datetime, Effect]]") -> None:
+        feeds = {**self.feeds, kind: Backlog(queue)}
+        if not len(queue):
+            del feeds[kind]
+        self.feeds = FrozenMap(feeds)
+
+    def _stream(self, change: Effect) -> None:
+        """To a watch, an object that leaves its selector is deleted."""
+        for scope in (whole(change.target.kind), change.target):
+            if stream := self.streams.of.get(scope):
+                if _matches(stream.selector, change.after):
+                    self.send_lines(stream, [{"type": "MODIFIED", "object": change.after}])
+                elif _matches(stream.selector, change.before):
+                    self.send_lines(stream, [{"type": "DELETED", "object": change.before}])
+
+    def send_lines(self, stream: Stream, lines: Iterable[object]) -> None:
+        self.take(self.loop.streamed(stream.ticket, lines, self.sim.now))
