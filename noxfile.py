@@ -82,7 +82,8 @@ def package(session: nox.Session, source: str) -> None:
 @nox.session
 def integration(session: nox.Session) -> None:
     """Real servers. Needs root on Linux, and etcd, kube-apiserver and kube-controller-manager on PATH."""
-    session.install("-e", ".[dev]", "kubernetes>=37", "urllib3>=2.3", "kubernetes_asyncio", "ray[serve]")
+    clients = "kubernetes>=37", "urllib3>=2.3", "kubernetes_asyncio", "kopf"
+    session.install("-e", ".[dev]", *clients, "ray[serve]")
     session.run("python", "-m", "tests.integration", *session.posargs)
 
 

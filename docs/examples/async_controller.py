@@ -1,8 +1,8 @@
-"""A whole controller for RayClusters, RayJobs and RayServices, on kubernetes_asyncio.
+"""A whole controller: `wire.Loop`, driven by asyncio and kubernetes_asyncio.
 
-Passes over different roots overlap, so a slow dashboard holds up only its own. A root has one at a time.
-Run a single copy, with the permissions in rbac.yaml. docs/controller.md explains the rules it follows.
-With KUBERNETES_PROXY=true it reaches Ray through the API server, and so can run outside the cluster.
+Each request has a task. Run a single copy, with the permissions in rbac.yaml. With KUBERNETES_PROXY=true it
+reaches Ray through the API server, and so can run outside the cluster. docs/controller.md explains the rules
+it follows.
 """
 
 import asyncio
@@ -11,149 +11,110 @@ import json
 import logging
 import os
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
-from urllib.parse import urlencode
 
 import aiohttp
 from kubernetes_asyncio import client, config
 
-from kuberay_core import Ref, Settings, Snapshot, load, wire
+from kuberay_core import Settings, wire
 
-TIMEOUT = 15  # seconds
-WATCH_SECONDS = 10  # below TIMEOUT, so that a watch which falls silent is noticed
-PASSES_AT_ONCE = 8
-
+ORIGIN = datetime.now(UTC) - timedelta(seconds=time.monotonic())
 log = logging.getLogger("controller")
 
 
+def now() -> datetime:
+    """It never jumps. The loop works out the API server's time from the replies' headers."""
+    return ORIGIN + timedelta(seconds=time.monotonic())
+
+
 class Controller:
-    def __init__(self, api: Any, ray: aiohttp.ClientSession) -> None:
-        self.api = api
-        self.ray = ray  # holds no Kubernetes credentials
-        settings = Settings(kubernetes_proxy=os.environ.get("KUBERNETES_PROXY") == "true")
-        self.snapshot = load([], now=datetime.now(UTC), settings=settings)
-        self.stale = {watch.kind for watch in wire.WATCHES}
-        self.due: dict[Ref, float] = {}
-        self.busy: set[Ref] = set()
-        self.changed = asyncio.Event()
+    def __init__(self, loop: wire.Loop) -> None:
+        self.loop, self.moved = loop, asyncio.Event()
+        self.requests: dict[object, asyncio.Task[None]] = {}  # by ticket
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for watch in wire.WATCHES:
-                tasks.create_task(self.follow(watch))
-            while True:
-                self.changed.clear()
-                # With a kind out of date, an object that exists could look absent and be made again.
-                paused = self.stale or len(self.busy) >= PASSES_AT_ONCE
-                ready = () if paused else self.due.keys() - self.busy
-                root = min(ready, key=self.due.__getitem__, default=None)
-                if root is not None and self.due[root] <= time.monotonic():
-                    del self.due[root]
-                    self.busy.add(root)
-                    tasks.create_task(self.run_pass(root))
-                    continue
+        login = client.Configuration()
+        await config.load_config(client_configuration=login)
+        login.connection_pool_maxsize = 0  # no limit: a watch holds its connection
+        async with (
+            client.ApiClient(login) as self.api,
+            aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as self.ray,  # has no credentials
+            asyncio.TaskGroup() as self.tasks,
+        ):
+            self.take(*self.loop.start(now()))
+            while not self.loop.stopped:
+                self.moved.clear()
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(None if root is None else self.due[root] - time.monotonic()):
-                        await self.changed.wait()
+                    wait = self.loop.deadline and (self.loop.deadline - now()).total_seconds()
+                    async with asyncio.timeout(wait):
+                        await self.moved.wait()
+                self.take(*self.loop.tick(now()))
 
-    def absorb(self, snapshot: Snapshot, roots: set[Ref]) -> None:
-        self.snapshot = snapshot
-        for root in roots:
-            self.wake(root, time.monotonic())
-        self.changed.set()
+    def take(self, loop: wire.Loop, outputs: list[wire.Output]) -> None:
+        self.loop = loop
+        self.moved.set()
+        for output in outputs:
+            match output:  # never log a request's headers or body, or a reply
+                case wire.Send():
+                    self.requests[output.ticket] = self.tasks.create_task(self.send(output))
+                case wire.Cancel():
+                    self.requests.pop(output.ticket).cancel()
+                case wire.Passed(root=root):
+                    for result in output.outcome.results:
+                        log.info("%s: %s: %s %s", root, result.action.reason, result.state, result.message)
+                    if output.error:
+                        log.error("%s: the planner raised %s", root, type(output.error).__name__)
+                    log.debug("%s: planned", root)
+                case _:
+                    log.warning("%s. %s", output.message, output.remedy)
 
-    def wake(self, root: Ref, when: float) -> None:
-        self.due[root] = min(when, self.due.get(root, when))
+    async def send(self, send: wire.Send) -> None:
+        reply: wire.Reply = None
+        with contextlib.suppress(aiohttp.ClientError, OSError, ValueError, RecursionError):
+            if now() < send.start_by:
+                async with await self.open(send.request, send.timeout.total_seconds()) as opened:
+                    data = await self.read(send, opened)
+                reply = opened.status, data.decode(errors="replace"), opened.headers
+                reply = opened.status, json.loads(reply[1]), opened.headers
+        self.requests.pop(send.ticket, None)
+        self.take(*self.loop.replied(send.ticket, reply, now()))
 
-    async def run_pass(self, root: Ref) -> None:
-        """An exception ends the process: what the pass wrote is unknown, and only a fresh list tells."""
-        began, planned = time.monotonic(), self.snapshot.only(root)
-        outcome = await wire.reconcile_async(planned, now=datetime.now(UTC), send=self.send)
-        self.snapshot = wire.apply_outcome(self.snapshot, outcome, planned=planned, now=datetime.now(UTC))
-        if after := outcome.requeues.get(root):
-            self.wake(root, began + after.total_seconds())
-        for result in outcome.results:  # never log a request's headers or body, or a reply
-            log.info("%s: %s: %s %s", root, result.action.reason, result.state, result.message)
-        log.debug("%s: planned", root)
-        self.busy.remove(root)
-        self.changed.set()
+    async def read(self, send: wire.Send, opened: aiohttp.ClientResponse) -> bytes:
+        """The body, but for a watch's lines, which go to the loop as they come."""
+        pending, watching = b"", send.stream and opened.status == 200
+        if watching:
+            self.take(*self.loop.opened(send.ticket, opened.headers, now()))
+        async for chunk in opened.content.iter_any():
+            if len(pending := pending + chunk) > send.max_bytes:
+                raise ValueError("too long")
+            if watching:
+                lines, _, pending = pending.rpartition(b"\n")
+                self.take(*self.loop.streamed(send.ticket, list(map(json.loads, lines.splitlines())), now()))
+        return pending
 
-    async def send(self, request: wire.Request) -> wire.Reply:
-        try:
-            async with asyncio.timeout(TIMEOUT), await self.call(request) as reply:
-                text = (await reply.read()).decode(errors="replace")
-        except (aiohttp.ClientError, OSError, UnicodeError):  # a time-out, or an impossible host, included
-            return None
-        try:
-            return reply.status, json.loads(text)
-        except (ValueError, RecursionError):
-            return reply.status, text
-
-    async def call(self, request: wire.Request) -> aiohttp.ClientResponse:
+    async def open(self, request: wire.Request, timeout: float) -> Any:
         """The reply, unread. For Kubernetes, the client supplies the address, TLS and a fresh token."""
+        method, url, headers, body = request.method, request.url, dict(request.headers), request.body
         if request.to_ray:
-            return await self.ray.request(
-                request.method, request.url, headers=request.headers, json=request.body, allow_redirects=False
-            )
-        reply: aiohttp.ClientResponse = await self.api.call_api(
-            request.url,
-            request.method,
-            header_params=dict(request.headers),
-            body=request.body,
+            return await self.ray.request(method, url, headers=headers, json=body, allow_redirects=False)
+        return await self.api.call_api(
+            url,
+            method,
+            header_params=headers,
+            body=body,
             auth_settings=["BearerToken"],
             _preload_content=False,
-            _request_timeout=(TIMEOUT, TIMEOUT),
+            _request_timeout=(timeout, timeout),
         )
-        return reply
-
-    async def get(self, watch: wire.Watch, /, **query: object) -> aiohttp.ClientResponse:
-        url = f"{watch.path}?{urlencode({'labelSelector': watch.label_selector, **query})}"
-        reply = await self.call(wire.Request(method="GET", url=url))
-        if reply.status != 200:
-            reply.close()
-            raise ConnectionError(f"status {reply.status}")
-        return reply
-
-    async def follow(self, watch: wire.Watch) -> None:
-        pause = 1
-        while True:
-            try:
-                listed = await (await self.get(watch)).json()
-                self.stale.discard(watch.kind)
-                self.absorb(*wire.apply_list(self.snapshot, watch.kind, listed["items"]))
-                version = listed["metadata"]["resourceVersion"]
-                while True:
-                    version = await self.stream(watch, version)
-                    pause = 1
-            except (aiohttp.ClientError, OSError, json.JSONDecodeError) as error:
-                self.stale.add(watch.kind)
-                log.warning("listing %s again: %s", watch.kind, error)
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, 30)
-
-    async def stream(self, watch: wire.Watch, version: str) -> str:
-        """Take in the events after `version` until the server ends the watch. Returns where to resume."""
-        async with await self.get(
-            watch, watch=1, resourceVersion=version, allowWatchBookmarks=1, timeoutSeconds=WATCH_SECONDS
-        ) as reply:
-            async for line in reply.content:
-                event = json.loads(line)
-                if event["type"] == "ERROR":  # 410: the server no longer has the events since `version`
-                    raise ConnectionError(f"status {event['object'].get('code')}")
-                self.absorb(*wire.apply_event(self.snapshot, event["type"], event["object"]))
-                version = event["object"]["metadata"]["resourceVersion"]
-        return version
 
 
-async def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+def from_environment() -> Controller:
     log.setLevel(os.environ.get("LOG_LEVEL", "INFO"))  # ours alone: a client's debug log can show Secrets
-    settings = client.Configuration()
-    await config.load_config(client_configuration=settings)
-    async with client.ApiClient(settings) as api, aiohttp.ClientSession() as ray:
-        await Controller(api, ray).run()
+    settings = Settings(kubernetes_proxy=os.environ.get("KUBERNETES_PROXY") == "true")
+    return Controller(wire.Loop.of(settings=settings))
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    asyncio.run(from_environment().run())

@@ -1,8 +1,8 @@
-"""A whole controller for RayClusters, RayJobs and RayServices, on the official client (kubernetes 37).
+"""A whole controller: `wire.Loop`, driven by threads and the official client (kubernetes 37).
 
-One thread for each kind lists and watches. The main thread owns the cache and runs one pass at a time.
-Run a single copy, with the permissions in rbac.yaml. docs/controller.md explains the rules it follows.
-With KUBERNETES_PROXY=true it reaches Ray through the API server, and so can run outside the cluster.
+Each request has a thread. The main thread alone holds the loop. Run a single copy, with the permissions in
+rbac.yaml. With KUBERNETES_PROXY=true it reaches Ray through the API server, and so can run outside the
+cluster. docs/controller.md explains the rules it follows.
 """
 
 import contextlib
@@ -11,146 +11,114 @@ import logging
 import os
 import threading
 import time
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from queue import Empty, Queue
 from typing import Any
-from urllib.parse import urlencode
 
 import urllib3
 from kubernetes import client, config
 
-from kuberay_core import Ref, Settings, load, wire
+from kuberay_core import Settings, wire
 
-TIMEOUT = 15  # seconds, for Kubernetes
-RAY_TIMEOUT = 5  # shorter, since every other root waits meanwhile
-WATCH_SECONDS = 10  # below TIMEOUT, so that a watch which falls silent is noticed
-
+ORIGIN = datetime.now(UTC) - timedelta(seconds=time.monotonic())
 log = logging.getLogger("controller")
+
+
+def now() -> datetime:
+    """It never jumps. The loop works out the API server's time from the replies' headers."""
+    return ORIGIN + timedelta(seconds=time.monotonic())
 
 
 class Controller:
     def __init__(self, api: Any) -> None:
         self.api = api
-        self.ray = urllib3.PoolManager(retries=False, timeout=RAY_TIMEOUT)  # holds no Kubernetes credentials
-        self.news: Queue[tuple[str, str, Any]] = Queue()  # kind, what happened, the object or objects
-        settings = Settings(kubernetes_proxy=os.environ.get("KUBERNETES_PROXY") == "true")
-        self.snapshot = load([], now=datetime.now(UTC), settings=settings)
-        self.stale = {watch.kind for watch in wire.WATCHES}
-        self.due: dict[Ref, float] = {}
+        self.ray = urllib3.PoolManager(retries=False)  # holds no Kubernetes credentials
+        self.news: Queue[tuple[Any, ...]] = Queue()  # a method of the loop, and its arguments
+        self.wanted: set[object] = set()  # the tickets of the requests in flight
 
-    def run(self) -> None:
-        for watch in wire.WATCHES:
-            threading.Thread(target=self.follow, args=[watch], daemon=True).start()
+    def run(self, loop: wire.Loop) -> None:
+        loop = self.take(*loop.start(now()))
         while True:
-            # With a kind out of date, an object that exists could look absent and be made again.
-            root = None if self.stale else min(self.due, key=self.due.__getitem__, default=None)
-            wait = None if root is None else max(self.due[root] - time.monotonic(), 0)
-            if root is not None and wait == 0:
-                self.run_pass(root)
             with contextlib.suppress(Empty):
-                self.absorb(*self.news.get(timeout=wait))
-                for _ in range(self.news.qsize()):
-                    self.absorb(*self.news.get())
+                wait = loop.deadline and max((loop.deadline - now()).total_seconds(), 0)
+                method, *arguments = self.news.get(timeout=wait)
+                loop = self.take(*method(loop, *arguments, now()))
+            loop = self.take(*loop.tick(now()))
 
-    def absorb(self, kind: str, what: str, payload: Any) -> None:
-        if what == "LOST":
-            self.stale.add(kind)
-            return
-        if what == "LISTED":
-            self.stale.discard(kind)
-            self.snapshot, roots = wire.apply_list(self.snapshot, kind, payload)
-        else:
-            self.snapshot, roots = wire.apply_event(self.snapshot, what, payload)
-        for root in roots:
-            self.wake(root, time.monotonic())
+    def take(self, loop: wire.Loop, outputs: list[wire.Output]) -> wire.Loop:
+        for output in outputs:
+            self.carry_out(output)
+        return loop
 
-    def wake(self, root: Ref, when: float) -> None:
-        self.due[root] = min(when, self.due.get(root, when))
+    def carry_out(self, output: wire.Output) -> None:
+        match output:  # never log a request's headers or body, or a reply
+            case wire.Send():
+                self.wanted.add(output.ticket)
+                threading.Thread(target=self.send, args=[output], daemon=True).start()
+            case wire.Cancel():
+                self.wanted.discard(output.ticket)
+            case wire.Passed(root=root):
+                for result in output.outcome.results:
+                    log.info("%s: %s: %s %s", root, result.action.reason, result.state, result.message)
+                if output.error:
+                    log.error("%s: the planner raised %s", root, type(output.error).__name__)
+                log.debug("%s: planned", root)
+            case _:
+                log.warning("%s. %s", output.message, output.remedy)
 
-    def run_pass(self, root: Ref) -> None:
-        """An exception ends the process: what the pass wrote is unknown, and only a fresh list tells."""
-        del self.due[root]
-        began, planned = time.monotonic(), self.snapshot.only(root)
-        outcome = wire.reconcile(planned, now=datetime.now(UTC), send=self.send)
-        self.snapshot = wire.apply_outcome(self.snapshot, outcome, planned=planned, now=datetime.now(UTC))
-        if after := outcome.requeues.get(root):
-            self.wake(root, began + after.total_seconds())
-        for result in outcome.results:  # never log a request's headers or body, or a reply
-            log.info("%s: %s: %s %s", root, result.action.reason, result.state, result.message)
-        log.debug("%s: planned", root)
-
-    def send(self, request: wire.Request) -> wire.Reply:
-        try:
-            if request.to_ray:
-                reply = self.ray.request(
-                    request.method, request.url, headers=request.headers, json=request.body
-                )
+    def send(self, send: wire.Send) -> None:
+        reply = None
+        failures = urllib3.exceptions.HTTPError, client.ApiException, OSError, ValueError, RecursionError
+        with contextlib.suppress(*failures), self.open(send.request, send.timeout.total_seconds()) as opened:
+            if send.stream and opened.status == 200:
+                self.news.put((wire.Loop.opened, send.ticket, opened.headers))
+                for lines in self.read(send, opened):
+                    self.news.put(
+                        (wire.Loop.streamed, send.ticket, list(map(json.loads, lines.splitlines())))
+                    )
+                reply = 200, "", opened.headers
             else:
-                reply = self.call(request)
-            text = reply.data.decode(errors="replace")
-        except (urllib3.exceptions.HTTPError, client.ApiException, OSError):
-            return None
-        try:
-            return reply.status, json.loads(text)
-        except (ValueError, RecursionError):
-            return reply.status, text
+                text = b"".join(self.read(send, opened)).decode(errors="replace")
+                reply = opened.status, text, opened.headers
+                reply = opened.status, json.loads(text), opened.headers
+        self.wanted.discard(send.ticket)
+        self.news.put((wire.Loop.replied, send.ticket, reply))
 
-    def call(self, request: wire.Request) -> Any:
-        """Kubernetes' reply, unread. The client supplies the address, TLS and a fresh token."""
+    def read(self, send: wire.Send, opened: Any) -> Iterator[bytes]:
+        """A watch's whole lines as they come, or else the whole body."""
+        pending, watching = b"", send.stream and opened.status == 200
+        while chunk := opened.read1(1 << 20):
+            pending += chunk
+            if len(pending) > send.max_bytes or send.ticket not in self.wanted:
+                raise ValueError("too long, or too late")
+            if watching:
+                lines, _, pending = pending.rpartition(b"\n")
+                yield lines
+        yield b"" if watching else pending
+
+    def open(self, request: wire.Request, timeout: float) -> Any:
+        """The reply, unread. For Kubernetes, the client supplies the address, TLS and a fresh token."""
+        method, url, headers, body = request.method, request.url, dict(request.headers), request.body
+        if request.to_ray:
+            return self.ray.request(
+                method, url, headers=headers, json=body, timeout=timeout, preload_content=False
+            )
         prepared = self.api.param_serialize(
-            request.method,
-            request.url,
-            header_params=dict(request.headers),
-            body=request.body,
-            auth_settings=["BearerToken"],
+            method, url, header_params=headers, body=body, auth_settings=["BearerToken"]
         )
-        return self.api.call_api(*prepared, _request_timeout=(TIMEOUT, TIMEOUT)).response
-
-    def get(self, watch: wire.Watch, /, **query: object) -> Any:
-        url = f"{watch.path}?{urlencode({'labelSelector': watch.label_selector, **query})}"
-        reply = self.call(wire.Request(method="GET", url=url))
-        if reply.status != 200:
-            reply.close()
-            raise ConnectionError(f"status {reply.status}")
-        return reply
-
-    def follow(self, watch: wire.Watch) -> None:
-        pause = 1
-        while True:
-            try:
-                listed = self.get(watch).json()
-                self.news.put((watch.kind, "LISTED", listed["items"]))
-                version = listed["metadata"]["resourceVersion"]
-                while True:
-                    version = self.stream(watch, version)
-                    pause = 1
-            except Exception as error:  # whatever it was, a thread that died would freeze the cache
-                self.news.put((watch.kind, "LOST", None))
-                log.warning("listing %s again: %s", watch.kind, error)
-                time.sleep(pause)
-                pause = min(2 * pause, 30)
-
-    def stream(self, watch: wire.Watch, version: str) -> str:
-        """Pass on the events after `version` until the server ends the watch. Returns where to resume."""
-        with self.get(
-            watch, watch=1, resourceVersion=version, allowWatchBookmarks=1, timeoutSeconds=WATCH_SECONDS
-        ) as reply:
-            for event in map(json.loads, reply):
-                if event["type"] == "ERROR":  # 410: the server no longer has the events since `version`
-                    raise ConnectionError(f"status {event['object'].get('code')}")
-                self.news.put((watch.kind, event["type"], event["object"]))
-                version = event["object"]["metadata"]["resourceVersion"]
-        return version
+        return self.api.call_api(*prepared, _request_timeout=(timeout, timeout)).response
 
 
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(os.environ.get("LOG_LEVEL", "INFO"))  # ours alone: a client's debug log can show Secrets
-    settings = client.Configuration()
-    config.load_config(client_configuration=settings)  # type: ignore[no-untyped-call]
-    settings.retries = False  # the library decides when a request is tried again
-    settings.connection_pool_maxsize = len(wire.WATCHES) + 1
-    Controller(client.ApiClient(settings)).run()
+    login = client.Configuration()
+    config.load_config(client_configuration=login)  # type: ignore[no-untyped-call]
+    login.retries = False  # the loop decides when a request is tried again
+    login.connection_pool_maxsize = 100
+    settings = Settings(kubernetes_proxy=os.environ.get("KUBERNETES_PROXY") == "true")
+    Controller(client.ApiClient(login)).run(wire.Loop.of(settings=settings))
 
 
 if __name__ == "__main__":

@@ -40,8 +40,11 @@ class Controller:
     def _requests(self) -> list[Json]:
         return self._plane.audit()[self._earlier_requests :]
 
+    def reads(self) -> list[str]:
+        return [_line(entry) for entry in self._requests() if entry["verb"] in ("get", "list")]
+
     def writes(self) -> list[str]:
-        return [_line(entry) for entry in self._requests() if entry["verb"] not in ("list", "watch")]
+        return [_line(entry) for entry in self._requests() if entry["verb"] not in ("get", "list", "watch")]
 
     def refusals(self) -> list[str]:
         """Requests that were invalid or forbidden. A cache that lags explains 404 and 409."""

@@ -97,7 +97,7 @@ def test_a_watch_that_has_expired_is_replaced_by_a_list(
     api.delete(next(pod for pod in api.items("Pod", namespace) if index_of(pod) == 0), gracePeriodSeconds=0)
     controller.process.signal(signal.SIGCONT)
     until(lambda: live_indices(api, namespace) == [0, 1], "a new worker", controller.check)
-    assert "again: status 410" in controller.output
+    assert sum(line.startswith("list /api/v1/pods") for line in controller.reads()) > 1
 
 
 def test_an_edit_reaches_the_ingress(api: Api, namespace: str, controller: Controller) -> None:
