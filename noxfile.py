@@ -62,6 +62,7 @@ def conformance(session: nox.Session) -> None:
     session.install(".")
     paths = [str(path) for pattern in SCENARIOS for path in sorted(CONFORMANCE.glob(pattern))]
     session.run("python", str(CONFORMANCE / "run.py"), *paths, *session.posargs)
+    session.run("python", str(CONFORMANCE / "placement.py"))
 
 
 @nox.session(venv_backend="venv")

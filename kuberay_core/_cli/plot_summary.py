@@ -51,6 +51,7 @@ def drawn_summaries(traces: Mapping[str, Trace], title: str, format_: str) -> by
         for each in axes.values():
             each.set_ylim(bottom=0)
             each.spines[["top", "right"]].set_visible(False)
+            each.set_axisbelow(True)
             each.grid(axis="y", color="#EEEEEE")
         if resource:
             figure.legend(

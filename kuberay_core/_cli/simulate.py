@@ -20,7 +20,7 @@ from .._codec.lists import unpacked
 from .._codec.spelling import suggestion
 from .._codec.yaml_text import Aliased, TextError
 from ..engine.operator import Operator
-from ..engine.wording import counted, duration
+from ..engine.wording import counted, duration, listed
 from ..model import InputError
 from ..ray import defaults
 from ..ray.defaults import load
@@ -164,9 +164,7 @@ def _without_nodes(scenario: sim.Scenario, lost: Sequence[str], drained: Sequenc
     known += [f"{pool.name}-{number}" for pool in scenario.environment.pools for number in range(pool.nodes)]
     for option, name in [*(("--lose-node", n) for n in lost), *(("--drain-node", n) for n in drained)]:
         if name not in known:
-            hint = (
-                f"did you mean {suggestion(name, known) or known[0]}?" if known else "add `nodes` to the dump"
-            )
+            hint = f"there are {listed(sorted(known))}" if known else "add `nodes` to the dump"
             raise InputError(f"{option}: there is no Node {name}; {hint}")
     outages = [*(events.LoseNode(node=name) for name in lost), *(events.DrainNode(node=n) for n in drained)]
     until = _TO_RECOVER if scenario.until is None and not scenario.events else scenario.until

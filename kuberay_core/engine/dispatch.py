@@ -72,7 +72,7 @@ def _roots(
             kind = root.kind if isinstance(root, Resource) else root.ref.kind
             if kind in controllers and (kinds is None or kind in kinds):
                 if kind not in views:
-                    views[kind] = attrs.evolve(snapshot, objects=store.seen_by(kind))
+                    views[kind] = snapshot._with(store.seen_by(kind), snapshot.memory)
                 yield views[kind], root
 
 

@@ -31,6 +31,8 @@ class Readers:
 
     def changed(self, ref: Ref, old: Stored | None, new: Stored | None, operator: "Operator") -> "Readers":
         before, after = (set(_interests(root, operator)) if root else set() for root in (old, new))
+        if before == after:
+            return self
         roots = self._roots
         for lookup in before - after:
             rest = roots[lookup].remove(ref)
@@ -72,6 +74,14 @@ def concerned(obj: Stored, store: Store) -> set[Ref]:
     return found.union(owners, [ref] if kind in operator.by_root else ())
 
 
+def concern_the_same(old: Stored, new: Stored) -> bool:
+    """Of two versions of one object, as nearly all do."""
+    if isinstance(old, Unreadable) or isinstance(new, Unreadable):
+        return False
+    was, now = (obj if isinstance(obj, Pod) else obj.meta for obj in (old, new))
+    return was.owner_uid == now.owner_uid and was.labels == now.labels
+
+
 def _interests(root: Stored, operator: "Operator") -> Iterator[Lookup]:
     if isinstance(root, Pod) or root.meta is None:
         return
@@ -81,4 +91,6 @@ def _interests(root: Stored, operator: "Operator") -> Iterator[Lookup]:
         if reads.names is None:
             yield reads.kind.key, where, ANY, ""
         else:
-            yield from ((reads.kind.key, where, reads.label or BY_NAME, n) for n in reads.names(root) if n)
+            for name in reads.names(root):
+                if name:
+                    yield reads.kind.key, where, reads.label or BY_NAME, name

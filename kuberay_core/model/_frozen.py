@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import attrs
@@ -48,7 +49,12 @@ class FrozenList(list[V]):
 
 def timestamp(moment: datetime) -> str:
     """Spell a time as Kubernetes does: UTC, whole seconds."""
-    return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    return _spelt(moment.astimezone(UTC))
+
+
+@lru_cache(maxsize=256)  # each status write spells the same few times again
+def _spelt(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def _as_json(value: object) -> object:

@@ -22,6 +22,8 @@ Awaiting = Literal["create", "delete", "update", "termination", "retry", "readin
 
 
 def _in_utc(now: datetime) -> datetime:
+    if type(now) is datetime and now.tzinfo is UTC:
+        return now
     if not isinstance(now, datetime) or now.utcoffset() is None:
         raise InputError("now: expected a datetime with a time zone, such as datetime.now(UTC)")
     return now.astimezone(UTC)
@@ -53,6 +55,13 @@ class Snapshot:
         if self.focus is None:
             return self.objects.roots()
         return [ref for ref in self.focus if self.objects.peek(ref) is not None]
+
+    def _with(self, objects: Store, memory: Memory) -> "Snapshot":
+        """`attrs.evolve` but quicker, for what every event and every pass does."""
+        now, settings, answers, focus = self.now, self.settings, self.answers, self.focus
+        return Snapshot(
+            now=now, objects=objects, memory=memory, settings=settings, answers=answers, focus=focus
+        )
 
     def only(self, *roots: Ref) -> "Snapshot":
         """The same objects, with planning confined to these roots."""

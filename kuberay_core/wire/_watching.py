@@ -9,7 +9,7 @@ import attrs
 from ..engine.operator import Operator
 from ..engine.results import remember
 from ..engine.snapshots import operator_of, read_all
-from ..engine.waking import concerned, following
+from ..engine.waking import concern_the_same, concerned, following
 from ..model import FrozenMap, InputError, Memory, Ref, Settings, Snapshot, Store
 from ..model._store import Stored
 from ..ray.defaults import KUBERAY, bound
@@ -62,9 +62,10 @@ def apply_changes(snapshot: Snapshot, changes: Iterable[tuple[Stored, bool]]) ->
     """Each change is an object as last seen, and whether it still exists."""
     store, roots, changed = following(snapshot.objects), set(), []
     for new, exists in changes:
-        ref = new.ref
-        for version in filter(None, (store.peek(ref), new)):
-            roots |= concerned(version, store)
+        old = store.peek(ref := new.ref)
+        roots |= concerned(new, store)
+        if old and not concern_the_same(old, new):
+            roots |= concerned(old, store)
         store = store.put(new) if exists else store.remove(ref)
         changed.append(ref)
     return _moved_on(snapshot, store, changed), roots
@@ -108,7 +109,7 @@ def apply_memory(snapshot: Snapshot, learned: Memory, planned: Snapshot) -> Snap
             memory = memory.updated(uid, learned.of(uid))
     if learned.custom != planned.memory.custom:
         memory = attrs.evolve(memory, custom=learned.custom)
-    return attrs.evolve(snapshot, memory=memory)
+    return snapshot._with(snapshot.objects, memory)
 
 
 def _moved_on(snapshot: Snapshot, store: Store, changed: Iterable[Ref]) -> Snapshot:
@@ -116,7 +117,7 @@ def _moved_on(snapshot: Snapshot, store: Store, changed: Iterable[Ref]) -> Snaps
     for ref in changed:
         if (uid := uid_of(snapshot.objects, ref)) and uid != uid_of(store, ref):
             memory = memory.forget(uid)
-    return attrs.evolve(snapshot, objects=store, memory=memory)
+    return snapshot._with(store, memory)
 
 
 def uid_of(store: Store, root: Ref) -> str:

@@ -27,7 +27,7 @@ def test_a_dump_is_asked_about_a_lost_node_and_a_new_job(cli, tmp_path):
     (dump := tmp_path / "dump.json").write_text(json.dumps({"kind": "List", "items": list(world.objects)}))
     full = "0/3 nodes are available: 1 node(s) had untolerated taint(s), 2 Too many pods."
     assert f"RayCluster demo still waits: {full}" in rows(cli("simulate", dump, "--lose-node", "n-1"))
-    assert "there is no Node n1; did you mean n-1?" in cli("simulate", dump, "--lose-node", "n1").stderr
+    assert "there is no Node n1; there are n-0, n-1, n-2" in cli("simulate", dump, "--lose-node", "n1").stderr
     fits = rows(cli("simulate", dump, "-", given=job("HTTPMode")))
     assert "RayJob demo still waits: 0/3 nodes are available: 3 Too many pods." in fits
 
