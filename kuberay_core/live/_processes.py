@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+import psutil
+
 from ..model import InputError
 from . import _reaper
 
@@ -89,6 +91,14 @@ class Process:
     @property
     def exit_code(self) -> int | None:
         return self._popen.poll()
+
+    def cpu_seconds(self) -> float:
+        """Used so far by it and its descendants."""
+        try:
+            family = [psutil.Process(self.pid), *psutil.Process(self.pid).children(recursive=True)]
+            return sum(sum(member.cpu_times()[:4]) for member in family)
+        except psutil.Error:  # one has just ended
+            return 0
 
     def last_lines(self) -> str:
         with self.log.open("rb") as output:

@@ -103,7 +103,7 @@ def test_whatever_ends_the_check_ends_all_that_it_started(number, tmp_path):
     ("command", "message"),
     [
         (["no-such-program"], "the command does not start: no-such-program: No such file"),
-        ("echo waiting; sleep 600", r"(?s)the command did not connect in 3 s.*KUBECONFIG.*waiting"),
+        ("echo waiting; sleep 600", r"(?s)the command did not connect in \d+ s.*KUBECONFIG.*waiting"),
     ],
 )
 def test_a_command_that_does_not_start_or_connect_is_no_wedge(command, message):

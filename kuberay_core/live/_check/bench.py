@@ -1,6 +1,7 @@
 """The servers, the proxy and the command, on which batches of histories are run by the real clock."""
 
 import itertools
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -60,12 +61,7 @@ class Bench:
         subject: Subject,
         longest_start: float,
     ) -> None:
-        self._servers, self._rules, self._subject, self._longest_start = (
-            servers,
-            rules,
-            subject,
-            longest_start,
-        )
+        self._servers, self._rules, self._subject = servers, rules, subject
         self.proxy = Proxy(servers, self)
         self.command = Command(words, workspace, servers, self.proxy, longest_start)
         self._numbers = itertools.count(1)
@@ -178,7 +174,9 @@ class Bench:
         def acted() -> bool:
             return any(trial.acted for trial in self._trials.values())
 
-        self._pass_time(self._longest_start, acted)
+        self._pass_time(math.inf, lambda: True)  # until it is connected
+        since = time.monotonic()
+        self._pass_time(math.inf, lambda: acted() or self.command.is_overdue(since))
         if not acted():
             raise NothingWritten
 

@@ -10,10 +10,11 @@ from .._servers import LOOPBACK, Servers
 from .proxy import Proxy
 
 _IN_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER")
+_SIGN_OF_WORK, _MOST_EXTENSION = 0.3, 4  # seconds of CPU; a factor
 
 
 class Command:
-    """It has `longest_start` seconds from each start to make a request."""
+    """From each start it has `longest_start` seconds to make a request, and more while it keeps computing."""
 
     def __init__(
         self, words: Sequence[str], workspace: Workspace, servers: Servers, proxy: Proxy, longest_start: float
@@ -21,6 +22,7 @@ class Command:
         self._words, self._workspace, self._servers, self._proxy = words, workspace, servers, proxy
         self._longest_start, self._started, self._lock = longest_start, 0.0, threading.Lock()
         self._process: Process | None = None
+        self._work = (0.0, 0.0, 0.0)  # when it was last sampled; its CPU time, and when that last grew
         self.running = False
 
     def start(self) -> None:
@@ -58,11 +60,20 @@ class Command:
             if self._process.exit_code is not None and self._unserved():
                 raise NotStarted(f"the command exited with code {self._process.exit_code}. {self.clues()}")
             self._process.check()
-            if not self.connected and time.monotonic() - self._started > self._longest_start:
+            if not self.connected and self.is_overdue(self._started):
                 raise NotStarted(
-                    f"the command did not connect in {self._longest_start:.0f} s. It must use the server and "
-                    f"the token of the file that KUBECONFIG names. {self.clues()}"
+                    f"the command did not connect in {time.monotonic() - self._started:.0f} s. It must use "
+                    f"the server and the token of the file that KUBECONFIG names. {self.clues()}"
                 )
+
+    def is_overdue(self, since: float) -> bool:
+        """One that is compiling, or is short of CPU on a busy machine, is not yet."""
+        now, (sampled, used, worked) = time.monotonic(), self._work
+        if self._process and now - sampled > 1:
+            total = self._process.cpu_seconds()
+            self._work = (now, total, now) if abs(total - used) > _SIGN_OF_WORK else (now, used, worked)
+        idle = now - self._work[2] > self._longest_start / 4
+        return now - since > self._longest_start * (1 if idle else _MOST_EXTENSION)
 
     def clues(self) -> str:
         unserved = self._unserved()
