@@ -228,8 +228,14 @@ class Histories:
                 e.StallPods(lasting=lasting, heads=choose([False, True])),
                 choose([e.SetQuota(pods=choose([2, 3, 4])), e.RestartController()]),
                 e.ShiftClock(by=seconds(choose([-50, 50, -3600]))),
+                choose(_loop_faults(kind, lasting)),
             ]
         )
+
+
+def _loop_faults(kind: str, lasting: timedelta) -> list[e.Event]:
+    on_watches = [fault(kind=kind) for fault in (e.ExpireWatch, e.BreakList, e.SilenceWatch, e.ThrottleWatch)]
+    return [*on_watches, e.LoseLease(lasting=lasting), e.PauseController(lasting=lasting)]
 
 
 def overlaid(settings: Settings, wanted: Settings) -> Settings:
