@@ -12,7 +12,7 @@ from .._codec.strict import document, read
 from ..engine.dispatch import declined
 from ..engine.operator import Operator
 from ..engine.wording import counted
-from ..model import Pod, PodTemplate, Problem, Ref, Report, Resource, Settings
+from ..model import InputError, Pod, PodTemplate, Problem, Ref, Report, Resource, Settings, UnreadableError
 from ..model._frozen import Json
 from ..model.ray import keys
 from ..ray.defaults import KUBERAY
@@ -46,7 +46,10 @@ def diff(
     found = []
     for manifest in current([new] if isinstance(new, Mapping) else new):
         if kind := root_kind(manifest, operator):
-            found.append(_change(dump, kind, manifest))
+            try:
+                found.append(_change(dump, kind, manifest))
+            except UnreadableError as error:
+                raise InputError(f"in the dump, {error}") from None
         elif slips := validate(manifest, operator=operator):
             found.append(Change(root=slips[0].root, parts=tuple(_refusals(slips))))
     return tuple(found)
@@ -86,7 +89,7 @@ def _change(dump: Dump, kind: Kind, manifest: Fields) -> Change:
         return _new(dump, ref, admitted(manifest, kind)[0], found)
     try:
         merged = applied(live, document(manifest).thaw())
-    except ValueError as error:
+    except InputError as error:
         return Change(root=ref, parts=(Part(Effect.INVALID, str(error)),))
     before, after = admitted(live, kind)[0], admitted(merged, kind)[0]
     found = validate(merged, settings=settings, operator=dump.operator)
@@ -130,7 +133,7 @@ def _new(dump: Dump, ref: Ref, stored: Json, found: Iterable[Report]) -> Change:
 def _rehearsed(dump: Dump, ref: Ref, after: Json, changed: list[Edit]) -> Change:
     """The dump first comes to rest, so that only what follows from the edit is counted."""
     world = Rehearsal(dump, ref)
-    dumped = set(world.pods)
+    dumped, applied_before = set(world.pods), is_applied(dump.fields(ref))
     changes.presume(dump, world)
     world.settle(with_root=False)
     world.settle()
@@ -141,6 +144,9 @@ def _rehearsed(dump: Dump, ref: Ref, after: Json, changed: list[Edit]) -> Change
     root = world.snapshot.objects.peek(ref)
     world.put(ref, _edited(objects[ref], after))
     world.settle()
+    for report in world.reports:
+        if report.code == "DependsOnUnreadable":  # nothing would follow, and that would pass for harmless
+            raise InputError(f"in the dump, {report.root} is {report.message}")
     changes.conclude(world, root)
     created = {key: pod for key, pod in world.pods.items() if key not in pods or pods[key].uid != pod.uid}
     kept = world.pods.keys() - created.keys()
@@ -152,10 +158,14 @@ def _rehearsed(dump: Dump, ref: Ref, after: Json, changed: list[Edit]) -> Change
         moved = list(_pod_parts(created, deleted))
     touched = list(_object_parts(dump.operator, objects, world.family))
     outcome = changes.Outcome(pods=gravest(moved), kept=bool(kept), others=bool(touched))
-    parts = (*(changes.judged(world, edit, outcome) for edit in changed), *moved, *touched)
+    judged = [changes.judged(world, edit, outcome) for edit in changed]
+    # An account or a Secret that only later pods will use does not make an edit take effect.
+    if judged and not any(part.effect is Effect.IN_PLACE for part in judged):
+        touched = [attrs.evolve(part, effect=gravest(judged)) for part in touched]
+    parts = (*judged, *moved, *touched)
     notes = [*changes.kuberay_differs(world, changed, outcome, touched), *_doubts(world)]
     notes += (str(one) for one in _fresh(world.reports, reports) if one.code == "ChangeNotApplied")
-    if (absent := len(pods.keys() - dumped)) and parts and is_applied(dump.fields(ref)):
+    if (absent := len(pods.keys() - dumped)) and outcome.pods != Effect.NONE and applied_before:
         notes.append(f"the dump lacks {counted(absent, 'pod')} that it should have, counted here as running")
     return Change(
         root=ref, parts=parts, pods_created=len(created), pods_deleted=len(deleted), notes=tuple(notes)

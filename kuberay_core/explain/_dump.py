@@ -129,20 +129,24 @@ class Dump:
         return self._pods_by_owner.get(owner.uid, [])
 
     @cached_property
-    def _by_owner(self) -> dict[str, list[Ref]]:
+    def _by_owner(self) -> dict[object, list[Ref]]:
+        """By its owner's UID or, for a pod that has none, by the cluster that its label names."""
         found = defaultdict(list)
         for ref in self.objects.refs():
-            found[getattr(self.objects.peek(ref), "owner_uid", "")].append(ref)
+            obj = self.objects.peek(ref)
+            adopter = isinstance(obj, Pod) and Ref(
+                "RayCluster", ref.namespace, obj.labels.get(Pod.CLUSTER_LABEL, "")
+            )
+            found[getattr(obj, "owner_uid", "") or adopter].append(ref)
         return found
 
     def family(self, root: Ref) -> list[Ref]:
-        """A root and all that it owns at any depth, with the pods that name one of them as their cluster."""
+        """A root and all that it owns at any depth."""
         found = [root] if self.objects.peek(root) else []
         seen = set(found)
         for ref in found:
-            owned = self._by_owner.get(getattr(self.objects.peek(ref), "uid", "?"), [])
-            labelled = self.objects.pods(ref.namespace, ref.name) if ref.kind == "RayCluster" else ()
-            more = [*owned, *(pod.ref for pod in labelled if not pod.owner_uid)]
+            uid = getattr(self.objects.peek(ref), "uid", None)
+            more = [*self._by_owner.get(uid, ()), *self._by_owner.get(ref, ())]
             found += [one for one in more if one not in seen]
             seen.update(more)
         return found

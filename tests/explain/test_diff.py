@@ -4,7 +4,7 @@ import runpy
 
 import pytest
 
-from kuberay_core import Settings
+from kuberay_core import InputError, Settings
 from kuberay_core.explain import diff
 
 from .. import builders as b
@@ -112,6 +112,7 @@ CLUSTER_EDITS = {
     "no groups": ({}, {"workerGroupSpecs": None}, ("scale", 0, 2)),
     "more hosts": ({}, {f"{GROUP}.numOfHosts": 2}, ("restart", 4, 2)),
     "suspension": (RECREATE, {"suspend": True}, ("scale", 0, 3)),
+    "autoscaling turned on": ({}, {"enableInTreeAutoscaling": True}, ("ignored", 0, 0)),
     "an Ingress": ({}, {"headGroupSpec.enableIngress": True}, ("in-place", 0, 0)),
     "bounds that cross": ({}, {f"{GROUP}.minReplicas": 5, f"{GROUP}.maxReplicas": 1}, ("invalid", 0, 0)),
     "a misspelt field": ({}, {f"{GROUP}.replica": 5}, ("invalid", 0, 0)),
@@ -233,6 +234,13 @@ def test_what_the_dump_was_going_to_do_anyway_is_not_counted():
     assert "the dump lacks 1 pod" in words(found)
 
 
+@pytest.mark.parametrize("dump", [cluster_dump(), job_dump()], ids=["cluster", "job"])
+def test_a_dump_that_cannot_be_read_does_not_pass_for_harmless(dump):
+    dump[-1]["status"]["phase"] = 5
+    with pytest.raises(InputError, match=r"Pod ml/\S+ cannot be read: status.phase"):
+        change(dump, {"suspend": False, "managedBy": "ray.io/kuberay-operator"})
+
+
 def test_an_account_that_was_left_out_holds_no_pod_back():
     dump = cluster_dump(enableInTreeAutoscaling=True, **RECREATE)
     dump[0]["spec"]["headGroupSpec"]["template"]["spec"]["serviceAccountName"] = "mine"
@@ -241,7 +249,7 @@ def test_an_account_that_was_left_out_holds_no_pod_back():
 
 def test_pods_that_would_be_refused_make_a_restart_invalid():
     found = change(cluster_dump(**RECREATE), {f"{GROUP}.{RAY}.resources.requests": {"cpu": "2"}})
-    assert {part.effect for part in found.parts} >= {"restart", "invalid"}
+    assert {part.effect for part in found.parts} == {"restart", "invalid"}
 
 
 @pytest.mark.parametrize(

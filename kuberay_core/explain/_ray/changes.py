@@ -23,11 +23,11 @@ from .clusters import outdated_pods
 
 _GROUP = r"workerGroupSpecs\[[^]]*\]"
 _SIZE = re.compile(
-    rf"{_GROUP}(\.(replicas|m..Replicas|numOfHosts|suspend|scaleStrategy\..*))?|suspend|idleSuspend"
+    rf"{_GROUP}(\.(replicas|minReplicas|maxReplicas|numOfHosts|suspend|scaleStrategy\..*))?|suspend|idleSuspend"
 )
 # The operator or Ray's autoscaler reads these from the RayCluster as it runs.
 _READ_LIVE = re.compile(
-    rf"{_GROUP}(\.(m..Replicas|idleTimeoutSeconds|priority))?|upgradeStrategy\..*|idleTerminationOptions.*"
+    rf"{_GROUP}(\.(minReplicas|maxReplicas|idleTimeoutSeconds|priority))?|upgradeStrategy\..*|idleTerminationOptions.*"
     r"|autoscalerOptions\.(idleTimeoutSeconds|upscalingMode)"
 )
 _OF_OTHER_OBJECTS = re.compile(
@@ -147,7 +147,7 @@ def _why_not(root: Root | RayCronJob, field: str) -> str:
         return f"only a later {'attempt' if isinstance(root, RayJob) else 'run'} takes it"
     spec = cluster_spec(root)[1]
     if field.endswith(".replicas") and spec and spec.enable_in_tree_autoscaling:
-        return "only the autoscaler removes pods, and it sets this again"
+        return "the autoscaler decides how many pods there are"
     if _SIZE.fullmatch(field):
         return "the number of pods stays"
     if isinstance(root, RayCluster) and not recreates(root) and not field.endswith(("tolerations", "Gates")):
@@ -172,7 +172,10 @@ def kuberay_differs(
             notes.append("restarts every pod, since its Recreate takes a group's suspend for an edit")
     if isinstance(root, RayService) and outcome.pods is not Effect.ROLLOUT:
         appended = any(edit.old is None for edit in edited(f"{_GROUP}$"))
-        muted = rf"{_GROUP}\.(m..R|r)eplicas$|\.(tolerations|schedulingGates)|Config\.suspend$"
+        sizes = "" if root.spec.ray_cluster_config.enable_in_tree_autoscaling else "|replicas"
+        muted = (
+            rf"{_GROUP}\.(minReplicas|maxReplicas{sizes})$|\.(tolerations|schedulingGates)|Config\.suspend$"
+        )
         if edited(muted) and not appended:
             notes.append("ignores an edit of sizes, tolerations, gates or suspend until its next upgrade")
     if isinstance(root, Root) and outcome.kept:
