@@ -9,7 +9,7 @@ import nox
 PROJECT = nox.project.load_toml("pyproject.toml")
 ROOT = Path(__file__).resolve().parent
 CONFORMANCE = ROOT.parent / "shared" / "conformance"
-SCENARIOS = ["scenarios", "upcoming/reported.jsonl", "upcoming/defaults-*.jsonl"]
+SCENARIOS = ["scenarios", "upcoming/*.jsonl"]
 TYPED_EXAMPLES = ["docs/examples/pool.py", "docs/examples/workspace.py"]
 OLDEST, *BETWEEN, NEWEST = nox.project.python_versions(PROJECT)
 

@@ -99,7 +99,7 @@ def test_they_come_up(scheduler, shared, plane, api, namespace, node, dashboard,
         until(condition, what, operator.check, node.step, lambda: play_other_controllers(api), timeout=180)
 
     try:
-        operator = installation.start()
+        operator = installation.start("--enable-leader-election=false")
         await_(lambda: len(roots("RayCluster")) >= len(paths) > 0, "a cluster for each sample")
         await_(lambda: all(map(is_up, roots(*KUBERAY.by_root))), "every sample to come up")
         for service in roots("RayService"):
