@@ -66,7 +66,8 @@ class Driver:
             elif isinstance(output, Passed):
                 self._observer.passed(output)
             elif isinstance(output, Cancel):
-                self._tasks.pop(output.ticket).cancel()
+                if task := self._tasks.pop(output.ticket, None):  # its own late reply may be the cause
+                    task.cancel()
             else:
                 self._observer.problem(output)
         if self.loop.stopped:
