@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ..._codec.kubernetes import CERTIFICATE, ISSUER, SECRET
-from ...engine.controller import Owns, Reads
+from ...engine.controller import Owns, Permission, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need
 from ...model import ClusterSpec, DeletionCause, Pod, Problem, RayCluster, Settings, Store
@@ -177,6 +177,8 @@ MUTUAL_TLS = Feature(
     name="mutual TLS",
     of=RAY_CLUSTER,
     owns=[ISSUER, CERTIFICATE, Owns(SECRET, ["patch"])],
+    # To give a Secret an owner, where OwnerReferencesPermissionEnforcement is on.
+    permissions=[Permission("", "secrets", ["delete"])],
     reads=[
         Reads(ISSUER, _issuers),
         Reads(CERTIFICATE, _certificates),
