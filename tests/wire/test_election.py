@@ -57,7 +57,7 @@ def test_a_paused_leader_starts_no_write_when_it_wakes_in_the_middle_of_a_pass()
     assert rig.writes[0].start_by == b.NOW + timedelta(seconds=10)
     instance("two", leases).run(17)
     rig.now += timedelta(seconds=17)
-    rig.take(rig.loop.replied(rig.writes[0].ticket, (201, {}), rig.now))
+    rig.end(rig.writes[0], (201, {}))
     assert (len(rig.run(10).writes), rig.loop.leading) == (1, False)
 
 

@@ -13,7 +13,7 @@ from ...ray.defaults import KUBERAY, load, plan
 from .._requests import random_token
 from . import election, feeds, passes
 from .lease import Election, Lease
-from .messages import Output, Ticket
+from .messages import Cancel, Output, Ticket
 from .queue import Cause, Place
 from .setup import Pacing, Setup
 from .step import State, Step
@@ -102,6 +102,8 @@ class Loop:
                 feeds.replied(step, channel, ticket, reply)
             else:
                 election.replied(step, ticket, reply)
+        elif Cancel(ticket) in step.outputs:  # the term has just ended, but this request is over already
+            step.outputs.remove(Cancel(ticket))
         return _end(step)
 
     def opened(self, ticket: Ticket, headers: Any, now: datetime) -> Turned:
