@@ -17,6 +17,7 @@ from ..ray.defaults import plan as _own_planner
 from ..wire import Cancel, Loop, Output, Pacing, Passed, Reply, Request, Send
 from ..wire._loop.election import LEASE
 from ..wire._loop.messages import Ticket
+from ..wire._watching import uid_of
 from . import events
 from ._connection import Connection, means
 from ._kernel.actor import Actor
@@ -304,12 +305,18 @@ class Driver:
                 for wait in plan.waits
                 if wait.until and wait.awaiting in ("delete", "deadline")
             ]
-        idle = passed.outcome.memory is self._memory and connection.topics is not None
-        if idle and sim.rules.planner is _own_planner and not self.contest:
+        if connection.topics is not None and sim.rules.planner is _own_planner and not self.contest:
             match plan.actions:
-                case [Requeue(poll=True) as poll]:
+                case [Requeue(poll=True) as poll] if self._learnt_nothing(passed):
                     sim.park(Reconcile(passed.root), poll.after, connection.topics or (), poll.deadline)
                     self._parked = True
+
+    def _learnt_nothing(self, passed: Passed) -> bool:
+        """But that its writes have shown, after which it plans as it will with no memory of them."""
+        if passed.outcome.memory is self._memory:
+            return True
+        uid = uid_of(self.loop.cache.objects, passed.root)
+        return attrs.evolve(self._memory.of(uid), expectations=()) == passed.outcome.memory.of(uid)
 
     # Lists and watches
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from .._codec.durations import read_duration
 from .._codec.spelling import suggestion
-from .._codec.strict import describe
 from ..model import InputError, Quantity
 from ._kernel.typed import checked
 from ._scenario import LONGEST
@@ -21,7 +20,7 @@ _OUTCOMES = {"succeeded": False, "failed": True}
 
 
 def _length(cell: str) -> timedelta:
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", cell):
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,3})?", cell):  # more decimals may be a count of days
         return timedelta(seconds=float(cell))
     if clock := re.fullmatch(r"([0-9]{1,4}):([0-5][0-9]):([0-5][0-9])", cell):
         return read_duration("{}h{}m{}s".format(*clock.groups()))
@@ -120,7 +119,7 @@ def _header(rows: list[tuple[int, list[str]]]) -> list[str]:
         if name not in _COLUMNS:
             meant = suggestion(name, list(_COLUMNS))
             hint = f"did you mean {meant}?" if meant else f"remove it, or use one of {', '.join(_COLUMNS)}"
-            raise InputError(f"line {line}: {describe(name)} is not a column; {hint}")
+            raise InputError(f'line {line}: "{name[:40]}" is not a column; {hint}')
         if header.count(name) > 1:
             raise InputError(f"line {line}: two columns are called {name}")
     for name in _REQUIRED:

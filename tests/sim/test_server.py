@@ -1,6 +1,7 @@
 """The simulated API server. tests/integration/test_simulator.py holds it to a real one."""
 
 import json
+import pickle
 
 import pytest
 
@@ -139,3 +140,9 @@ def test_the_official_client_reads_what_is_served():
     for path, model in [("/api/v1/pods", "V1PodList"), ("/apis/batch/v1/jobs", "V1JobList")]:
         _, (_, body) = world.request(Request(method="GET", url=path))
         assert client.ApiClient()._ApiClient__deserialize(json.loads(json.dumps(body)), model).items
+
+
+def test_a_pickled_world_still_takes_events():
+    world = pickle.loads(pickle.dumps(World.start()))
+    url = "/apis/events.k8s.io/v1/namespaces/default/events"
+    assert world.request(Request(method="POST", url=url, body={"reason": "Seen"}))[1][0] == 201

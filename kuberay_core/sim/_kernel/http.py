@@ -72,7 +72,7 @@ def receive(sim: Context, request: Request) -> Write | Answer:
 def _allows(method: str, route: Route, ref: Ref) -> bool:
     if method == "POST":
         return not ref.name and bool(ref.namespace) == route.namespaced
-    return route is not EVENTS and (method == "GET" or (method in _PARAMETERS and bool(ref.name)))
+    return route != EVENTS and (method == "GET" or (method in _PARAMETERS and bool(ref.name)))
 
 
 def _understood(
@@ -95,7 +95,7 @@ def _understood(
         if (grace := options.get("gracePeriodSeconds", "")).isdecimal() and len(grace) < 10:
             options["gracePeriodSeconds"] = int(grace)
         return Write(Verb.DELETE, ref, {**options, **body}, bool(dry_run))
-    if route is EVENTS:
+    if route == EVENTS:
         return Write(Verb.EVENT, ref, body, bool(dry_run))
     name, namespace = (dig(body, "metadata", field) for field in ("name", "namespace"))
     if body.get("kind") not in (None, route.name) or body.get("apiVersion") not in (None, route.api_version):

@@ -46,7 +46,7 @@ def test_a_spreadsheets_way_of_saving_changes_nothing(text):
         (CLEAN.replace(",", ";"), "line 1: its columns are separated by semicolons"),
         (CLEAN.replace(",", "\t"), "line 1: its columns are separated by tabs"),
         ("Jobs of May\n\n" + CLEAN, "line 1: is a title above the header on line 3"),
-        (CLEAN.replace("gpus", "gpu"), "did you mean gpus?"),
+        (CLEAN.replace("gpus", "gpu"), '"gpu" is not a column; did you mean gpus?'),
         (CLEAN.replace("length", "memory"), "the column length is required"),
         (CLEAN.replace("1800", '"1,800"'), "line 2: length: expected seconds"),
         (CLEAN.replace("1800", "1,800"), "line 2: outcome: expected"),

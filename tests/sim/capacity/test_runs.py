@@ -9,6 +9,7 @@ from attrs import evolve
 
 from kuberay_core import InputError, plan
 from kuberay_core.sim import (
+    Context,
     Environment,
     Queue,
     Scenario,
@@ -20,6 +21,7 @@ from kuberay_core.sim import (
     trace_to_json,
 )
 from kuberay_core.sim import events as e
+from kuberay_core.sim.ray import workload
 from kuberay_core.testing import check_scenario
 from kuberay_core.testing.ray import capacity
 
@@ -49,6 +51,18 @@ def test_waits_are_those_of_a_queue_with_two_servers():
         expected.append(begins + 15 - record.arrived.total_seconds())
     assert max(expected) > 600
     assert [record.wait.total_seconds() for record in summary.jobs] == pytest.approx(expected, abs=10)
+
+
+def test_the_streams_draws_give_erlangs_mean_wait():
+    """By the same recursion, on more jobs. Two servers at half load wait a third of a job."""
+    sim = Context(World.start()._state)
+    free, now, waits = [timedelta(0)] * 2, timedelta(0), []
+    for number in range(30_000):
+        now += workload._exponential(sim, MINUTE, "job", number, "gap")
+        begins = max(now, heapq.heappop(free))
+        heapq.heappush(free, begins + workload._exponential(sim, MINUTE, "job", number, "length"))
+        waits.append((begins - now) / MINUTE)
+    assert sum(waits) / len(waits) == pytest.approx(1 / 3, rel=0.1)
 
 
 def test_each_job_has_its_own_length_and_outcome_and_the_run_lasts_until_they_end():
