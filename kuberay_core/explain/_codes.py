@@ -69,6 +69,7 @@ class Code(StrEnum):
     NO_EFFECT = "NoEffect", Stage.RUNNING, "A field is accepted and does nothing"
     DOUBTFUL = "DoubtfulSetting", Stage.RUNNING, "A feature's own warning"
     BAD_IMAGE = "BadImage", Stage.RUNNING, "No registry can have that image, as with an unfilled placeholder"
+    BAD_REFERENCE = "BadReference", Stage.RUNNING, "No claim, Secret or ConfigMap can have that name"
     ODD_UNIT = "OddUnit", Stage.RUNNING, "Such as `memory: 4m`, or `cpu: 500M`"
     REPLICAS = "ReplicasOutOfBounds", Stage.RUNNING, "`replicas` is outside `minReplicas` to `maxReplicas`"
     VERSIONS = "VersionsDiffer", Stage.RUNNING, "The head, workers and `rayVersion` differ in Ray or Python"

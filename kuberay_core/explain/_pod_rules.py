@@ -80,7 +80,7 @@ _mode = _such_that(lambda mode: 0 <= mode <= 0o777, "must be at most 0777, which
 
 
 def _port(port: int | str) -> Iterable[Problem]:
-    return _port_name(port) if isinstance(port, str) else _within(1, 65535)(port)
+    return _port_name(port or "-") if isinstance(port, str) else _within(1, 65535)(port)
 
 
 def _is_address(given: str) -> bool:
@@ -227,7 +227,7 @@ _RULES: dict[str, Rule] = {
     "spec.hostAliases": _such_that(lambda alias: _is_address(text(alias, "ip")), "needs an IP address as ip"),
     "spec.schedulingGates": _needs("name"),
     "spec.topologySpreadConstraints": _needs("topologyKey", "whenUnsatisfiable"),
-    "hostAliases.hostnames": _subdomain,
+    "hostAliases.hostnames": lambda name: _subdomain(name or "-"),
     "matchExpressions.values": _such_that(syntax.is_label_value, LABEL_VALUE, Code.BAD_NAME),
     "resourceFieldRef.resource": _such_that(_OWN_AMOUNT.fullmatch, "must be such as limits.cpu"),
     "valueFrom.resourceFieldRef": _needs("resource"),

@@ -135,6 +135,13 @@ def test_a_job_is_told_what_its_clusters_planner_waits_for():
     assert not any("mine" in line for line in findings(dump, "RayJob"))
 
 
+def test_a_jobs_own_service_that_selects_nothing_is_found():
+    dump = waiting_job()
+    selector = {"ray.io/cluster": "j-c", "ray.io/node-type": "head", "app.kubernetes.io/name": "old"}
+    dump.append(b.resource("Service", "j-head-svc", owner=dump[0], spec={"selector": selector}))
+    only(findings(dump), "Service j-head-svc selects nothing", "name=old")
+
+
 def test_a_cause_never_shows_a_secret():
     dump = waiting_job(phase="Pending")
     dump[-1]["spec"]["containers"][0]["env"] = [{"name": "KEY", "value": "injected-s3cr3t"}]

@@ -32,6 +32,10 @@ def serve(text):
     return {"serveConfigV2": b.SERVE_CONFIG + text}
 
 
+def ports(**numbers):
+    return [{"name": name, "containerPort": number} for name, number in numbers.items()]
+
+
 MISTAKES = [
     (CLUSTER, {f"{GROUP}.replica": 1}, "UnknownField", "[0].replica"),
     (CLUSTER, {f"{WORKER}.env": [{"name": "A", "value": 1}]}, "WrongType", "env[0].value"),
@@ -88,6 +92,10 @@ MISTAKES = [
     (CLUSTER, {PARAMS: {"num_gpus": "1"}}, "BadStartParam", "num_gpus"),
     (CLUSTER, {PARAMS: {"resources": '"{"a":1}"'}}, "BadStartParam", "resources"),
     (CLUSTER, {"enableInTreeAutoscaling": True, f"{WORKER}.resources": None}, "AutoscalerFails", "resources"),
+    (CLUSTER, {"enableInTreeAutoscaling": True, "workerGroupSpecs": None}, "AutoscalerFails", "Autoscaling"),
+    (CLUSTER, {PARAMS: {"object-store-memory": "3000000000"}}, "BadStartParam", "object-store-memory"),
+    (CLUSTER, {f"{POD}.volumes": [{"name": "a", "secret": {"secretName": "$X"}}]}, "BadReference", "Name"),
+    (SERVICE, {f"{CONFIG}.{HEAD}.ports": ports(serve=8000)}, "DashboardOutOfReach", "ports"),
     (JOB, {"entrypoint": None}, "NoEntrypoint", "spec.entrypoint"),
     (JOB, {"submissionMode": "HTTPMode", "submitterPodTemplate": SUBMITTER}, "NoEffect", "PodTemplate"),
     (JOB, {"rayClusterSpec.idleSuspend": True}, "NoEffect", "idleSuspend"),
@@ -136,8 +144,7 @@ INNOCENT = [
     (SERVICE, serve("proxy_location: HeadOnly\n")),
     (
         SERVICE,
-        serve("http_options: {port: 9000}\n")
-        | {f"{CONFIG}.{HEAD}.ports": [{"name": "serve", "containerPort": 9000}]},
+        serve("http_options: {port: 9000}\n") | {f"{CONFIG}.{HEAD}.ports": ports(serve=9000, dashboard=8265)},
     ),
 ]
 

@@ -5,15 +5,18 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from ...engine import syntax
 from ...model import ClusterSpec, Problem, RayCluster, RayJob, RayService, WorkerGroup
 from ...model._template import Container
 from ...model.ray.cluster import Group, HeadGroup
 from ...model.ray.job_words import Mode
+from ...ray.network.ports import head_ports
 from ...ray.pods.probes import param_port
 from ...ray.pods.start_command import start_params
 from ...ray.roots import Root, cluster_spec
 from .._codes import Code
 from .._envelope import unfilled
+from .._loose import items, text
 from .serve import LOOPBACK, serve_advice
 
 _RAY = "template.spec.containers[0]"
@@ -31,6 +34,7 @@ _NEVER_ENDS = re.compile(
     r"(?![^;\n&]*+(?:>&[^;\n&]*+)?&(?!&))"
 )
 _WHOLE_NUMBERS = ("num-cpus", "num-gpus", "memory", "object-store-memory", "port", "dashboard-port")
+_REFERENCES = {"persistentVolumeClaim": "claimName", "secret": "secretName", "configMap": "name"}
 _LEAST_BYTES, _MOST_CORES = 2**20, 10_000
 
 
@@ -52,11 +56,20 @@ def advice(root: Root) -> Iterator[Problem]:
         yield from (problem.under("spec") for problem in _job(root))
     elif isinstance(root, RayService):
         yield from serve_advice(root)
+        if spec and "dashboard" not in head_ports(spec) and not spec.head_group_spec.head_service:
+            message = "has no port named dashboard, so the Serve config is never sent"
+            remedy = "add {name: dashboard, containerPort: 8265}"
+            yield Code.NO_DASHBOARD.at(f"{path}.headGroupSpec.{_RAY}.ports", message, remedy)
 
 
 def _cluster(spec: ClusterSpec, keeps_commands: bool) -> Iterator[Problem]:
     for path, group in groups(spec):
-        found = [*_containers(group), *_order(group.template.spec.containers), *_params(group)]
+        found = [
+            *_containers(group),
+            *_order(group.template.spec.containers),
+            *_params(group),
+            *_references(group),
+        ]
         found += () if keeps_commands else _command(group)
         if spec.enable_in_tree_autoscaling and not _has_cpu_count(group):
             who = f"group {group.group_name}" if isinstance(group, WorkerGroup) else "the head"
@@ -64,6 +77,7 @@ def _cluster(spec: ClusterSpec, keeps_commands: bool) -> Iterator[Problem]:
             found.append(Code.AUTOSCALER.at(f"{_RAY}.resources", message, "set limits.cpu, or num-cpus"))
         yield from (problem.under(path) for problem in found)
     yield from _versions(spec)
+    yield from _autoscaling(spec)
     for position, group in enumerate(spec.worker_group_specs):
         # The server fills in 0, so that may well mean "as many as minReplicas".
         if (
@@ -76,6 +90,33 @@ def _cluster(spec: ClusterSpec, keeps_commands: bool) -> Iterator[Problem]:
             yield Code.REPLICAS.at(
                 f"workerGroupSpecs[{position}].replicas", message, f"change it, or {bound}"
             )
+
+
+def _autoscaling(spec: ClusterSpec) -> Iterator[Problem]:
+    if spec.worker_group_specs and spec.enable_in_tree_autoscaling:
+        return
+    written = spec.document.thaw()
+    if spec.enable_in_tree_autoscaling and "workerGroupSpecs" not in written:
+        message = "is true with no workerGroupSpecs, so Ray's autoscaler exits"
+        yield Code.AUTOSCALER.at("enableInTreeAutoscaling", message, "add a group, or remove it")
+    elif written.get("autoscalerOptions") and not spec.enable_in_tree_autoscaling:  # often kept for later
+        message = "has no effect without enableInTreeAutoscaling"
+        yield Problem("autoscalerOptions", message, code="OptionsUnused", level="info")
+
+
+def _references(group: Group) -> Iterator[Problem]:
+    """The server lets these be any text."""
+    volumes = items(group.template.document.thaw(), "spec", "volumes") if group.template.spec.volumes else ()
+    for position, volume in enumerate(volumes):
+        for source, key in _REFERENCES.items():
+            if (name := text(volume, source, key)) and not syntax.is_subdomain(name):
+                path, remedy = (
+                    f"template.spec.volumes[{position}].{source}.{key}",
+                    unfilled(name) or "correct it",
+                )
+                yield Code.BAD_REFERENCE.at(
+                    path, "cannot be an object's name, so the pod never starts", remedy
+                )
 
 
 def _has_cpu_count(group: Group) -> bool:
@@ -146,6 +187,13 @@ def _params(group: Group) -> Iterator[Problem]:
     for key in group.ray_start_params:
         if fault := _param_fault(key, rendered[key]):
             yield Code.START_PARAM.at(f"rayStartParams.{key}", f"{fault[0]}, so `ray start` fails", fault[1])
+    store = group.ray_start_params.get("object-store-memory", "")
+    limit = group.ray_container.resources.limits.get("memory")
+    if limit and re.fullmatch("[0-9]{1,30}", store) and int(store) > limit.units >= _LEAST_BYTES:
+        message = f"is above the container's memory limit of {limit}, so `ray start` fails"
+        yield Code.START_PARAM.at(
+            "rayStartParams.object-store-memory", message, "lower it, or raise the limit"
+        )
 
 
 def _param_fault(key: str, value: str) -> tuple[str, str] | None:
@@ -214,8 +262,9 @@ def _job(job: RayJob) -> Iterator[Problem]:
         yield Code.NO_ENTRYPOINT.at(
             "entrypoint", "is empty, so the job fails once its cluster is up", "add entrypoint"
         )
-    if template and spec.submission_mode in (Mode.HTTP, Mode.INTERACTIVE):
-        message = f"has no effect in {spec.submission_mode}"
-        yield Code.NO_EFFECT.at("submitterPodTemplate", message, "remove it, or use K8sJobMode")
+    for field, given in (("submitterPodTemplate", template), ("submitterConfig", spec.submitter_config)):
+        if given and spec.submission_mode in (Mode.HTTP, Mode.INTERACTIVE):
+            message = f"has no effect in {spec.submission_mode}"
+            yield Code.NO_EFFECT.at(field, message, "remove it, or use K8sJobMode")
     if spec.cluster_selector and spec.ray_cluster_spec:
         yield Code.NO_EFFECT.at("rayClusterSpec", "has no effect beside clusterSelector", "keep one of them")

@@ -6,7 +6,7 @@ import attrs
 
 from ..._codec.fields import Fields
 from ...engine.wording import counted, listed
-from ...model import CreatePod, Pod, Quantity, RayCluster, RayService, Report, Service
+from ...model import CreatePod, Pod, Quantity, RayCluster, RayJob, RayService, Report, Service
 from ...model._meta import find_condition
 from ...model.ray import keys
 from ...model.ray.cluster import Group
@@ -96,7 +96,14 @@ def _charged(group: Group) -> dict[str, Quantity]:
 
 def mismatches(dump: Dump, cluster: RayCluster, census: Census) -> Iterator[Report]:
     """What runs, and is not what the spec or the head would have one believe."""
-    for service in dump.objects.labelled(Service, cluster.meta.namespace, keys.CLUSTER, cluster.name):
+    services = dump.objects.labelled(Service, cluster.meta.namespace, keys.CLUSTER, cluster.name)
+    if isinstance(owner := dump.roots_by_uid.get(cluster.owner_uid), RayJob | RayService):
+        stable = dump.objects.owned(Service, owner)
+        services = [
+            *services,
+            *(one for one in stable if one.spec.selector.get(keys.CLUSTER) == cluster.name),
+        ]
+    for service in {one.name: one for one in services}.values():
         selector = service.spec.selector
         for head in census.heads[:1] if selector.get(keys.NODE_TYPE) == "head" else ():
             if wrong := sorted(key for key, value in selector.items() if head.labels.get(key) != value):
