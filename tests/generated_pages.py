@@ -8,8 +8,9 @@ from kuberay_core.testing import INVARIANTS, SUITES
 INTRODUCTION = """# The invariants
 
 They judge effects on the world's true state, never a plan's own account, and share no decision code with
-the planners. One is judged at every step, or once the faults have stopped and the world has had 10 minutes
-to settle. Unless it says otherwise, it assumes a cache lag under 30 s, and is not judged in a history with more.
+the planners. One is judged at every step, at each pause of an unhindered history, or once the faults have
+stopped and the world has had 10 minutes to settle.
+Unless it says otherwise, it assumes a cache lag under 30 s, and is not judged in a history with more.
 
 A planner that raises fails as `planner-does-not-raise`, and a check in which nothing was planned as
 `something-is-planned`. This page is generated from the code.
@@ -17,7 +18,7 @@ A planner that raises fails as `planner-does-not-raise`, and a check in which no
 
 
 def entry(invariant):
-    when = "At every step" if invariant.when == "always" else "Once settled"
+    when = {"always": "At every step", "settled": "Once settled", "resting": "At each pause"}[invariant.when]
     when += ", under any lag" if invariant.lag_under is None else ""
     notes = [
         *(f"Assumes: {text}" for text in invariant.assumes),

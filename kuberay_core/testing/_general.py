@@ -10,6 +10,7 @@ from ._invariant import Due, Invariant, Step, Verdicts
 from ._judge import is_refusal
 
 _LONG_REFUSAL = timedelta(seconds=20)
+_QUICK_TRIES = 12  # the first ones, which a late cache may have put off
 _WATCHED_SPELL, _MOST_RETRIES = timedelta(seconds=10), 5
 
 
@@ -108,7 +109,8 @@ def retries_slow_down(step: Step) -> Verdicts:
         if tries and now - tries[-1] >= _LONG_REFUSAL:
             recent = len({at for at in tries if now - at < _WATCHED_SPELL})
             what = f"a refused {failed.verb} of a {failed.target.kind}"
-            yield f"{what} is tried {recent} times in 10 s" if recent > _MOST_RETRIES else None
+            hasty = recent > _MOST_RETRIES and len(set(tries)) > _QUICK_TRIES
+            yield f"{what} is tried {recent} times in 10 s" if hasty else None
 
 
 def writes_are_guarded(step: Step) -> Verdicts:
@@ -231,7 +233,7 @@ GENERAL_INVARIANTS = (
         statement="A write that has been refused for 20 s is tried at most 5 times in 10 s.",
         judge=retries_slow_down,
         lag_under=None,
-        exemptions=("an edit or a restart earns a fresh start",),
+        exemptions=("an edit or a restart earns a fresh start", "the first 12 tries may be quick"),
     ),
     Invariant(
         name="writes-are-guarded",

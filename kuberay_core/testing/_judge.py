@@ -69,6 +69,7 @@ class Judge:
         self._events: list[e.Event] = []
         self._unhindered = False
         self._due: dict[tuple[str, str, timedelta], datetime] = {}  # since when each has been
+        self._late: Violation | None = None  # told at the end, since a wedge is first of all late
         self._rested_after = -1  # so many effects
         self._allow(lag)
 
@@ -142,7 +143,7 @@ class Judge:
 
     def _rest(self, world: World, until: datetime) -> None:
         """Nothing happens from now until then. What is due is worked out anew only after a change."""
-        if not self._unhindered or until - world.now < _PAUSE:
+        if self._late or not self._unhindered or until - world.now < _PAUSE:
             return
         if self._rested_after != len(self.effects):
             self._rested_after = len(self.effects)
@@ -151,7 +152,8 @@ class Judge:
             name, text, within = key
             if since + within < until:
                 if key in self._due_in(world.at(max(since + within, world.now))):
-                    raise Violation(name, f"{text}, after {duration(within)}", since + within)
+                    self._late = Violation(name, f"{text}, after {duration(within)}", since + within)
+                    return
                 del self._due[key]
 
     def _due_in(self, world: World) -> list[tuple[str, str, timedelta]]:
@@ -182,6 +184,8 @@ class Judge:
                     break
                 if violation and last_chance:
                     raise violation
+        if self._late:
+            raise self._late
         return world
 
     def verdict(self, spell: Step) -> Violation | None:

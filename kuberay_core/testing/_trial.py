@@ -9,6 +9,7 @@ from ..explain import current
 from ..model import InputError
 from ..sim import Effect, Scenario
 from ..sim._trace import begin
+from ..sim._world import start_of
 from ._judge import Violation, with_calm, worst_lag
 from ._shrink import shrunk
 from ._story import CheckFailed, Failure, timed_steps, told
@@ -48,12 +49,15 @@ def opened(scenario: Scenario) -> Scenario:
     """With its lists opened, and any recording of a watch as it stands at its end."""
     if not isinstance(scenario, Scenario):
         raise InputError("scenario: expected a Scenario")
-    return attrs.evolve(scenario, objects=current(obj.thaw() for obj in scenario.objects))
+    objects = current(given := [obj.thaw() for obj in scenario.objects])
+    start = start_of(objects) if scenario.start == start_of(given) else scenario.start
+    return attrs.evolve(scenario, objects=objects, start=start)
 
 
 def failure_of(scenario: Scenario, effects: Sequence[Effect], violation: Violation) -> Failure:
     length = violation.at - scenario.start
     happened = attrs.evolve(scenario, events=[event for event in scenario.events if event[0] <= length])
+    effects = [effect for effect in effects if effect.at <= violation.at]
     description = f"Breaks {violation.invariant}: {violation.message}."
     return Failure(
         invariant=violation.invariant,

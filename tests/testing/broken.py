@@ -94,7 +94,7 @@ def with_groups(cluster, **changes):
 # Clusters
 
 
-@caught_by("stuck-pod-never-freezes-scaling", "nothing-is-late", on="long grace: the node of a worker")
+@caught_by("stuck-pod-never-freezes-scaling", on="long grace: the node of a worker")
 def no_delete_timeout(snapshot):
     return plan(
         with_expectations(snapshot, lambda e: evolve(e, since=snapshot.now) if e.verb == "delete" else e)
@@ -119,7 +119,7 @@ def terminating_pods_index_reused(snapshot):
     return plan(altered(snapshot, Pod, lambda pod: evolve(pod, index=None) if pod.terminating else pod))
 
 
-@caught_by("stuck-pod-never-freezes-scaling", "nothing-is-late", on="long grace: the node of a worker")
+@caught_by("stuck-pod-never-freezes-scaling", on="long grace: the node of a worker")
 def grace_period_counted_twice(snapshot):
     """It replaces a terminating pod only once a second grace period has passed."""
     pods = [pod for pod in everything(snapshot, Pod) if pod.terminating]
@@ -149,7 +149,7 @@ def second_head_beside_a_terminating_one(snapshot):
     )
 
 
-@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling", "nothing-is-late", on="long grace: no fault")
+@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling", on="long grace: no fault")
 def never_deletes_a_pod(snapshot):
     return without(snapshot, lambda action: isinstance(action, DeletePod))
 
@@ -247,7 +247,7 @@ def resubmits_a_forgotten_job(snapshot):
     return plan(snapshot)
 
 
-@caught_by("job-verdicts-true", "nothing-is-late", on="a policy on success")
+@caught_by("job-verdicts-true", on="a policy on success")
 def never_submits_a_job(snapshot):
     return without(snapshot, lambda action: getattr(action, "operation", "") == "submit-job")
 
@@ -280,7 +280,7 @@ def ignores_the_ttl(snapshot):
     )
 
 
-@caught_by("every-wait-ends", "settled-world-is-silent", "nothing-is-late", on="a job deletes itself")
+@caught_by("every-wait-ends", "settled-world-is-silent", on="a job deletes itself")
 def never_releases_a_finalizer(snapshot):
     return without(snapshot, lambda action: isinstance(action, Patch) and action.step.startswith("release"))
 
@@ -314,7 +314,7 @@ def never_deletes_an_old_cluster(snapshot):
     )
 
 
-@caught_by("every-wait-ends", "nothing-is-late", on="new Serve config")
+@caught_by("every-wait-ends", on="new Serve config")
 def never_updates_the_serve_config(snapshot):
     running = any(isinstance(a, ServeInfo) and a.applications for a in snapshot.answers.values())
     services = everything(snapshot, RayService)
@@ -322,7 +322,7 @@ def never_updates_the_serve_config(snapshot):
     return without(snapshot, lambda action: stale and isinstance(action, CallRay))
 
 
-@caught_by("every-wait-ends", "status-tells-the-truth", "nothing-is-late", on="a service is scaled")
+@caught_by("every-wait-ends", "status-tells-the-truth", on="a service is scaled")
 def never_creates_a_serve_service(snapshot):
     return without(snapshot, lambda action: isinstance(action, Create) and "serve-svc" in action.target.name)
 

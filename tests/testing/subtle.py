@@ -255,7 +255,9 @@ def records_no_event(snapshot):
 
 @caught_by("nothing-is-late", on="a long deletion delay")
 def oversleeps(snapshot):
-    return rewritten(snapshot, Requeue, lambda action: evolve(action, after=action.after * 8))
+    return rewritten(
+        snapshot, Requeue, lambda action: evolve(action, after=action.after + timedelta(seconds=50))
+    )
 
 
 @caught_by("status-keeps-up", on="long grace: no fault")

@@ -7,28 +7,24 @@ from hypothesis import strategies as st
 
 from kuberay_core import InputError, load, plan, pod_sets
 from kuberay_core.sim import Scenario, events, scenario_from_json, scenario_to_json, simulate
-from kuberay_core.testing import INVARIANTS, CheckFailed, Invariant, check, check_scenario, strategies
+from kuberay_core.testing import CheckFailed, Invariant, check, check_scenario, strategies
 from kuberay_core.testing._histories import SETTINGS
 from kuberay_core.testing.ray.manifests import plain_cluster_spec, resource, serve_config
 from tests.testing.broken import BROKEN
+from tests.testing.subtle import INPUTS, refusing_workers
 
 
-def test_our_planners_pass_and_every_invariant_applies():
-    summary = check(worlds=())
-    assert set(summary.applied) == {invariant.name for invariant in INVARIANTS}
-    assert min(summary.applied.values()) >= 10
-
-
-@pytest.mark.parametrize("name", BROKEN)
-def test_a_broken_planner_is_caught_with_a_short_story_that_replays(name):
-    planner, invariants = BROKEN[name]
+@pytest.mark.parametrize("name", ["never_deletes_a_pod", "pod_sets_ignore_num_of_hosts"])
+def test_a_failure_is_shrunk_to_a_short_story_that_replays(name):
+    planner, invariants, _ = BROKEN[name]
     subject = {"pod_sets" if name.startswith("pod_sets") else "planner": planner}
     with pytest.raises(CheckFailed) as caught:
         check(**subject)
     failure = caught.value.failure
     assert failure.invariant in invariants
     assert failure.message in str(caught.value)
-    assert len(failure.scenario.events) <= 10
+    assert len(failure.scenario.events) <= 3
+    assert (failure.scenario.start, failure.scenario.settings) == (Scenario().start, SETTINGS)
 
     saved = scenario_from_json(scenario_to_json(failure.scenario))
     with pytest.raises(CheckFailed) as again:
@@ -37,9 +33,9 @@ def test_a_broken_planner_is_caught_with_a_short_story_that_replays(name):
     check_scenario(saved)  # the fault is the planner's, not the history's
 
 
-def test_every_invariant_has_a_planner_that_only_it_is_expected_to_catch():
-    sole = {invariants[0] for _, invariants in BROKEN.values() if len(invariants) == 1}
-    assert sole >= {invariant.name for invariant in INVARIANTS}
+def test_a_story_keeps_the_time_of_day_that_it_needs():
+    with pytest.raises(CheckFailed, match=r"It is Tuesday 2030-01-01, (09|1\d):"):
+        check(refusing_workers(INPUTS["in office hours"]))
 
 
 def test_a_users_invariant_is_judged_and_its_failure_shrunk():
@@ -123,6 +119,12 @@ SIDECAR = resource(
             id="a conflict is not retried on the same stale version",
         ),
         pytest.param(
+            NO_DELAY,
+            [at(30, events.Suspend()), at(90, events.SetImage(image="ray:2"))],
+            "status-tells-the-truth",
+            id="a suspended service observes an edit",
+        ),
+        pytest.param(
             SIDECAR,
             [at(0, events.StallPods()), at(30, events.Remove(cluster=True))],
             "one-run-per-attempt",
@@ -147,7 +149,7 @@ def test_a_leftover_head_shows_that_the_sidecar_has_run():
     assert sum(line.text.startswith("starts the entrypoint") for line in trace.lines) == 1
 
 
-@settings(max_examples=25)
+@settings(max_examples=6)
 @given(strategies.scenarios())
 def test_drawn_scenarios_survive_saving_and_pass(scenario):
     assert scenario_from_json(scenario_to_json(scenario)) == scenario

@@ -12,9 +12,9 @@ CLUSTER, JOB, SERVICE = SMALL_WORLDS[:3]
 SETTLED = [invariant for invariant in INVARIANTS if invariant.when == "settled"]
 
 
-@pytest.mark.parametrize("world", SMALL_WORLDS, ids=lambda world: world.name)
-def test_our_planners_have_no_wedge_in_a_small_world(world):
-    found = explore(world)
+def test_our_planners_have_no_wedge_in_a_small_world():
+    """`nox -s harness` explores them all."""
+    found = explore(SERVICE)
     assert found.exhausted
     assert found.counterexample is None
     assert found.transitions > found.states > 200
