@@ -13,7 +13,7 @@ SCENARIOS = ["scenarios", "upcoming/*.jsonl"]
 TYPED_EXAMPLES = ["docs/examples/pool.py", "docs/examples/workspace.py"]
 OLDEST, *BETWEEN, NEWEST = nox.project.python_versions(PROJECT)
 
-nox.options.sessions = ["lint", "types", "tests", "smoke", "lowest", "conformance", "package"]
+nox.options.sessions = ["lint", "types", "tests", "smoke", "lowest", "conformance", "harness", "package"]
 nox.options.default_venv_backend = "uv|virtualenv"  # uv's environments share one copy of each package
 
 
@@ -89,8 +89,22 @@ def integration(session: nox.Session) -> None:
 
 
 @nox.session
+def harness(session: nox.Session) -> None:
+    """The default check, on the library's own planners."""
+    session.install(".")
+    session.run("kuberay-core", "check", *session.posargs)
+
+
+@nox.session
+def mutation(session: nox.Session) -> None:
+    """A seeded sample of mutants of the engine, `ray` and `wire`. `-- --sample N --seed N` for another."""
+    session.install("-e", ".[dev]", "cosmic-ray>=8.7", "coverage>=7")
+    session.run("python", "-m", "tests.mutation", *session.posargs)
+
+
+@nox.session
 def soak(session: nox.Session) -> None:
-    """100,000 random histories and the larger explorer worlds. `-- --histories N --quick` for a share."""
+    """100,000 random histories. `-- --help` tells of seeds, processes, larger worlds and broken planners."""
     session.install(".")
     session.run("python", "-m", "tests.testing.soak", *session.posargs)
 

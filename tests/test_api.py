@@ -7,8 +7,11 @@ from pathlib import Path
 import pytest
 
 DOC = Path(__file__).resolve().parents[1] / "docs" / "api.md"
-MODULES = ["kuberay_core", *(f"kuberay_core.{n}" for n in ("kinds", "model", "wire", "sim", "explain", "testing"))]
-MODULES += ["kuberay_core.live", "kuberay_core.testing.strategies"]
+MODULES = [
+    "kuberay_core",
+    *(f"kuberay_core.{n}" for n in ("kinds", "model", "wire", "sim", "explain", "testing")),
+]
+MODULES += ["kuberay_core.live", "kuberay_core.testing.strategies", "kuberay_core.testing.stateful"]
 
 
 def public(module_name):

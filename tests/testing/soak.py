@@ -10,12 +10,13 @@ from attrs import evolve
 from kuberay_core.sim import events as e
 from kuberay_core.testing import SMALL_WORLDS, CheckFailed, check, explore
 from kuberay_core.testing._check import drawn, openings, run_all
+from kuberay_core.testing.ray.incremental import WORLD
 from tests.testing import subtle
 from tests.testing.broken import BROKEN
 from tests.testing.support import SOURCES, SUBJECT, first_failure, openings_about
 
 BATCH = 50
-CLUSTER, JOB, SERVICE, INCREMENTAL = (evolve(world, most_states=2_000_000) for world in SMALL_WORLDS[:4])
+CLUSTER, JOB, SERVICE, INCREMENTAL = (evolve(w, most_states=2_000_000) for w in (*SMALL_WORLDS, WORLD))
 LARGER_WORLDS = (
     evolve(
         CLUSTER,

@@ -77,7 +77,7 @@ _PLAIN = (
         shortfalls=settled.service_shortfalls,
         exemptions=invariants.SERVICE_EXEMPTIONS,
         invariants=invariants.OF_SERVICES,
-        worlds=[worlds.SERVICE, incremental.WORLD],
+        worlds=[worlds.SERVICE],
     ),
     Suite(
         kind=RAY_CRON_JOB,
