@@ -26,8 +26,7 @@ class Conditions:
         self, type_: str, status: bool | str, reason: str, message: str = "", *, reword: bool = False
     ) -> None:
         """A condition that says the same keeps its message, even KubeRay's, unless `reword`."""
-        status, old = str(status), self._by_type.get(type_)
-        since = None
+        status, old, since = str(status), self._by_type.get(type_), None
         if old is not None and old.status == status:
             since = old.last_transition_time
             if old.reason == reason and (old.message == message or not reword):

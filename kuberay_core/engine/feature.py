@@ -8,6 +8,7 @@ import attrs
 from .._codec.kinds import Kind
 from ..model import FrozenMap, InputError, Problem, Resource, Settings, Snapshot
 from ..model._frozen import Json
+from ..model._memo import cached_on
 from .controller import Owns, Permission, Reads, always, as_owns, as_permissions, as_reads
 
 if TYPE_CHECKING:
@@ -72,18 +73,23 @@ class Feature(Generic[R]):
     clean_up: CleanUp[R] | None = None
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Features:
     """The features of one root kind, which run in the order in which they were given."""
 
     all: tuple[Feature[Any], ...]
+    _validators: tuple[Callable[[Any], Iterable[Problem]], ...] = attrs.field(init=False)
+
+    @_validators.default
+    def _given_validators(self) -> tuple[Callable[[Any], Iterable[Problem]], ...]:
+        return tuple(feature.validate for feature in self.all if feature.validate)
 
     def applying(self, root: Resource, settings: Settings) -> list[Feature[Any]]:
-        return [f for f in self.all if (f.applies is None or f.applies(root)) and f.enabled(settings)]
+        return [f for f in _switched_on(settings, self) if f.applies is None or f.applies(root)]
 
     def problems(self, root: Resource) -> list[Problem]:
         """One at level `invalid` stops the root."""
-        return [problem for feature in self.all if feature.validate for problem in feature.validate(root)]
+        return [problem for validate in self._validators for problem in validate(root)]
 
     def keep_wanted(self, draft: "Draft[Any]") -> list[Need]:
         """Hold their finalizers, before anything is created, and keep their objects."""
@@ -106,3 +112,8 @@ class Features:
                 on = feature.enabled(draft.settings) and work.enabled(draft.settings)
                 if reason := work.run(draft) if on else f"the clean-up of {feature.name} is turned off":
                     draft.drop_finalizers(reason, work.finalizer)
+
+
+@cached_on
+def _switched_on(settings: Settings, features: Features) -> tuple[Feature[Any], ...]:
+    return tuple(feature for feature in features.all if feature.enabled(settings))

@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 V = TypeVar("V")
 T = TypeVar("T")
 P = ParamSpec("P")
+_ABSENT = object()
 
 
 def cached_on(function: Callable[Concatenate[V, P], T]) -> Callable[Concatenate[V, P], T]:
@@ -16,16 +17,19 @@ def cached_on(function: Callable[Concatenate[V, P], T]) -> Callable[Concatenate[
     A cache of a fixed size would keep the specs of deleted objects, secrets included, and would
     thrash in a fleet that is larger than it.
     """
-    known: dict[int, tuple[dict[Any, T], object]] = {}
+    known: dict[int, dict[Any, Any]] = {}
+
+    def start(value: V) -> dict[Any, Any]:
+        identity = id(value)
+        return known.setdefault(identity, {None: weakref.ref(value, lambda _: known.pop(identity))})
 
     @wraps(function)
     def cached(value: V, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        identity, key = id(value), (args, *kwargs.items()) if kwargs else args
-        if identity not in known:
-            known[identity] = {}, weakref.ref(value, lambda _: known.pop(identity))
-        results = known[identity][0]
-        if key not in results:
-            results[key] = function(value, *args, **kwargs)
-        return results[key]
+        results = known.get(id(value)) or start(value)
+        key = (args, *kwargs.items()) if kwargs else args
+        result = results.get(key, _ABSENT)
+        if result is _ABSENT:
+            result = results[key] = function(value, *args, **kwargs)
+        return result  # type: ignore[no-any-return]
 
     return cast("Callable[Concatenate[V, P], T]", cached)

@@ -60,6 +60,7 @@ class Store:
     readers: "Readers | None" = attrs.field(default=None, eq=False)  # kept only while events are followed
     _reader: str = attrs.field(default="", eq=False)  # the root kind whose planner is looking, if any
     _any_unreadable: bool = attrs.field(init=False, eq=False)
+    _keys: dict[type, str] = attrs.field(init=False, eq=False, factory=dict)  # what `key` has answered
 
     @_any_unreadable.default
     def _has_unreadable(self) -> bool:
@@ -164,8 +165,10 @@ class Store:
 
     def heads(self, namespace: str, cluster: str) -> list[Pod]:
         """The heads among `pods`, at a cost that does not depend on the workers."""
-        self._check_readable((self.key(Pod), namespace, Pod.CLUSTER_LABEL, cluster))
-        return _by_name(self._members((Pod.kind, namespace, _HEAD_OF, cluster)))
+        key = self.key(Pod)
+        if self._any_unreadable:
+            self._check_readable((key, namespace, Pod.CLUSTER_LABEL, cluster))
+        return _by_name(self._members((key, namespace, _HEAD_OF, cluster)))
 
     def pods_of(self, owner: Resource) -> Iterable[Pod]:
         """The pods that `owner` controls, in no order."""
@@ -190,6 +193,11 @@ class Store:
 
     def key(self, kind: "type[Any] | Kind[Any]") -> str:
         """What `Ref.kind` holds for objects of this kind. Raises unless they are watched and known."""
+        if type(kind) is type:
+            return self._keys.get(kind) or self._keys.setdefault(kind, self._checked_key(kind))
+        return self._checked_key(kind)
+
+    def _checked_key(self, kind: "type[Any] | Kind[Any]") -> str:
         if self.operator is None:
             return kind.__name__ if isinstance(kind, type) else kind.key
         key = self.operator.key_of(kind, self._reader)
@@ -213,13 +221,12 @@ class Store:
         return _NOTHING if shelf is None else shelf.members()
 
     def _check_readable(self, lookup: Lookup) -> None:
-        if self._any_unreadable:
-            kind, namespace, compared, value = lookup
-            doubt = BY_OWNER if compared == BY_OWNER else _ANY_LABEL
-            for where in (namespace, ""):
-                for part, found in ((compared, value), (compared, _UNKNOWN), (doubt, _UNKNOWN)):
-                    if bad := self._members((_UNKNOWN + kind, where, part, found)):
-                        raise UnreadableError(bad[min(bad)])
+        kind, namespace, compared, value = lookup
+        doubt = BY_OWNER if compared == BY_OWNER else _ANY_LABEL
+        for where in (namespace, ""):
+            for part, found in ((compared, value), (compared, _UNKNOWN), (doubt, _UNKNOWN)):
+                if bad := self._members((_UNKNOWN + kind, where, part, found)):
+                    raise UnreadableError(bad[min(bad)])
 
 
 def _is_unreadable(obj: object) -> bool:

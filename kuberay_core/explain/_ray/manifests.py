@@ -11,7 +11,7 @@ from ...engine.snapshots import operator_of
 from ...model import ClusterSpec, FrozenMap, Problem, RayCluster, RayCronJob, RayJob, Snapshot
 from ...model._frozen import Json
 from ...model.ray import keys
-from ...ray.cluster.validation import advisories, cluster_problems
+from ...ray.cluster.validation import cluster_problems, verdict
 from ...ray.cron.validation import cron_job_problems, in_template, template_job
 from ...ray.job.validation import job_problems
 from ...ray.pods.builder import group_pod
@@ -81,7 +81,7 @@ def doubts(root: AnyRoot, snapshot: Snapshot) -> Iterator[Problem]:
     yield from advice(root)
     path, spec = cluster_spec(root)
     if spec and all(group.template.spec.containers for _, group in groups(spec)):
-        for problem in advisories(_cluster_of(root, spec), operator_of(snapshot)):
+        for problem in verdict(_cluster_of(root, spec), operator_of(snapshot))[1]:
             if problem.level == "warning":
                 yield attrs.evolve(problem, path=problem.path.replace("spec", path, 1))
 

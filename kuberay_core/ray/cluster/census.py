@@ -9,13 +9,9 @@ from ...model.ray import keys
 by_name = attrgetter("name")
 
 
-def _rightful_owners(cluster: Resource) -> tuple[str, str]:
-    """A cluster finds its objects by label or name, and leaves out those that another owner controls."""
-    return cluster.meta.uid, ""
-
-
 def may_use(cluster: Resource, obj: Pod | Resource) -> bool:
-    return obj.owner_uid in _rightful_owners(cluster)
+    """A cluster finds its objects by label or name, and leaves out those that another owner controls."""
+    return obj.owner_uid in (cluster.meta.uid, "")
 
 
 def all_heads(objects: Store, cluster: Resource) -> list[Pod]:
@@ -38,7 +34,7 @@ class Census:
         self.workers: dict[str, list[Pod]] = {}  # live, by group
         self.terminating: list[Pod] = []
         self.leaving: dict[str, list[Pod]] = {}  # terminating workers, by group
-        owners = _rightful_owners(cluster)
+        owners = cluster.meta.uid, ""  # as in `may_use`
         for pod in objects.pods(cluster.meta.namespace, cluster.meta.name):
             if pod.node_type not in ("worker", "head") or pod.owner_uid not in owners:
                 continue

@@ -17,8 +17,10 @@ from .head import head_is_spent, mark_submitter, plan_head, watch_head
 from .recreate import plan_migration, plan_recreate, recreates
 from .status import Progress, plan_status, say_why_invalid
 from .suspension import Phase, plan_suspension, stored_phase
-from .validation import advisories, cluster_problem
+from .validation import verdict
 from .workers import plan_workers
+
+_NEVER = timedelta(0)
 
 
 def plan_cluster(draft: Draft[RayCluster]) -> None:
@@ -31,13 +33,14 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
 
     drop_copied_last_applied(draft, cluster)
     services, needs = head_services(draft), None
-    if invalid := cluster_problem(cluster, draft.operator):
+    invalid, advisories = verdict(cluster, draft.operator)
+    if invalid:
         draft.report_problem(invalid[1], invalid[0])
         if not (cluster.status.conditions or cluster.status.state):
             say_why_invalid(draft, invalid[1])
             return
     else:
-        for advisory in advisories(cluster, draft.operator):
+        for advisory in advisories:
             draft.report_problem(advisory, "InvalidRayClusterSpec")
         needs = plan_dependents(draft)
         plan_ingress(draft)
@@ -59,12 +62,8 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
         recreating = recreates(cluster) and plan_recreate(draft, census)
         if not recreating:
             _plan_pods(draft, census, needs)
-    progress = Progress(
-        invalid=invalid[1] if invalid else None, phase=phase, next_phase=next_phase, recreating=recreating
-    )
-    plan_status(draft, census, services, progress)
-    idle = draft.settings.idle_requeue
-    if idle is not None and idle > timedelta(0):
+    plan_status(draft, census, services, Progress(invalid and invalid[1], phase, next_phase, recreating))
+    if (idle := draft.settings.idle_requeue) and idle > _NEVER:
         draft.poll(idle, "routine check")
 
 

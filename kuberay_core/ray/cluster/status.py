@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -27,6 +27,17 @@ _PROVISIONED, _HEAD_READY = ClusterCondition.PROVISIONED.value, ClusterCondition
 _SUSPENDED, _SUSPENDING = ClusterCondition.SUSPENDED.value, ClusterCondition.SUSPENDING.value
 _FAILURE = ClusterCondition.REPLICA_FAILURE.value
 _LONGEST_REASON, _MOST_ENDPOINTS = 1024, 1000  # with the limit on a condition's message, a status fits etcd
+_FIELDS = (
+    "state",
+    "reason",
+    "available_worker_replicas",
+    "ready_worker_replicas",
+    "conditions",
+    "endpoints",
+    "observed_generation",
+)
+_ADDRESS = ("pod_name", "pod_ip", "service_name", "service_ip")
+_stored_fields, _stored_address = attrgetter(*_FIELDS), attrgetter(*_ADDRESS)
 _stored_numbers = attrgetter(
     *(f"{bound}_worker_replicas" for bound in ("desired", "min", "max")),
     *(f"desired_{resource}.nanos" for resource in ("cpu", "memory", "gpu", "tpu")),
@@ -34,8 +45,7 @@ _stored_numbers = attrgetter(
 _CONDITION_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]{0,200}[A-Za-z0-9_])?")  # what the CRD accepts
 
 
-@attrs.frozen(kw_only=True)
-class Progress:
+class Progress(NamedTuple):
     """What the pass found out that the pods alone do not say."""
 
     invalid: Problem | None
@@ -60,19 +70,8 @@ def plan_status(
     _set_head_ready(conditions, draft, head)
     _set_lifecycle(conditions, progress, all_up=all_up, lifted=progress.recreating and runs_once(cluster))
 
-    trouble = progress.invalid or next(iter(draft.obstacles), None)
-    fields = {
-        "reason": _reason(draft, trouble) if trouble else "",
-        "available_worker_replicas": running,
-        "ready_worker_replicas": ready,
-        "conditions": conditions.frozen(),
-        **_addresses(head, services[0] if services else None),
-    }
-    if not progress.invalid:
-        numbers, totals = _desired(cluster.spec)
-        if numbers != _stored_numbers(stored):
-            fields |= totals
-        fields["observed_generation"] = cluster.meta.generation
+    trouble = progress.invalid or (draft.obstacles[0] if draft.obstacles else None)
+    numbers, totals = (None, None) if progress.invalid else _desired(cluster.spec)
     state = next_state(
         draft,
         census,
@@ -80,12 +79,21 @@ def plan_status(
         provisioned=conditions.holds(_PROVISIONED),
         suspending=progress.phase is not Phase.ACTIVE or progress.next_phase is not Phase.ACTIVE,
     )
-    fields["state"] = str(state)
-    changes: dict[str, Any] = {
-        name: value for name, value in fields.items() if value != getattr(stored, name)
-    }
-    if changes:
-        _write(draft, changes)
+    address, endpoints = _addresses(head, services[0] if services else None)
+    observed = (
+        str(state),
+        _reason(draft, trouble) if trouble else "",
+        running,
+        ready,
+        conditions.frozen(),
+        endpoints,
+        stored.observed_generation if progress.invalid else cluster.meta.generation,
+    )
+    # Most passes change nothing, so nothing is built to find that out.
+    outdated = totals if totals and numbers != _stored_numbers(stored) else {}
+    if outdated or observed != _stored_fields(stored) or address != _stored_address(stored.head):
+        head_info = HeadInfo(**dict(zip(_ADDRESS, address, strict=True)))
+        _write(draft, {**dict(zip(_FIELDS, observed, strict=True)), **outdated, "head": head_info})
 
 
 def say_why_invalid(draft: Draft[RayCluster], problem: Problem) -> None:
@@ -98,8 +106,9 @@ def _reason(draft: Draft[RayCluster], problem: Problem) -> str:
     return draft.hide_secrets(str(problem))[:_LONGEST_REASON]
 
 
-def _write(draft: Draft[RayCluster], changes: dict[str, Any]) -> None:
+def _write(draft: Draft[RayCluster], fields: dict[str, Any]) -> None:
     stored, now = draft.root.status, draft.now.replace(microsecond=0)
+    changes = {name: value for name, value in fields.items() if value != getattr(stored, name)}
     if "state" in changes:
         changes["state_transition_times"] = transition_times(stored, changes["state"], now)
     status = attrs.evolve(stored, last_update_time=now, **changes)
@@ -111,7 +120,9 @@ def _write(draft: Draft[RayCluster], changes: dict[str, Any]) -> None:
 def _tally(census: Census) -> tuple[int, int, bool]:
     """Running workers, ready workers, and whether no live pod is known to be unready."""
     running = ready = 0
-    all_up = all(head.phase == RUNNING and head.readiness in ("True", "") for head in census.heads)
+    all_up = True
+    for head in census.heads:
+        all_up = all_up and head.phase == RUNNING and head.readiness in ("True", "")
     for pods in census.workers.values():
         readiness = [pod.readiness for pod in pods if pod.phase == RUNNING]
         running += len(readiness)
@@ -143,16 +154,18 @@ def _desired(spec: ClusterSpec) -> tuple[tuple[int, ...], FrozenMap[str, Any]]:
     return _stored_numbers(ClusterStatus(**fields)), fields
 
 
-def _addresses(head: Pod | None, service: Service | None) -> dict[str, Any]:
+def _addresses(head: Pod | None, service: Service | None) -> tuple[tuple[str, ...], FrozenMap[str, str]]:
+    """The fields of `_ADDRESS`, and the endpoints."""
     pod_name, pod_ip = (head.name, head.ip) if head else ("", "")
     if service is None:
-        return {"head": HeadInfo(pod_name=pod_name, pod_ip=pod_ip), "endpoints": FrozenMap()}
+        return (pod_name, pod_ip, "", ""), FrozenMap()
     service_ip = pod_ip if service.spec.cluster_ip == "None" else service.spec.cluster_ip
-    ports = {port.name: port.node_port or port.target_port for port in service.spec.ports[:_MOST_ENDPOINTS]}
-    return {
-        "head": HeadInfo(pod_name=pod_name, pod_ip=pod_ip, service_name=service.name, service_ip=service_ip),
-        "endpoints": FrozenMap({name: str(number) for name, number in ports.items() if name and number}),
+    ports = {
+        port.name: str(number)
+        for port in service.spec.ports[:_MOST_ENDPOINTS]
+        if port.name and (number := port.node_port or port.target_port)
     }
+    return (pod_name, pod_ip, service.meta.name, service_ip), FrozenMap(ports)
 
 
 def _set_replica_failure(conditions: Conditions, draft: Draft[RayCluster]) -> None:

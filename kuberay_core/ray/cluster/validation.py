@@ -19,16 +19,27 @@ _HEAD, _CONTAINERS = "headGroupSpec", "template.spec.containers"
 
 def cluster_problem(cluster: RayCluster, operator: Operator) -> tuple[str, Problem] | None:
     """The first broken rule, with the reason of its event."""
-    return next(cluster_problems(cluster, operator), None)
+    return verdict(cluster, operator)[0]
+
+
+@cached_on
+def verdict(cluster: RayCluster, operator: Operator) -> tuple[tuple[str, Problem] | None, list[Problem]]:
+    """The first broken rule, and if there is none, what there is to warn of."""
+    problems, advice = _judged(cluster, operator)
+    return next(_with_codes(cluster, problems), None), advice
 
 
 def cluster_problems(cluster: RayCluster, operator: Operator) -> Iterator[tuple[str, Problem]]:
+    return _with_codes(cluster, _judged(cluster, operator)[0])
+
+
+def _with_codes(cluster: RayCluster, problems: list[Problem]) -> Iterator[tuple[str, Problem]]:
     for problem in syntax.name_problems(cluster.meta.name, 53):
         yield "InvalidRayClusterMetadata", problem
     code, strategy = "InvalidRayClusterSpec", cluster.spec.upgrade_strategy.type
-    for problem in _problems(cluster, operator):
+    for problem in problems:
         yield code, problem
-    if strategy not in (None, *ClusterUpgrade):
+    if strategy is not None and strategy not in list(ClusterUpgrade):
         yield code, Problem("spec.upgradeStrategy.type", "must be Recreate or None")
     elif strategy and cluster.meta.labels.get(keys.ORIGIN_KIND) in ("RayJob", "RayService"):
         yield (
@@ -40,31 +51,23 @@ def cluster_problems(cluster: RayCluster, operator: Operator) -> Iterator[tuple[
 def spec_problems(spec: ClusterSpec, annotations: Mapping[str, str], operator: Operator) -> Iterator[Problem]:
     """The rules that a cluster with this spec would break. Their paths start inside the spec."""
     meta = Meta(name="", namespace="", uid="", annotations=FrozenMap(annotations))
-    for problem in _problems(RayCluster(meta=meta, spec=spec), operator):
+    for problem in _judged(RayCluster(meta=meta, spec=spec), operator)[0]:
         if problem.path.startswith("spec."):
             yield attrs.evolve(problem, path=problem.path.removeprefix("spec."))
         else:
             yield attrs.evolve(problem, path="", message=f"would make an invalid cluster: {problem}")
 
 
-def advisories(cluster: RayCluster, operator: Operator) -> tuple[Problem, ...]:
-    """What there is to warn of, if the cluster is valid."""
-    found = _of_features(cluster, operator)
-    return (*found, *idle_advisories(cluster.spec)) if cluster.spec.idle_termination_options else found
-
-
-def _problems(cluster: RayCluster, operator: Operator) -> Iterator[Problem]:
-    own = _own_problems(cluster.spec)
-    yield from own
-    if not any(problem.path.endswith(_CONTAINERS) for problem in own):  # features may count on one
-        for problem in _of_features(cluster, operator):
-            if problem.level in ("invalid", "unsupported"):
-                yield problem
-
-
-@cached_on
-def _of_features(cluster: RayCluster, operator: Operator) -> tuple[Problem, ...]:
-    return tuple(operator.features_of(cluster.kind).problems(cluster))
+def _judged(cluster: RayCluster, operator: Operator) -> tuple[list[Problem], list[Problem]]:
+    """The rules that its spec breaks, and the warnings."""
+    broken, advice = [*_own_problems(cluster.spec)], []
+    # Features may count on a container.
+    if not (broken and any(problem.path.endswith(_CONTAINERS) for problem in broken)):
+        for problem in operator.features_of(cluster.kind).problems(cluster):
+            (broken if problem.level in ("invalid", "unsupported") else advice).append(problem)
+    if cluster.spec.idle_termination_options:
+        advice += idle_advisories(cluster.spec)
+    return broken, advice
 
 
 @cached_on
