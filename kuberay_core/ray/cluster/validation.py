@@ -60,7 +60,7 @@ def spec_problems(spec: ClusterSpec, annotations: Mapping[str, str], operator: O
 
 def _judged(cluster: RayCluster, operator: Operator) -> tuple[list[Problem], list[Problem]]:
     """The rules that its spec breaks, and the warnings."""
-    broken, advice = [*_own_problems(cluster.spec)], []
+    broken, advice = [*_own_problems(cluster.spec)], list[Problem]()
     # Features may count on a container.
     if not (broken and any(problem.path.endswith(_CONTAINERS) for problem in broken)):
         for problem in operator.features_of(cluster.kind).problems(cluster):
