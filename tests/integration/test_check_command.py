@@ -142,7 +142,19 @@ def test_the_examples_pass(example, kind, shared, monkeypatch):
     summary = check_command(
         [sys.executable, EXAMPLES / example], manifests=ROOTS[kind], crds=crds, on_progress=print
     )
-    assert all(summary.applied[name] for name in (*HEADLINES, "every-wait-ends"))
+    own = {
+        "RayCluster": STUCK,
+        "RayJob": "no-object-deleted-unasked",
+        "RayService": "no-cluster-deleted-early",
+    }
+    assert all(summary.applied[name] for name in (own[kind], INDICES, "every-wait-ends"))
+
+
+@pytest.mark.slow
+def test_the_operator_passes_random_histories_too():
+    flags = "--enable-leader-election=false --metrics-addr=0 --health-probe-bind-address=127.0.0.1:8082"
+    command = [sys.executable, "-m", "kuberay_core", "run", *flags.split()]
+    assert check_command(command, histories=9, on_progress=print).histories > 30
 
 
 @pytest.mark.slow
