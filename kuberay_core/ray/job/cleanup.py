@@ -22,7 +22,9 @@ def _rules(draft: Draft[RayJob], *, ours: bool) -> list[Rule]:
     if strategy is None:
         policy = Policy.SELF if draft.settings.delete_job_after_finish else Policy.CLUSTER
         return [(policy, ttl)] if spec.shutdown_after_job_finishes else []
-    if legacy := strategy.on_failure if status.job_deployment_status == State.FAILED else strategy.on_success:
+    # KubeRay goes by Ray's word alone, and may have failed a job that Ray calls a success.
+    failed = status.job_deployment_status == State.FAILED if ours else status.job_status == RayStatus.FAILED
+    if legacy := strategy.on_failure if failed else strategy.on_success:
         clear_result = status.job_status in (RayStatus.SUCCEEDED, RayStatus.FAILED)
         return [(legacy.policy, ttl)] if ours or clear_result else []
     rules = _matching(strategy, status.job_status, status.job_deployment_status)

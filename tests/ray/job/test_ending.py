@@ -92,6 +92,13 @@ def test_the_state_picks_the_policy_for_an_end_that_we_recorded(state, ray_said,
     assert not deleted(planned(on_own_cluster(state, **spec), 900))
 
 
+@pytest.mark.parametrize(("on_success", "gone"), [("DeleteNone", set()), ("DeleteSelf", {"j"})])
+def test_a_success_that_kuberay_called_a_failure_keeps_the_policy_that_kuberay_picked(on_success, gone):
+    strategy = {"onSuccess": {"policy": on_success}, "onFailure": {"policy": "DeleteCluster"}}
+    objects = on_own_cluster("Failed", status={"jobStatus": "SUCCEEDED"}, deletionStrategy=strategy)
+    assert deleted(planned(objects, 900)) == gone
+
+
 def rules(*stages):
     listed = [
         {"policy": p, "condition": {"jobStatus": status, "ttlSeconds": ttl}} for p, status, ttl in stages
