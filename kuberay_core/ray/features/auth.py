@@ -130,6 +130,8 @@ def _wanted(draft: Draft[RayCluster]) -> list[Need]:
     if head and head.setup.replaces_workers:
         _replace_strangers(draft, head)
     if not asked.on:
+        if head and cluster.fault_tolerant and not (head.spec_hash or head.setup.auth.on):
+            _record_spec(draft)  # another's pods cannot tell that a later token was asked for by an edit
         return []
     if _deferred(draft.objects, cluster):
         _defer(draft)
@@ -152,10 +154,14 @@ def _keep_secret(draft: Draft[RayCluster], name: str, head: Pod | None) -> list[
     return [Need(kept.steps, not kept.taken)] if head is None or in_use else []
 
 
-def _defer(draft: Draft[RayCluster]) -> None:
+def _record_spec(draft: Draft[RayCluster]) -> None:
     if keys.AUTH_DEFERRED not in draft.root.meta.annotations:
-        reason = "record today's spec, so that the next edit turns token authentication on"
+        reason = "record today's spec, so that only an edit turns token authentication on"
         draft.annotate(draft.root, {keys.AUTH_DEFERRED: spec_hash(draft.root.spec)}, reason, "defer auth of")
+
+
+def _defer(draft: Draft[RayCluster]) -> None:
+    _record_spec(draft)
     message = (
         "authentication is off, and a token would lock out the workers that outlive their head; "
         "it is turned on for the first head after an edit of the spec, such as setting this to token"

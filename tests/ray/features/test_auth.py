@@ -175,6 +175,15 @@ def test_under_fault_tolerance_a_new_cluster_or_an_edit_of_ours_does_not_wait():
     assert codes(planned([after, head_built_for(before)])) == []
 
 
+@pytest.mark.parametrize("edit", [{"rayVersion": "2.61.0"}, {"authOptions": {}}])
+def test_under_fault_tolerance_an_edit_after_a_takeover_does_not_wait(edit):
+    cluster = b.ray_cluster(b.group("g", 1), gcsFaultToleranceOptions=REDIS)
+    head, worker = b.head(cluster), b.worker(cluster, 0)
+    edited = merged(patched(cluster, planned([cluster, head, worker])), {"spec": edit})
+    assert codes(planned([edited, head, worker])) == []
+    assert auth_of_new(planned([edited, worker]), "headgroup") == TOKEN
+
+
 def test_no_pod_is_built_on_a_generated_secret_that_another_controls():
     result = planned([b.ray_cluster(b.group(), authOptions={}), anothers("Secret")])
     assert (codes(result), of_type(result, CreatePod)) == (["NameTaken"], [])
