@@ -98,7 +98,7 @@ def _nothing_to_clear(draft: Draft[RayCluster], storage: Storage) -> str | None:
     if not storage.env:
         return "no head has kept anything in Redis"
     for other in other_holders(draft.objects, draft.root, storage):
-        if other.deletion_timestamp is None:
+        if other.deletion_timestamp is None or "orphan" in other.finalizers:  # its head runs on
             reason = f"RayCluster {other.namespace}/{other.name} uses storage namespace {storage.namespace}"
             draft.announce("SkippedRedisCleanup", f"{reason}, so it is not cleared")
             return reason

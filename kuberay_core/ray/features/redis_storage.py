@@ -16,7 +16,7 @@ from ...model._memo import cached_on
 from ...model._store import UnreadableError
 from ...model.ray import keys
 from ...model.ray.setup import ADDRESS_ENV, NAMESPACE_ENV, Setup
-from ..cluster.census import all_heads
+from ..cluster.census import may_use
 
 
 @attrs.frozen(kw_only=True)
@@ -132,11 +132,14 @@ def other_holders(objects: Store, cluster: RayCluster, storage: Storage) -> list
 def _holders(objects: Store) -> dict[str, list[Holder]]:
     found: dict[str, list[Holder]] = {}
     for cluster in objects.of_kind(objects.key(RayCluster)):
-        uses = [recorded(cluster.meta)] if cluster.meta else []  # an unreadable cluster may still run
-        if isinstance(cluster, RayCluster) and (cluster.uses_redis or cluster.meta.finalizers):
-            with suppress(UnreadableError, InputError):
-                uses.append(by_spec(cluster))
-                uses += map(used_by, all_heads(objects, cluster))
+        if cluster.meta is None:
+            continue
+        uses = [recorded(cluster.meta)]  # an unreadable cluster may still run
+        with suppress(InputError):
+            uses += [by_spec(cluster)] if isinstance(cluster, RayCluster) else []
+        with suppress(UnreadableError):
+            heads = objects.heads(cluster.meta.namespace, cluster.meta.name)
+            uses += [used_by(head) for head in heads if may_use(cluster, head)]
         for storage in uses:
             if storage and storage.env:
                 found.setdefault(storage.namespace, []).append(Holder(cluster.meta, storage))

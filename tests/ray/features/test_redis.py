@@ -101,11 +101,19 @@ def test_a_cluster_that_never_had_a_head_clears_nothing():
         (tolerant(name="d", address="redis:6380"), False),
         (tolerant("own", name="d"), False),
         (going(tolerant(name="d")), False),
+        (going(tolerant(name="d"), "orphan"), True),
     ],
 )
 def test_a_namespace_that_another_cluster_uses_is_spared(other, spared):
     result = planned([going(having_run(tolerant())), other])
     assert (cleared(result) is None, released(result)) == (spared, spared)
+
+
+@pytest.mark.parametrize("spec", [3, b.cluster_spec()])
+def test_a_namespace_is_spared_for_a_head_that_neither_a_spec_nor_a_record_tells_of(spec):
+    other = tolerant(name="d", meta={"finalizers": []})
+    result = planned([going(having_run(tolerant())), other | {"spec": spec}, head_built_for(other)])
+    assert (cleared(result), released(result)) == (None, True)
 
 
 def test_an_orphaning_delete_leaves_the_pods_and_the_keys():
