@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from kuberay_core import Settings, memory_to_json
+from kuberay_core import Create, Settings, memory_to_json
 from tests import builders as b
-from tests.support import Api
+from tests.support import Api, of_type, planned
 from tests.wire.exchange import exchange, is_event
 
 SECRET = 'Zq&<x>"é\\😀\tWv'
@@ -153,6 +153,27 @@ def test_a_refused_pod_shows_in_status_events_and_memory_without_its_secret():
     api = Api(b.with_head(cluster_with(SECRET)), {"POST /pods": refusal})
     kept = all_that_is_kept(api)
     assert "policy denies" in json.dumps(api.objects[0]["status"])
+    assert "Zq" not in kept
+    assert "Wv" not in kept
+
+
+@pytest.mark.parametrize("secret", ["Zq-plain-Wv", "Zq$(it's)\"Wv"])
+@pytest.mark.parametrize("mode", ["K8sJobMode", "SidecarMode"])
+def test_a_refusal_that_quotes_a_submitters_script(mode, secret):
+    def refuse(request):
+        pod = request.body["spec"].get("template", request.body)["spec"]
+        line = pod["containers"][-1]["args"][0].partition("--runtime-env-json")[2]
+        return 403, {"message": f"policy denies {json.dumps(line)}"}
+
+    runtime_env = json.dumps({"env_vars": {"KEY": secret}})
+    job = b.ray_job("Initializing", submissionMode=mode, runtimeEnvYAML=runtime_env)
+    if mode == "SidecarMode":  # the refusal goes to its cluster
+        (create,) = of_type(planned([job]), Create)
+        objects = [b.job_cluster(job, ready=False) | {"spec": create.manifest.thaw()["spec"]}]
+    else:
+        objects = [job, *b.with_head(b.job_cluster(job))]
+    kept = all_that_is_kept(Api(objects, {"POST /pods": refuse, "POST /jobs": refuse}))
+    assert "env_vars" in kept
     assert "Zq" not in kept
     assert "Wv" not in kept
 

@@ -1,5 +1,7 @@
 """What RayClusters, RayJobs and RayServices have in common as roots."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -10,9 +12,12 @@ from ..engine.patches import parsed_record
 from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Resource, Settings
 from ..model.ray import keys
 from .features.gates import gates_needed
+from .job.entrypoint import word
 from .service import gateway
 
 Root = RayCluster | RayJob | RayService
+
+_RUNTIME_ENV_OPTION = re.compile(r"""--runtime-env-json ((?:'[^']*+'|"(?:[^"\\]|\\.)*+")++)""", re.DOTALL)
 
 
 def cluster_spec(root: Root) -> tuple[str, ClusterSpec | None]:
@@ -44,7 +49,9 @@ def gate_is_off(path: str, gate: str) -> Problem:
 
 def secrets(root: Resource) -> Iterator[str]:
     """An inline Redis password, and the `env_vars` of a runtime environment or a Serve config."""
-    return _secrets(written(root))
+    for secret in _secrets(written(root)):
+        yield secret
+        yield word(f" {secret}")[2:-1]  # as it stands inside a quoted word of a submitter's script
 
 
 def _secrets(value: Any, key: str = "") -> Iterator[str]:
@@ -55,6 +62,9 @@ def _secrets(value: Any, key: str = "") -> Iterator[str]:
         yield from (
             secret for text in parsed_record(value).values() for secret in _secrets(text, "serveConfigV2")
         )
+    elif key == "args" and isinstance(value, list):  # a cluster has its sidecar job's runtime environment
+        for quoted in _RUNTIME_ENV_OPTION.findall(" ".join(map(str, value))):
+            yield from _secrets(parsed_record(shlex.split(quoted)[0]))
     elif key == "redisAddress" and isinstance(value, str):
         yield value.rpartition("@")[0].rpartition("//")[2].partition(":")[2]
     elif key == "redis-password" and not str(value).startswith("$"):
