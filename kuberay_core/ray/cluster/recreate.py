@@ -50,7 +50,8 @@ def plan_migration(draft: Draft[RayCluster], census: Census) -> None:
     """
     cluster, spec = draft.root, draft.root.spec
     hostless = [group.group_name for group in spec.worker_group_specs if group.num_of_hosts == 0]
-    if not (hostless or cluster.misspellings or spec.idle_termination_options):
+    idles = spec.idle_termination_options or '"idleSuspend"' in spec.document.text
+    if not (hostless or cluster.misspellings or idles):
         return
     earlier = earlier_hashes(spec)
     pods = dict.fromkeys(census.unfinished_heads + census.live) if earlier else {}

@@ -42,6 +42,14 @@ def test_a_first_version_stamp_is_renewed_before_the_spec_is_mended(strategy):
     assert causes(api) == EVERY_POD
 
 
+def test_a_first_version_stamp_that_covered_only_idle_suspend_is_renewed():
+    stamp = FIRST_STAMP | {"kuberay-core/spec-hash": "d84dc12a37ad74dc46b488ce146174bd"}
+    api = Api(b.with_head(b.ray_cluster(idleSuspend=False, **RECREATE), meta={"annotations": stamp}))
+    assert causes(api) == set()
+    del api.objects[0]["spec"]["idleSuspend"]
+    assert causes(api) == set()
+
+
 def test_an_edit_made_before_the_migration_is_noticed():
     assert causes(old_cluster(**RECREATE, rayVersion="2.56.0")) == EVERY_POD
 
