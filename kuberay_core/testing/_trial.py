@@ -15,7 +15,7 @@ from ._shrink import shrunk
 from ._story import CheckFailed, Failure, timed_steps, told
 from ._subject import Subject
 
-_MOST_SHRINKING = 60_000  # effects, in all the histories that are tried
+_MOST_SHRINKING = 15_000  # effects, in all the histories that are tried
 
 
 class Trial:

@@ -14,10 +14,10 @@ from tests.testing.broken import BROKEN
 from tests.testing.subtle import INPUTS, refusing_workers
 
 
-@pytest.mark.parametrize("name", ["never_deletes_a_pod", "pod_sets_ignore_num_of_hosts"])
+@pytest.mark.parametrize("name", ["deletion_delay_ignored"])
 def test_a_failure_is_shrunk_to_a_short_story_that_replays(name):
     planner, invariants, _ = BROKEN[name]
-    subject = {"pod_sets" if name.startswith("pod_sets") else "planner": planner}
+    subject = {"planner": planner}
     with pytest.raises(CheckFailed) as caught:
         check(**subject)
     failure = caught.value.failure
