@@ -13,7 +13,8 @@ from ...wire import Passed
 from .options import Options
 
 _LOG = logging.getLogger("kuberay_core")
-_MOST_ENTRIES = 20
+_MOST_ENTRIES, _MOST_REMEMBERED = 20, 4096
+_REPORTED: dict[int, bool] = {}  # the least recent first
 _FILE_BYTES, _FILES = 500 << 20, 10
 
 
@@ -67,8 +68,16 @@ def failure(message: str, error: BaseException, **fields: Any) -> None:
     say(message, logging.ERROR, error=type(error).__name__, stack=stack[-_MOST_ENTRIES:], **fields)
 
 
+def _is_new(digest: int) -> bool:
+    new = _REPORTED.pop(digest, True)
+    _REPORTED[digest] = False
+    if len(_REPORTED) > _MOST_REMEMBERED:
+        del _REPORTED[next(iter(_REPORTED))]
+    return new
+
+
 def passed(done: Passed, dry_run: bool) -> None:
-    """A pass that did nothing shows only at the level debug."""
+    """A pass that did nothing, and has no new report, shows only at the level debug."""
     plan, results = done.outcome.plan, done.outcome.results
     if done.error:
         failure("the planner raised", done.error, root=str(done.root), woke=str(done.cause))
@@ -76,7 +85,8 @@ def passed(done: Passed, dry_run: bool) -> None:
     steps = [(result.action, result.state, result.message) for result in results]
     if dry_run:
         steps = [(action, "done", "") for action in plan.actions if not isinstance(action, Requeue)]
-    level = logging.INFO if steps else logging.DEBUG
+    news = [report for report in plan.reports if _is_new(hash((report.root, report.code, report.message)))]
+    level = logging.INFO if steps or news else logging.DEBUG
     if not _LOG.isEnabledFor(level):
         return
     counts, examples = Counter[tuple[str, ...]](), dict[tuple[str, ...], tuple[Action, str]]()

@@ -1,6 +1,7 @@
 """The operator as a process: it looks at the server, opens its ports, and drives the loop until a signal."""
 
 import asyncio
+import asyncio.sslproto
 import gc
 import logging
 import signal
@@ -36,6 +37,8 @@ _AGENT = "kuberay-core"
 def run(options: Options, environ: Mapping[str, str]) -> int:
     """Returns the exit status. Whatever is wrong from the start raises `InputError`."""
     logs.set_up(options)
+    # asyncio gives each TLS connection 256 KiB, and asks for as much again at each read. A record has 16.
+    asyncio.sslproto.SSLProtocol.max_size = 32 << 10
     try:
         with suppress(asyncio.CancelledError):
             asyncio.run(_Process(options).run(Login.find(options.kubeconfig, environ)))
