@@ -328,6 +328,7 @@ def _walk(fields: Fields, holder: str, path: str, found: list[Problem]) -> None:
         if rule or isinstance(value, dict | list):
             for position, one in enumerate(value) if isinstance(value, list) else [(None, value)]:
                 place = path + key if position is None else f"{path}{key}[{position}]"
-                found += _under(place, rule(one)) if rule else ()
+                for problem in rule(one) if rule else ():
+                    found.append(problem.under(place))
                 if isinstance(one, dict):
                     _walk(one, name, f"{place}.", found)

@@ -104,6 +104,8 @@ def pods(fields: Fields, sound: AnyRoot | None, snapshot: Snapshot) -> Iterator[
     if root and spec:
         cluster = _cluster_of(root, spec)
         built = [group_pod(snapshot, cluster, group, {}) for _, group in groups(spec)]
+        for template, pod in zip(templates, built, strict=True):
+            _drop_our_env(pod, template)
     else:
         built = [_with_our_volumes(mapping(template)) for template in templates]
     for position, (template, pod) in enumerate(zip(templates, built, strict=True)):
@@ -113,6 +115,11 @@ def pods(fields: Fields, sound: AnyRoot | None, snapshot: Snapshot) -> Iterator[
     if submitter := job and mapping(fields, *job.split("."), "submitterPodTemplate"):
         found = pod_problems(_with_our_volumes(submitter))
         yield from (problem.under(f"{job}.submitterPodTemplate") for problem in found)
+
+
+def _drop_our_env(pod: Json, template: object) -> None:
+    """It is most of a pod, and cannot clash with the user's."""
+    pod["spec"]["containers"][0]["env"] = items(items(template, "spec", "containers")[0], "env")
 
 
 def _with_our_volumes(template: Fields) -> Json:
