@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..._codec.kubernetes import CLAIM
-from ...engine.controller import Owns, Reads
+from ...engine.controller import Owns, Permission, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need
 from ...model import ClusterSpec, InputError, Problem, Quantity, RayCluster, Settings
@@ -224,6 +224,8 @@ EMBEDDED_STORAGE = Feature(
     name="embedded GCS storage",
     of=RAY_CLUSTER,
     owns=[Owns(CLAIM, ["create", "patch"])],
+    # To change a claim's owner, where OwnerReferencesPermissionEnforcement is on. No plan may use it.
+    permissions=[Permission("", CLAIM.plural, ["delete"])],
     reads=[Reads(CLAIM, _claims)],
     enabled=_gate_is_on,
     applies=_applies,

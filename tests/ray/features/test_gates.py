@@ -51,7 +51,19 @@ def test_a_feature_is_watched_and_granted_only_while_it_is_on(settings, watched,
     assert {KUBERAY.kinds[watch.kind].plural for watch in more} == watched
     assert not any(watch.required for watch in more)
     assert {name for name, _ in granted(settings) - granted(Settings())} == watched | others
-    assert ("persistentvolumeclaims", "delete") not in granted(settings)
+
+
+def test_whatever_has_its_owners_changed_may_be_deleted_as_admission_asks():
+    run, changed = Run(b.ray_cluster(b.group(), **EVERYTHING)), set()
+    for policy in ("DeleteWithCluster", "Retain"):
+        run.edit(gcsFaultToleranceOptions={"storage": {"deletionPolicy": policy}}).wait()
+        for effect in run.world.effects:
+            if effect.actor == "controller" and effect.verb == "update":
+                old, new = (obj["metadata"].get("ownerReferences") for obj in (effect.before, effect.after))
+                changed |= {KUBERAY.kinds[effect.target.kind].plural} if old != new else set()
+    assert changed == {"secrets", "persistentvolumeclaims"}
+    assert {(name, "delete") for name in changed} <= granted(ON)
+    assert ("delete", "PersistentVolumeClaim") not in KUBERAY.writes["RayCluster"]
 
 
 def test_a_takeover_restarts_and_deletes_nothing_and_then_falls_silent():

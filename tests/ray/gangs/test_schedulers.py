@@ -103,7 +103,7 @@ def test_a_label_is_never_ignored_without_a_word(build, scheduler, label, value)
     ("scheduler", "kinds", "verbs"),
     [
         ("volcano", {KINDS["volcano"], "LimitRange"}, {"create", "patch", "delete"}),
-        ("scheduler-plugins", {KINDS["scheduler-plugins"], "LimitRange"}, {"create", "patch"}),
+        ("scheduler-plugins", {KINDS["scheduler-plugins"], "LimitRange"}, {"create", "patch", "delete"}),
         ("KubernetesWAS", {KINDS["KubernetesWAS"], WORKLOAD}, {"create", "patch", "delete"}),
         ("yunikorn", {"LimitRange"}, set()),
         ("kai-scheduler", set(), set()),
