@@ -136,10 +136,13 @@ def _keep_leaf(draft: Draft[RayCluster], node_type: str, pods: list[Pod]) -> boo
         return False
     if kept.found:
         _watch_over(draft, kept.found, secret)
-    if not (kept.taken or issued(secret)):
+    # A spec that has lost `tlsOptions` names no Secret, so none is watched. The live head shows it is there.
+    unwatched = secret is None and cluster.spec.tls_options is None
+    usable = kept.found is not None if unwatched else issued(secret)
+    if not (kept.taken or usable):
         why = f"no new {node_type} pod is created until cert-manager's Secret {spec['secretName']} is seen"
         draft.wait(Ref(CERTIFICATE.key, draft.namespace, name), "readiness", why)
-    return issued(secret) and not kept.taken
+    return usable and not kept.taken
 
 
 def _watch_over(draft: Draft[RayCluster], certificate: Certificate, secret: Secret | None) -> None:

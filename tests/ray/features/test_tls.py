@@ -8,7 +8,7 @@ import pytest
 
 from kuberay_core import CreatePod, plan
 from kuberay_core.explain import diagnose
-from kuberay_core.sim import events
+from kuberay_core.sim import World, events
 from tests import builders as b
 from tests.support import codes, new_status, of_type, snapshot
 
@@ -115,6 +115,25 @@ def test_an_edit_waits_for_the_next_head_and_then_reaches_every_pod(at_first):
     assert [len(run.names(kind)) for kind in ("Issuer", "Certificate", "Secret")] == (
         [0, 0, 0] if at_first else [2, 3, 3]
     )
+
+
+def test_new_workers_join_a_secured_head_after_the_options_are_removed():
+    run = Run(b.ray_cluster(b.group(), **TLS)).wait().edit(tlsOptions=None).wait()
+    run.do(events.Scale(replicas=3)).wait()
+    assert (run.codes(), secured(run), run.running()) == (["MTLSNotApplied"], {True}, 4)
+
+
+def test_the_operator_keeps_only_the_secrets_that_a_cluster_names():
+    asked = []
+
+    def spy(given):
+        asked.append({found.name for found in given.objects.of_kind("Secret")})
+        return plan(given)
+
+    objects = [b.ray_cluster(b.group(), **TLS), b.resource("Secret", "database")]
+    world = World.start(objects, now=b.NOW, settings=ON, planner=spy).advance(b.NOW + timedelta(minutes=1))
+    assert asked[-1] == {found["metadata"]["name"] for found in world.list("Secret")} - {"database"}
+    assert len(asked[-1]) == 3
 
 
 def test_workers_that_match_outlive_their_head_whatever_variables_they_set():
