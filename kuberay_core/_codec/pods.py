@@ -33,6 +33,7 @@ _ANNOTATIONS = "metadata.annotations"
 _RAY = "spec.containers[]"
 _CONDITION = "status.conditions[]"
 _CONTAINER = "status.containerStatuses[]"
+_GANG_ANNOTATIONS = {"volcano": keys.VOLCANO_GROUP, "yunikorn": keys.TASK_GROUP}
 
 RAY_PLACE = PlaceLabels(
     group=keys.GROUP, index=keys.REPLICA_INDEX, replica=keys.REPLICA_NAME, host=keys.HOST_INDEX
@@ -53,6 +54,7 @@ def read_pod(obj: Fields, places: Sequence[PlaceLabels]) -> Pod:
     _read_labels(pod, dict(get_mapping(metadata, "labels", "metadata")), places)
     annotations, spec = get_mapping(metadata, "annotations", "metadata"), get_mapping(obj, "spec", "")
     _read_annotations(pod, annotations)
+    pod.scheduler, pod.gang = _read_scheduling(pod, spec, annotations)
     _read_state(pod, spec, get_mapping(obj, "status", ""))
     head = pod.node_type == "head"
     pod.setup = head_setup(spec, ray_container(spec), annotations) if head else worker_setup(spec)
@@ -109,6 +111,16 @@ def _read_annotations(pod: Any, annotations: Fields) -> None:
     stamped = annotations.get(keys.HASH_VERSION) in keys.HASH_VERSIONS
     pod.spec_hash = intern(get_text(annotations, keys.SPEC_HASH, _ANNOTATIONS)) if stamped else ""
     pod.workload = _workload(annotations) if pod.pod_set else ""
+
+
+def _read_scheduling(pod: Any, spec: Fields, annotations: Fields) -> tuple[str, str]:
+    scheduler = intern(get_text(spec, "schedulerName", "spec"))
+    if "schedulingGroup" in spec:
+        group = get_mapping(spec, "schedulingGroup", "spec")
+        return scheduler, intern(get_text(group, "podGroupName", "spec.schedulingGroup"))
+    if key := _GANG_ANNOTATIONS.get(scheduler):
+        return scheduler, intern(get_text(annotations, key, _ANNOTATIONS))
+    return scheduler, pod.labels.get(keys.POD_GROUP, "")
 
 
 def _read_head(metadata: Fields) -> tuple[str, str]:

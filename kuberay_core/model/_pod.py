@@ -97,6 +97,8 @@ class Pod:
 
     node: str = ""
     gates: tuple[str, ...] = ()
+    scheduler: str = ""
+    gang: str = ""  # the PodGroup that it names, or its YuniKorn task group
     serve_port: int = 8000
 
     phase: str = PENDING  # a PodPhase, unless Kubernetes has gained another

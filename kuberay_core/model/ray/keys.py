@@ -50,6 +50,11 @@ KUEUE_POD_SET = "kueue.x-k8s.io/podset"
 KUEUE_SLICE = "kueue.x-k8s.io/workload-slice-name"
 KUEUE_WORKLOAD = "kueue.x-k8s.io/workload"
 
+# Where a pod names its gang
+POD_GROUP = "scheduling.x-k8s.io/pod-group"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+TASK_GROUP = "yunikorn.apache.org/task-group-name"
+
 HEAD_GROUP = "headgroup"
 SUBMITTER = "ray-job-submitter"
 OPERATOR = "ray.io/kuberay-operator"

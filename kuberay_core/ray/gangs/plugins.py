@@ -1,9 +1,10 @@
 """The coscheduling plugin of scheduler-plugins. A RayJob's cluster is a gang like any other."""
 
-from ...engine.controller import Owns, Reads
+from ...engine.controller import Owns, Permission, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need, NewPod
 from ...model import RayCluster
+from ...model.ray import keys
 from ..cluster.suspension import Suspension
 from ..kinds import RAY_CLUSTER
 from ..pods.requests import LIMIT_RANGE
@@ -18,7 +19,7 @@ NAME, _SCHEDULER = "scheduler-plugins", "scheduler-plugins-scheduler"
 def _edit_pod(pod: NewPod) -> None:
     pod.manifest["spec"]["schedulerName"] = _SCHEDULER
     if common.asks_for_gang(pod.root):
-        common.mark(pod.manifest, labels={"scheduling.x-k8s.io/pod-group": pod.root.name})
+        common.mark(pod.manifest, labels={keys.POD_GROUP: pod.root.name})
 
 
 def _keep(draft: Draft[RayCluster]) -> list[Need]:
@@ -27,7 +28,7 @@ def _keep(draft: Draft[RayCluster]) -> list[Need]:
     common.report_overridden(draft, _SCHEDULER)
     if not is_active(cluster):
         return []
-    wanted = size(draft.snapshot, cluster) if common.asks_for_gang(cluster) else EMPTY
+    wanted = size(draft.snapshot, cluster, gang=cluster.name) if common.asks_for_gang(cluster) else EMPTY
     return [keep_pod_group(draft, PLUGINS_POD_GROUP, cluster.name, wanted, {})]
 
 
@@ -45,6 +46,8 @@ FEATURES = (
         of=RAY_CLUSTER,
         enabled=common.Chosen(NAME),
         owns=[Owns(PLUGINS_POD_GROUP, ["create", "patch"])],
+        # To become the controller of one that KubeRay made, where OwnerReferencesPermissionEnforcement is on.
+        permissions=[Permission(PLUGINS_POD_GROUP.group, PLUGINS_POD_GROUP.plural, ["delete"])],
         reads=[Reads(PLUGINS_POD_GROUP, _own_name), LIMIT_RANGE],
         wanted=_keep,
         edits={NewPod: _edit_pod, Suspension: _release},

@@ -41,7 +41,7 @@ def _group_names(root: Resource) -> list[str]:
 
 
 def _mark(manifest: Json, parent: Resource, group: str) -> None:
-    annotations = {"scheduling.k8s.io/group-name": _group_name(parent), "volcano.sh/task-spec": group}
+    annotations = {keys.VOLCANO_GROUP: _group_name(parent), "volcano.sh/task-spec": group}
     labels = common.copied(parent, {QUEUE: QUEUE, PRIORITY: PRIORITY})
     common.mark(manifest, labels=labels, annotations=annotations)
     if group:
@@ -67,7 +67,7 @@ def _for_cluster(draft: Draft[RayCluster]) -> list[Need]:
     if not is_active(cluster):
         return []
     if not common.job_name(cluster):
-        return [_keep(draft, size(draft.snapshot, cluster), cluster)]
+        return [_keep(draft, size(draft.snapshot, cluster, gang=_group_name(cluster)), cluster)]
     if not cluster.owner_uid:  # no job will ever make it
         return []
     found = draft.objects.get(VOLCANO_POD_GROUP, draft.namespace, _group_name(cluster))
@@ -97,7 +97,7 @@ def _for_job(draft: Draft[RayJob]) -> None:
         submits = state not in FINISHED and not job_problem(job, draft.operator)
         if submits and job.spec.submission_mode == Mode.K8S_JOB:
             common.report_overridden_submitter(draft, NAME)
-        _keep(draft, size(draft.snapshot, cluster, job if submits else None), live)
+        _keep(draft, size(draft.snapshot, cluster, job if submits else None, gang=_group_name(job)), live)
 
 
 def _keep(draft: Draft[Any], wanted: Size, cluster: RayCluster | None) -> Need:

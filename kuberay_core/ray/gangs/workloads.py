@@ -4,9 +4,10 @@ from ...engine.controller import Owns, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need, NewPod
 from ...engine.wording import counted
-from ...model import RayCluster, Resource, Settings
+from ...model import DeletionCause, RayCluster, Resource, Settings
 from ...model._frozen import Json
 from ...model.ray import keys
+from ..cluster.census import Census
 from ..cluster.suspension import Suspension
 from ..kinds import RAY_CLUSTER
 from . import common
@@ -51,9 +52,10 @@ def _keep(draft: Draft[RayCluster]) -> list[Need]:
             message = f"is ignored: {GATE} makes no gang {why}"
             draft.report("warning", "SchedulerLabelIgnored", message, f"metadata.labels.{common.GANG}")
         _remove_outdated(draft, None, "the cluster is no longer a gang")
+        _replace_stranded(draft)
         return []
     common.report_overridden(draft, _SCHEDULER)
-    count = pod_count(cluster)
+    count = pod_count(draft.snapshot, cluster, _group_name(cluster))
     reason, policy = f"the gang has {counted(count, 'pod')}", {"gang": {"minCount": count}}
     if _remove_outdated(draft, count, f"{reason}, and its size cannot be changed in place"):
         return [Need(met=False)]
@@ -69,6 +71,23 @@ def _keep(draft: Draft[RayCluster]) -> list[Need]:
     fields = {"metadata": metadata, "spec": {"podGroupTemplateRef": source, "schedulingPolicy": policy}}
     group = draft.keep(KUBERNETES_POD_GROUP, _group_name(cluster), fields, reason, needs=workload.steps)
     return [group.need()]
+
+
+def _replace_stranded(draft: Draft[RayCluster]) -> None:
+    """The scheduler binds no pod whose PodGroup is missing, and a pod cannot leave its group."""
+    name = _group_name(draft.root)
+    if draft.objects.get(KUBERNETES_POD_GROUP, draft.namespace, name) is None:
+        for pod in Census(draft.objects, draft.root).live:
+            if pod.gang == name and not pod.node and not _asks_for_group(draft.root, name):
+                reason = f"it waits for PodGroup {name}, and the cluster is no longer a gang"
+                noun = "HeadPod" if pod.node_type == "head" else "WorkerPod"
+                draft.delete_pod(pod, reason, DeletionCause.OUTDATED, noun=noun)
+
+
+def _asks_for_group(cluster: RayCluster, name: str) -> bool:
+    """Whether a template names it, so that a new pod would wait for it too."""
+    specs = (group.template.document.thaw()["spec"] for group in cluster.spec.groups_by_path.values())
+    return any(spec.get("schedulingGroup") == {"podGroupName": name} for spec in specs)
 
 
 def _release(suspension: Suspension) -> None:

@@ -38,7 +38,7 @@ def _task_groups(snapshot: Snapshot, cluster: RayCluster, job: RayJob | None = N
 
 
 def _mark(manifest: Json, parent: Resource, task_groups: str, group: str = "") -> None:
-    annotations = filled({TASK_GROUPS: task_groups, "yunikorn.apache.org/task-group-name": group})
+    annotations = filled({TASK_GROUPS: task_groups, keys.TASK_GROUP: group})
     labels = common.copied(parent, {APP_ID: "applicationId", QUEUE: "queue"})
     common.mark(manifest, labels=labels, annotations=annotations if task_groups else {})
     if group:

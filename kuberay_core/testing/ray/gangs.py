@@ -84,18 +84,23 @@ def _verdict(what: object, size: int | None, asked: int) -> str | None:
 
 def _sizes(step: Step) -> Verdicts:
     world = step.after
-    named: dict[Ref, int] = {}
+    named: dict[Ref, int | None] = {}
     for cluster in world.objects.of_kind("RayCluster"):
         pods = lookups.pods(world.objects, *ref_of(cluster)[1:])
         for pod in pods if not terminating(cluster) else ():
             if owner_of(pod).get("uid") != uid_of(cluster) or terminating(pod) or finished(pod):
                 continue
             if (ref := gangs.pod_group_of(pod)) and _is_a_gang(cluster, ref):
-                named[ref] = _asked_for(cluster)
+                outside = sum(
+                    gangs.pod_group_of(other) != ref and not (terminating(other) or finished(other))
+                    for other in pods
+                )
+                named[ref] = None if outside else _asked_for(cluster)
             elif lookups.is_head(pod) and cluster["metadata"]["generation"] == 1:  # a pod is never changed
                 yield from _task_groups(pod, cluster)
     for ref, asked in named.items():
-        yield _verdict(ref, gangs.size_of(world.objects.get(ref)), asked)
+        if asked is not None:
+            yield _verdict(ref, gangs.size_of(world.objects.get(ref)), asked)
     for kind in gangs.POD_GROUPS.values():
         for group in world.objects.of_kind(kind):
             if ref_of(group) not in named and not terminating(group) and _runs_nothing(world, group):
@@ -130,6 +135,7 @@ GANG_SIZE = Invariant(
     when="settled",
     exemptions=(
         "With autoscaling, `minReplicas` is what is asked for",
+        "A cluster with pods from before it was a gang is not judged",
         "YuniKorn's gang is written on pods, so it is judged only until the spec is edited",
     ),
 )

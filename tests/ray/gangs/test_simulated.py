@@ -5,12 +5,13 @@ import pytest
 
 from kuberay_core import Create, Patch, plan
 from kuberay_core.model import Document
-from kuberay_core.sim import Environment
+from kuberay_core.sim import Environment, World
 from kuberay_core.sim import events as e
+from kuberay_core.sim.capacity.gangs import size_of
 from kuberay_core.testing import CheckFailed, check_scenario
 from kuberay_core.testing.ray import gangs
 from tests import builders as b
-from tests.ray.gangs.support import GANG, KINDS, Run, cluster, job
+from tests.ray.gangs.support import GANG, KINDS, Run, cluster, job, settings, task_groups
 
 POLICY = "placeholderTimeoutInSeconds=30 gangSchedulingStyle=Hard"
 HARD = {"yunikorn.apache.org/schedulingPolicyParameters": POLICY}
@@ -27,6 +28,43 @@ def test_a_gang_starts_whole_or_not_at_all(scheduler):
     run = Run(scheduler, cluster(b.group(replicas=3)), environment=Environment(capacity=3))
     assert bound(run) == (0 if scheduler else 3)
     assert bound(run.after(e.Scale(replicas=2))) == 3
+
+
+def switched_on(scheduler, root):
+    """It has been running under an operator with no batch scheduler."""
+    run = Run("", root)
+    run.scheduler = scheduler
+    run.world = World.start(run.world.objects, now=run.world.now, settings=settings(scheduler))
+    return run.after()
+
+
+@pytest.mark.parametrize("scheduler", [*KINDS, "yunikorn", "kai-scheduler"])
+def test_a_new_pod_does_not_wait_for_those_from_before_the_scheduler(scheduler):
+    run = switched_on(scheduler, cluster(b.group(replicas=3)))
+    assert ("delete", "Pod") not in run.writes()[4:]
+    assert bound(run.after(e.EvictPod(group="g"), seconds=60)) == 4
+    assert bound(run.after(e.Scale(replicas=5))) == 6
+    if scheduler in KINDS:
+        assert size_of(*run.groups) == 3
+    elif scheduler == "yunikorn":
+        counts = {tuple(g["minMember"] for g in task_groups(p).values()) for p in run.pods if task_groups(p)}
+        assert counts == {(0, 1), (0, 3)}
+    else:
+        assert "OutsideTheGang" in [report.code for report in plan(run.world.snapshot).reports]
+    run.after(e.Suspend(), seconds=60).after(e.Edit(patch={"spec": {"suspend": False}}))
+    assert (bound(run), len({pod["spec"]["schedulerName"] for pod in run.pods})) == (6, 1)
+    assert scheduler not in KINDS or size_of(*run.groups) == 6
+
+
+@pytest.mark.parametrize("scheduler", ["scheduler-plugins", "KubernetesWAS"])
+def test_the_gang_label_can_be_added_and_taken_away_without_stranding_a_pod(scheduler):
+    def label(value):
+        return e.Edit(patch={"metadata": {"labels": dict.fromkeys(GANG, value)}})
+
+    run = Run(scheduler, cluster(b.group(replicas=2), labels={}), environment=Environment(capacity=5))
+    assert bound(run.after(label("true"), e.Scale(replicas=3))) == 4
+    assert bound(run.after(e.Scale(replicas=5))) == 4
+    assert bound(run.after(label(None), seconds=60)) == 5
 
 
 def hard_job(**spec):
