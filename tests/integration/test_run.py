@@ -100,6 +100,7 @@ def test_a_stand_by_takes_over_within_twenty_seconds_of_sigkill(install, api, na
     assert len(created_pods(installation)) == 41
 
 
+@pytest.mark.slow
 def test_a_paused_leader_wakes_and_starts_no_write(install, api, namespace):
     quick = ["--leader-elect-lease-duration=6s", "--leader-elect-renew-deadline=5s"]
     installation = install("--qps=5", "--burst=1", *quick, "--leader-elect-retry-period=1s")
@@ -133,6 +134,7 @@ def test_the_api_server_restarts_in_a_scale_up(install, plane, api, namespace):
     assert sorted(map(int, filter(None, indices))) == list(range(60))
 
 
+@pytest.mark.slow
 def test_a_rotated_token_is_picked_up(install, api, namespace):
     installation = install("--enable-leader-election=false")
     operator, old = installation.start().ready(), installation.token_file.read_text().strip()

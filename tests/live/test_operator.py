@@ -16,7 +16,7 @@ from kuberay_core._cli.operator_flags import options_from
 from kuberay_core.live._operator import logs
 from kuberay_core.live._operator.login import Login
 from kuberay_core.live._operator.metrics import kuberay_gauges
-from kuberay_core.live._operator.transport import Transport, lines, proxy_for, whole
+from kuberay_core.live._operator.transport import Transport, _decoded, _encoded, lines, proxy_for, whole
 from kuberay_core.live._operator.webhook import review
 from kuberay_core.wire import Request
 from tests import builders as b
@@ -179,6 +179,7 @@ def test_replies_are_bounded_lines_may_span_chunks_and_ray_gets_no_credentials(t
         await runner.cleanup()
 
     asyncio.run(scenario())
+    assert _decoded(bytearray(_encoded({"log": "\ud83d"}))) == {"log": "\ud83d"}
     assert seen == [f"Bearer {SECRET}", None]
 
 

@@ -137,10 +137,10 @@ def test_silent_dashboards_delay_only_their_own_roots_and_not_for_ever():
 
 def test_a_root_has_one_pass_at_a_time_and_a_change_during_it_earns_another():
     rig = Rig([A], lambda send: Rig.HANG if send.action and len(rig.writes) == 1 else ...)
-    rig.run(1).event("rayclusters", "MODIFIED", A)
-    assert len(rig.run(1).writes) == 1
+    rig.run(0.1).event("rayclusters", "MODIFIED", A)
+    assert len(rig.run(0.2).writes) == 1
     rig.end(rig.writes[0], (201, {}))
-    assert [passed.cause for passed in rig.run(0.1).passed] == ["a list", ROOT_A]
+    assert [passed.cause for passed in rig.run(0.5).passed] == ["a list", ROOT_A]
 
 
 def test_a_planner_that_raises_costs_only_its_root_and_is_backed_off():

@@ -66,8 +66,7 @@ class Driver:
             elif isinstance(output, Passed):
                 self._observer.passed(output)
             elif isinstance(output, Cancel):
-                if task := self._tasks.pop(output.ticket, None):  # its own late reply may be the cause
-                    task.cancel()
+                self._tasks.pop(output.ticket).cancel()
             else:
                 self._observer.problem(output)
         if self.loop.stopped:

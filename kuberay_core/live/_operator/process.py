@@ -82,6 +82,7 @@ class _Process:
             namespaces = options.configuration.namespaces or "all"
             logs.say("started", server=login.server, namespaces=namespaces, dryRun=options.dry_run)
             gc.freeze()  # the modules need never be searched for cycles again
+            gc.set_threshold(10_000)  # nor need each parsed event set off a search
             self._driver = driver
             await driver.run()
             logs.say("stopped")

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
+import msgspec
 from yarl import URL
 
 from ...model import InputError
@@ -16,8 +17,8 @@ from ...wire import Reply, Request
 from .login import Login
 
 # All that means "no reply". A ValueError is an impossible host or header, or a line that is not JSON.
-FAILURES = (aiohttp.ClientError, OSError, ValueError, RecursionError)
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+FAILURES = (aiohttp.ClientError, OSError, ValueError, msgspec.DecodeError, RecursionError)
+_decode_lines = msgspec.json.Decoder().decode_lines
 
 
 class Transport:
@@ -43,13 +44,30 @@ class Transport:
             request.method,
             URL(url, encoded=True),
             headers=headers,
-            data=None if request.body is None else _encode(request.body).encode(),
+            data=None if request.body is None else _encoded(request.body),
             proxy=proxy,
             allow_redirects=False,
         )
         if reply.status == 401 and not (request.to_ray or request.proxied):
             self.login.refused(credentials)
         return reply
+
+
+def _encoded(body: object) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:  # half a surrogate pair, as Ray leaves when it cuts a job's log
+        return json.dumps(body).encode()
+
+
+def _decoded(data: bytearray) -> object:
+    """msgspec is three times as fast, but Ray's replies can hold NaN or half a surrogate pair."""
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):
+        return msgspec.json.decode(data)
+    text = data.decode(errors="replace")
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
 
 
 def _session(agent: str, tls: Any) -> aiohttp.ClientSession:
@@ -84,12 +102,7 @@ async def whole(reply: aiohttp.ClientResponse, max_bytes: int) -> Reply:
         data += chunk
         if len(data) > max_bytes:
             raise InputError("the reply is too long")
-    text = data.decode(errors="replace")
-    del data
-    try:
-        return reply.status, json.loads(text), reply.headers
-    except (ValueError, RecursionError):
-        return reply.status, text, reply.headers
+    return reply.status, _decoded(data), reply.headers
 
 
 async def lines(reply: aiohttp.ClientResponse, max_bytes: int) -> AsyncIterator[list[object]]:
@@ -98,9 +111,8 @@ async def lines(reply: aiohttp.ClientResponse, max_bytes: int) -> AsyncIterator[
     while chunk := await reply.content.readany():
         ended, newline, rest = chunk.rpartition(b"\n")
         if newline:
-            text = (pending + ended).decode(errors="replace")
+            yield _decode_lines(pending + ended)
             pending.clear()
-            yield [json.loads(line) for line in text.split("\n") if line]
         pending += rest
         if len(pending) > max_bytes:
             raise InputError("the line is too long")

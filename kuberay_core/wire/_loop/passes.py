@@ -20,6 +20,7 @@ from .step import Running, State, Step
 
 _FIRST_WRITES = 10  # after these a pass stops counting against `concurrency`, so that others can start
 _LONGEST_PAUSE = timedelta(minutes=1)
+_LONGEST_ECHO = timedelta(seconds=0.5)
 _REMOTE = (Question, CallRay)
 _CREATES = (Create, CreatePod)
 
@@ -173,6 +174,10 @@ def _finish(step: Step, root: Ref, running: Running, error: Exception | None = N
     step.passes, step.queue = step.passes.discard(root), step.queue.moved(root, Move.FINISH)
     if root in step.writing:
         step.writing -= {root}
+    if outcome.results and (entry := step.queue.entries.get(root)):
+        # What woke it is mostly the echo of these writes, and the busier the server, the more is yet to come.
+        due = step.now + min(max(step.now - began, step.setup.pacing.gather), _LONGEST_ECHO)
+        step.queue = step.queue.moved(root, Move.DROP).woken(root, due, entry.cause)
     step.outputs.append(Passed(root, cause, step.now - began, outcome, error))
     if step.stopping or step.cache.objects.peek(root) is None:
         return

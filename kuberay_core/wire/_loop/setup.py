@@ -28,7 +28,7 @@ class Pacing:
     # Writes a second, and at once, for each kind. With 0 there is no limit.
     qps: float = attrs.field(default=100, validator=ge(0))
     burst: int = attrs.field(default=200, validator=gt(0))
-    page_size: int = attrs.field(default=100, validator=gt(0))
+    page_size: int = attrs.field(default=50, validator=gt(0))
     timeout: timedelta = timedelta(seconds=30)
     ray_timeout: timedelta = timedelta(seconds=10)
     # A watch that outlasts this by two thirds is taken for dead. That must be noticed within the 30 s for
