@@ -8,8 +8,8 @@ from email.utils import format_datetime
 
 import pytest
 
-from kuberay_core import KUBERAY, Feature, InputError, Kind, Ref, plan
-from kuberay_core.kinds import RAY_CLUSTER
+from kuberay_core import KUBERAY, Feature, InputError, Kind, Reads, Ref, plan
+from kuberay_core.kinds import RAY_CLUSTER, SECRET
 from kuberay_core.wire import Loop, Pacing
 from tests import builders as b
 from tests.wire.rig import Rig, page, plural, query
@@ -150,6 +150,15 @@ def test_a_planner_that_raises_costs_only_its_root_and_is_backed_off():
     rig = Rig([A, B], planner=planner).run(20)
     assert set(clusters_of(rig.creates())) == {"b"}
     assert [type(p.error) for p in rig.passed if p.root == ROOT_A] == [ZeroDivisionError] * 5
+
+
+def test_so_does_a_function_that_names_what_a_root_reads():
+    reads = Reads(SECRET, lambda cluster: [{"b": "x"}[cluster.name]])
+    rig = Rig([A, B], operator=KUBERAY.extended(Feature(name="odd", of=RAY_CLUSTER, reads=[reads]))).run(1)
+    assert set(clusters_of(rig.creates())) == {"b"}
+    assert "KeyError" in next(p for p in rig.passed if p.root == ROOT_A).outcome.plan.reports[0].message
+    rig.event("rayclusters", "DELETED", A)
+    assert rig.loop.cache.roots == [ROOT_B]
 
 
 def secret(name):

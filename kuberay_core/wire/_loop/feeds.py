@@ -8,7 +8,7 @@ from ..._codec.kubernetes import SECRET
 from ..._codec.objects import read_object
 from ..._codec.strict import MAPPINGS
 from ...engine.controller import Reads
-from ...model import Problem, Question, Ref, Resource
+from ...model import Problem, Question, Ref, Resource, Unreadable
 from ...model._requests import Reply
 from ...model._store import BY_NAME, Stored
 from .._replies import as_mapping, retry_after
@@ -142,7 +142,11 @@ def _page(step: Step, feed: Feed, watcher: Watcher, body: Mapping[str, Any]) -> 
 
 def _apply(step: Step, feed: Feed, changes: list[tuple[Stored, bool]], cause: Ref | Cause) -> None:
     setup, before = step.setup, step.cache.objects
-    step.cache, roots = apply_changes(step.cache, changes)
+    try:
+        step.cache, roots = apply_changes(step.cache, changes)
+    except Exception:
+        changes = [(_unless_it_raises(step, new), exists) for new, exists in changes]
+        step.cache, roots = apply_changes(step.cache, changes)
     store, due = step.cache.objects, step.now + setup.pacing.gather
     for root in roots:
         if store.peek(root) is None:
@@ -152,9 +156,21 @@ def _apply(step: Step, feed: Feed, changes: list[tuple[Stored, bool]], cause: Re
         elif root.kind in setup.needs:
             step.queue = step.queue.woken(root, due, cause)
     if feed.label or setup.naming.get(feed.kind):
-        versions = [version for new, _ in changes for version in (before.peek(new.ref), new) if version]
+        versions = [old for new, _ in changes if (old := before.peek(new.ref))]
+        versions += [new for new, exists in changes if exists]
         for ref in sorted({ref for version in versions for ref in named_by(step, version)}):
             _follow_name(step, ref)
+
+
+def _unless_it_raises(step: Step, obj: Stored) -> Stored:
+    """A controller's `names` is its own code, and one root that trips it must not stop the others."""
+    try:
+        for reads in step.setup.operator.reads.get(obj.ref.kind, ()):
+            list(_names(reads, obj))
+    except Exception as error:
+        problem = Problem("spec", f"the names that it reads cannot be worked out: {type(error).__name__}")
+        return Unreadable(ref=obj.ref, problems=(problem,), meta=getattr(obj, "meta", None))
+    return obj
 
 
 def named_by(step: Step, obj: Stored) -> Iterator[Ref]:
