@@ -8,9 +8,10 @@ from datetime import timedelta
 
 from ..engine.wording import duration
 from ..sim import Summary, Trace
+from ..sim.capacity.needs import is_in_bytes
 from .terminal import printable, say
 
-_MOST_NAMED = 5
+_MOST_NAMED = _MOST_COLUMNS = 5
 
 
 def is_about_capacity(trace: Trace) -> bool:
@@ -19,7 +20,7 @@ def is_about_capacity(trace: Trace) -> bool:
 
 
 def unit_of(resource: str) -> str:
-    in_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    in_bytes = is_in_bytes(resource)
     return (
         "core" if resource == "cpu" else "GiB" if in_bytes else "GPU" if resource.endswith("gpu") else "unit"
     )
@@ -55,6 +56,16 @@ def _rows(trace: Trace) -> Iterator[tuple[str, str]]:
 
 
 def print_summaries(traces: Mapping[str, Trace]) -> None:
+    runs = list(traces.items())
+    for first in range(0, len(runs), _MOST_COLUMNS):
+        if first:
+            say()
+        _print_table(dict(runs[first : first + _MOST_COLUMNS]), headed=len(runs) > 1)
+    for name, trace in runs:
+        _print_blocked(trace.summary, f"{name}: " if len(runs) > 1 else "")
+
+
+def _print_table(traces: Mapping[str, Trace], *, headed: bool) -> None:
     columns = {printable(name): dict(_rows(trace)) for name, trace in traces.items()}
     labels: list[str] = []
     for (
@@ -65,19 +76,14 @@ def print_summaries(traces: Mapping[str, Trace]) -> None:
             labels[at:at] = [label] * (label not in labels)
             at = labels.index(label) + 1
     width = max(map(len, labels))
-    widths = {
-        name: 3 + max(map(len, [name * (len(columns) > 1), *cells.values()]))
-        for name, cells in columns.items()
-    }
-    if len(columns) > 1:
+    widths = {name: 3 + max(map(len, [name * headed, *cells.values()])) for name, cells in columns.items()}
+    if headed:
         say(" " * width + "".join(name.rjust(widths[name]) for name in columns), bold=True)
     for label in labels:
         say(
             label.ljust(width)
             + "".join(cells.get(label, "-").rjust(widths[n]) for n, cells in columns.items())
         )
-    for name, trace in traces.items():
-        _print_blocked(trace.summary, f"{name}: " if len(traces) > 1 else "")
 
 
 def _print_blocked(summary: Summary, prefix: str) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from .._codec.durations import read_duration
@@ -13,7 +14,7 @@ from .._codec.spelling import suggestion
 from ..model import InputError, Quantity
 from ._kernel.typed import checked
 from ._scenario import LONGEST
-from .events import Submit
+from .events import _MOST, Submit
 
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _OUTCOMES = {"succeeded": False, "failed": True}
@@ -73,7 +74,9 @@ _REQUIRED = ("arrival", "length")
 
 def jobs_from_csv(text: str) -> list[tuple[timedelta, Submit]]:
     """The events of a `Scenario`, one for each row. Dates count from the earliest. Raises `InputError`."""
-    rows = list(_rows(checked(text, str, "text")))
+    rows = list(islice(_rows(checked(text, str, "text")), _MOST + 2))
+    if len(rows) > _MOST + 1:
+        raise InputError(f"has more than {_MOST:,} jobs")
     header = _header(rows)
     jobs: dict[tuple[str, str], tuple[int, Any, Submit]] = {}
     for number, (line, row) in enumerate(rows[1:], 1):

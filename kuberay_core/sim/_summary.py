@@ -17,7 +17,7 @@ from ._narration import state_of
 from .capacity import unmodelled
 from .capacity.blocked import Blocked, blocked
 from .capacity.fleet import allocatable
-from .capacity.needs import Amounts, needs_of
+from .capacity.needs import Amounts, is_in_bytes, needs_of
 from .ray.scaling import SCALING
 from .trees import Tree, finished, node_of, owner_of, terminating
 
@@ -99,8 +99,7 @@ class _Holding(NamedTuple):
 
 
 def _scale(resource: str) -> int:
-    in_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
-    return 1000 if resource == "cpu" else 2**30 if in_bytes else 1
+    return 1000 if resource == "cpu" else 2**30 if is_in_bytes(resource) else 1
 
 
 class Meter:

@@ -26,7 +26,7 @@ from .trees import Tree as _Tree
 from .trees import dig as _dig
 from .trees import label as _label
 
-_MOST = 1_000_000
+_MOST = 100_000
 _MINUTE = _timedelta(minutes=1)
 
 

@@ -5,11 +5,12 @@ Only the pod sets come from the function under test. What is admitted and ungate
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from rpds import HashTrieMap
 
-from ...model import FrozenMap, Quantity, Ref
+from ...model import FrozenMap, Ref
 from ...model.ray import keys
 from ...ray.defaults import load
 from ...ray.pods.requests import pod_requests
@@ -30,7 +31,6 @@ WHO = "kueue"
 _PRIORITY_CLASS = "kueue.x-k8s.io/priority-class"
 _GATE = FrozenMap(name=keys.KUEUE_ELASTIC)
 _KINDS = ("RayCluster", "RayJob", "RayService")
-_OF_PODS = "pods"  # the name of the queue that `kueue_quota` makes
 
 
 class Claim(NamedTuple):
@@ -83,13 +83,18 @@ def _root_of(sim: Context, obj: Tree | None) -> Tree | None:
     return owner if owner and ref_of(owner).kind in _KINDS else obj
 
 
+@lru_cache(maxsize=16)
+def _queue_of_pods(quota: int) -> Queue:
+    return Queue(name="pods", quota={"pods": max(quota, 0)})
+
+
 def _queue_of(sim: Context, root: Tree) -> Queue | None:
     if dig(root, "spec", "clusterSelector") or owner_of(root).get("kind") in _KINDS:
         return None
     name, quota = label(root, lookups.QUEUE), sim.environment.kueue_quota
     found = next((queue for queue in sim.environment.queues if queue.name == name), None)
     if found is None and quota is not None and _is_elastic(root):
-        return Queue(name=_OF_PODS, quota={"pods": Quantity(max(quota, 0) * 10**9)})
+        return _queue_of_pods(quota)
     return found
 
 

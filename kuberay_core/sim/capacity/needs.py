@@ -33,10 +33,14 @@ def added(one: Amounts, other: Iterable[tuple[str, int]], times: int = 1) -> Amo
     return tuple(sorted([entry for entry in total.items() if entry[1]]))
 
 
+def is_in_bytes(name: str) -> bool:
+    return name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
+
+
 def spelt(name: str, amount: int) -> str:
     if name == "cpu":
         return str(Quantity(amount * 10**6))
-    return str(Quantity(amount * 10**9, "binary")) if amount % 2**20 == 0 else str(amount)
+    return str(Quantity(amount * 10**9, "binary")) if is_in_bytes(name) else str(amount)
 
 
 @attrs.frozen(cache_hash=True)

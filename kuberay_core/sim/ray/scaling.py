@@ -91,6 +91,13 @@ def _configured(spec: Tree) -> dict[str, Group]:
     return groups
 
 
+def _take(waiting: Counter[Shape], load: Load, most: int) -> int:
+    """Give up to `most` nodes this same load, as would be done one by one. Returns how many got it."""
+    count = min(most, *(waiting[shape] // each for shape, each in load))
+    waiting -= Counter({shape: each * count for shape, each in load})
+    return count
+
+
 class _Loop:
     """A working copy of one autoscaler's memory."""
 
@@ -187,10 +194,9 @@ class _Loop:
             below = max(group.least - sizes[name], 0)
             self.queued[name] += below
             sizes[name] += below
-            for _ in range(coming[name] + below):
-                if not (taken := taken_by(group.shape, (), waiting)):
-                    break
-                waiting -= Counter(dict(taken))
+            empty = coming[name] + below
+            while empty and (taken := taken_by(group.shape, (), waiting)):
+                empty -= _take(waiting, taken, empty)
         while waiting:
             open_groups = [
                 (name, group.shape) for name, group in self.groups.items() if sizes[name] < group.most
@@ -201,20 +207,16 @@ class _Loop:
             if not options:
                 return
             name, _, taken = max(options, key=lambda option: score(*option[1:]))
-            count = min(
-                self.groups[name].most - sizes[name], *(waiting[shape] // each for shape, each in taken)
-            )
-            self.queued[name] += count  # each of which would be chosen in turn
+            count = _take(waiting, taken, self.groups[name].most - sizes[name])
+            self.queued[name] += count
             sizes[name] += count
-            waiting -= Counter({shape: each * count for shape, each in taken})
 
     def _shrink(self, name: str, size: int) -> list[datetime]:
         """It stops those that have not joined first, then the longest idle, then the least used."""
         group, now = self.groups[name], self.sim.now
-        over, spare = size - group.most, size - group.least
-        for _ in range(min(over, self.queued[name])):
-            self.queued[name] -= 1
-            over, spare = over - 1, spare - 1
+        cancelled = min(max(size - group.most, 0), self.queued[name])
+        self.queued[name] -= cancelled
+        over, spare = size - cancelled - group.most, size - cancelled - group.least
         live = (Stage.STARTING, Stage.RUNNING)
         candidates = [
             (node.stage is Stage.RUNNING, sum(dict(node.load).values()), node.since, pod)

@@ -129,3 +129,7 @@ def test_a_group_with_no_cpu_figure_stops_it():
     assert [x.note for x in world.effects if x.actor == "autoscaler"] == [
         "fails in every loop: group g does not say how many CPUs it has"
     ]
+
+
+def test_an_enormous_demand_costs_no_more_than_the_pods_that_it_gets():
+    assert patches(started().apply(e.Demand(tasks=2**31 - 1)), 11) == [(5, (10, 0)), (10, (20, 0))]

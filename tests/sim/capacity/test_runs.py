@@ -201,7 +201,8 @@ def test_the_histories_catch_a_planner_that_waits_for_a_stuck_pod():
             result, actions=[a for a in result.actions if not stuck or type(a).__name__ != "CreatePod"]
         )
 
-    *_, under_demand = capacity.ASPECT.openings()
-    check_scenario(under_demand)
+    *others, under_demand = capacity.ASPECT.openings()
+    for opening in (*others, under_demand):
+        check_scenario(opening)
     with pytest.raises(AssertionError, match="group g1 stays at"):
         check_scenario(under_demand, waits)
