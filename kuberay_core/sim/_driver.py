@@ -23,7 +23,7 @@ from ._connection import Connection, means
 from ._kernel.actor import Actor
 from ._kernel.context import Context
 from ._kernel.selectors import selects
-from ._kernel.values import Effect, MisuseError, Task, Verb
+from ._kernel.values import NOWHERE, Effect, MisuseError, Task, Verb
 from .trees import EMPTY, Tree
 
 WHO = "controller"
@@ -136,6 +136,18 @@ def new_loop(sim: Context, **options: Any) -> Loop:
     pacing = Pacing(gather=sim.environment.reaction, qps=0, page_size=_WHOLE_LIST, watch_timeout=None)
     planner = _Planner(rules.planner, sim.environment.plans_together)
     return Loop.of(rules.operator, rules.settings, pacing=pacing, planner=planner, new_token=str, **options)
+
+
+def adopt_planner(sim: Context) -> None:
+    """The running instances go on with the world's planner, and keep their cache and memory."""
+
+    def adopting(loop: Loop) -> Loop:
+        planner = _Planner(sim.rules.planner, sim.environment.plans_together)
+        return Loop(loop._state._replace(setup=attrs.evolve(loop._state.setup, planner=planner)))
+
+    state = sim.state(_STORE)
+    contest = state.contest and state.contest._replace(rival=adopting(state.contest.rival))
+    sim.set_state(_STORE, state._replace(loop=state.loop and adopting(state.loop), contest=contest))
 
 
 def whole(kind: str) -> Ref:
@@ -324,7 +336,8 @@ class Driver:
         """None if it is a watch, and has been accepted."""
         sim, (path, _, spelt) = self.sim, send.request.url.partition("?")
         found, query = sim.rules.wiring.routes.parse(path), dict(parse_qsl(spelt))
-        if found is None:
+        if found is None:  # its roots will wait for ever, so the trace has to say why
+            sim.effects.append(Effect(sim.now, WHO, Verb.MALFORMED, NOWHERE, code=404, note=f"GET {path}"))
             return 404, EMPTY
         name, selector = query.get("fieldSelector", "").partition("=")[2], query.get("labelSelector", "")
         scope = found[1]._replace(name=name)

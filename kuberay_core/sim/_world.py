@@ -18,6 +18,7 @@ from ..wire import Reply, Request
 from . import _controller, _user, capacity, kubernetes, ray
 from ._connection import Connection
 from ._controller import CONTROLLER
+from ._driver import adopt_planner
 from ._kernel import http, server
 from ._kernel.actor import Actor
 from ._kernel.admission import admitted
@@ -162,7 +163,10 @@ class World:
         rules = attrs.evolve(self._state.rules, **{k: v for k, v in given.items() if v is not None})
         if planner is None:
             return World(self._state._replace(rules=rules))
-        return World(_unparked(self._state)._replace(rules=rules)).resync()
+        sim = Context(_unparked(self._state)._replace(rules=rules))
+        adopt_planner(sim)
+        _controller.resync(sim)
+        return _after(sim)
 
     def request(self, request: Request) -> tuple["World", Reply]:
         """Answer a request as the controller's are answered, faults included.

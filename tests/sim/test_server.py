@@ -129,8 +129,8 @@ def test_an_operator_with_a_wrong_plural_for_a_built_in_kind_is_refused():
     operator = Operator(
         [Controller(owner, lambda draft: draft.keep(secret, "s", {}, "it is needed"), owns=[secret])]
     )
-    world = play(World.start([{"kind": "Owner", "metadata": {"name": "o"}}], operator=operator), 1)
-    assert world.list("Secret") == ()
+    world = World.start([{"kind": "Owner", "metadata": {"name": "o"}}], operator=operator)
+    assert play(world, 1).list("Secret") == ()
     assert 404 in {effect.code for effect in world.effects}
 
 
