@@ -12,6 +12,7 @@ from .control_plane import ControlPlane
 from .controllers import Controller
 from .dashboard import Dashboard
 from .node import Node
+from .operators import Installation
 
 
 @pytest.fixture(scope="session")
@@ -63,6 +64,14 @@ def controller(
         print(running.output[-6000:])
     assert running.refusals() == []
     assert plane.controller_token not in running.output
+
+
+@pytest.fixture
+def install(plane, namespace, tmp_path):
+    made = []
+    yield lambda *flags: made.append(Installation(plane, namespace, tmp_path, *flags)) or made[-1]
+    for installation in made:
+        installation.end()
 
 
 @pytest.fixture

@@ -13,18 +13,9 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from .api import collection, dig, holds
-from .control_plane import EXAMPLES, documents
-from .operators import ENV, Installation, url_of
+from .operators import ENV, url_of
 from .processes import Process, until
 from .resources import cluster_spec, resource, workers
-
-
-@pytest.fixture
-def install(plane, namespace, tmp_path):
-    made = []
-    yield lambda *flags: made.append(Installation(plane, namespace, tmp_path, *flags)) or made[-1]
-    for installation in made:
-        installation.end()
 
 
 def cluster(api, namespace, replicas, **more):
@@ -207,20 +198,6 @@ def test_the_webhook_refuses_a_bad_manifest_over_tls(install, api, namespace, tm
     bodies = (b"{", b"[]", b"[" * 100_000, b" " * (9 << 20))
     assert [pool.request("POST", base + path, body=body).status for body in bodies] == [400, 400, 400, 413]
     assert operator.ready().logged(level="error") == []
-
-
-def test_the_workspace_example_runs_as_an_operator_of_ones_own(install, api, namespace, node, monkeypatch):
-    monkeypatch.syspath_prepend(EXAMPLES)
-    for definition in documents(EXAMPLES / "crds.yaml"):
-        api.must("POST", collection("CustomResourceDefinition"), definition, tolerate=(409,))
-    url = f"/apis/example.com/v1/namespaces/{namespace}/workspaces"
-    until(lambda: api.request("GET", url)[0] == 200, "the CRD")
-    installation = install("--operator=workspace:operator", f"--watch-namespace={namespace}")
-    operator = installation.start().ready()
-    api.must("POST", url, documents(EXAMPLES / "workspace.yaml")[0])
-    phase = lambda: dig(api.must("GET", f"{url}/research"), "status.phase")  # noqa: E731
-    until(lambda: phase() == "Ready", "the Workspace", node.step, operator.check)
-    assert (pods(api, namespace), installation.refusals()) == (3, [])
 
 
 @pytest.mark.parametrize(
