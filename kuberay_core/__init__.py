@@ -2,6 +2,7 @@
 
 from ._codec.kinds import Kind
 from ._codec.memory import memory_from_json, memory_to_json
+from .engine.conditions import Conditions
 from .engine.controller import Controller, Owns, Permission, Reads
 from .engine.draft import Draft
 from .engine.feature import CleanUp, Feature, Need, NewPod
@@ -47,6 +48,7 @@ __all__ = [
     "CallRay",
     "CleanUp",
     "CleanUpPod",
+    "Conditions",
     "Controller",
     "Create",
     "CreatePod",

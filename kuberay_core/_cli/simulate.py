@@ -21,14 +21,14 @@ from .._codec.spelling import suggestion
 from .._codec.yaml_text import Aliased, TextError
 from ..engine.operator import Operator
 from ..engine.wording import counted, duration, listed
-from ..model import InputError
+from ..model import InputError, Settings
 from ..ray import defaults
 from ..ray.defaults import load
 from ..sim import events
 from ..sim._scenario import VERSION
 from ..sim.trees import dig
 from .files import display_name, read_file, read_text, write_file
-from .options import output_option
+from .options import output_option, settings_options
 from .planners import imported, subject_options
 from .plot import drawn, picture_format
 from .plot_summary import drawn_summaries
@@ -58,6 +58,7 @@ _TO_RECOVER = timedelta(minutes=15)  # from the loss of a node: eviction, and th
 @click.option("--plot", metavar="FILE", help="Draw the run (.png, .svg or .pdf).")
 @click.option("--csv", "table", metavar="FILE", help="Write each job's times to this file.")
 @subject_options
+@settings_options
 @output_option
 def simulate(sources: tuple[str, ...], list_: bool, show: bool, **options: Any) -> None:
     """Run SCENARIO: a bundled name, or files of manifests, dumped objects and timed events."""
@@ -85,6 +86,7 @@ def _simulate(
     plot: str | None,
     table: str | None,
     output: str,
+    settings: Settings | None,
     **names: Any,
 ) -> None:
     subject, format_ = imported(**names), picture_format(plot) if plot else ""
@@ -95,6 +97,10 @@ def _simulate(
             subject |= imported(operator=chosen.operator)
         chosen = attrs.evolve(chosen, events=[*chosen.events, *submissions], until=_until(until, chosen))
         chosen = _without_nodes(chosen, lose_node, drain_node)
+        if settings is not None:
+            if chosen.settings != Settings():
+                raise InputError(f"{files[0]}: it has settings of its own; put the operator's there")
+            chosen = attrs.evolve(chosen, settings=settings)
         for warning in _warnings(chosen, subject.get("operator", defaults.KUBERAY)):
             say(warning, err=True, fg="yellow")
         name, first = (

@@ -12,9 +12,9 @@ from ..model._errors import InputError
 from ..model._meta import Meta, Resource
 from ..model._pod import Pod
 from ..model._whole import json_names
+from .classes import check_readable, resolved
 from .fields import Fields
 from .spelling import suggestion
-from .strict import check_readable
 
 T = TypeVar("T", bound=Pod | Resource, covariant=True, default=Object)
 
@@ -70,9 +70,11 @@ class Kind(Generic[T]):
             raise InputError(
                 f"Kind {self.name}: declare {self.type.__name__} with @attrs.frozen(kw_only=True)"
             )
-        fields = attrs.fields_dict(attrs.resolve_types(self.type))
+        fields = attrs.fields_dict(resolved(self.type))
         for name in () if self.read else own_fields(self.type):
             check_readable(fields[name].type, f"{self.type.__name__}.{name}")
+        if "status" in fields and fields["status"].default is attrs.NOTHING:
+            raise InputError(f"{self.type.__name__}.status: a new object has none, so give it a default")
 
     @property
     def group(self) -> str:

@@ -40,18 +40,19 @@ def _job(obj: Fields, meta: Meta) -> Job:
 
 def _secret(obj: Fields, meta: Meta) -> Secret:
     plain, encoded = get_mapping(obj, "stringData", ""), get_mapping(obj, "data", "")
+    secret = Secret(meta=meta, data=read(encoded, Document, "data"), auth_token=_token(plain, encoded))
     if all(key in encoded or key in plain for key in ("tls.crt", "tls.key", "ca.crt")):
-        return attrs.evolve(_token_secret(plain, encoded, meta), holds_certificate=True, owners=_owners(obj))
-    return _token_secret(plain, encoded, meta)
+        return attrs.evolve(secret, holds_certificate=True, owners=_owners(obj))
+    return secret
 
 
-def _token_secret(plain: Fields, encoded: Fields, meta: Meta) -> Secret:
+def _token(plain: Fields, encoded: Fields) -> str | None:
     if "auth_token" in plain:
-        return Secret(meta=meta, auth_token=get_text(plain, "auth_token", "stringData"))
+        return get_text(plain, "auth_token", "stringData")
     try:
-        return Secret(meta=meta, auth_token=base64.b64decode(encoded["auth_token"]).decode())
+        return base64.b64decode(encoded["auth_token"]).decode()
     except (KeyError, TypeError, ValueError):
-        return Secret(meta=meta)
+        return None
 
 
 def _owners(obj: Fields) -> Document:

@@ -21,7 +21,7 @@ from .limits import MAX_DEPTH, TOO_DEEP
 from .metadata import read_meta, salvaged
 from .pods import read_pod
 from .spelling import envelope_misspellings, misspellings
-from .strict import ShapeError, document, is_model, read, stand_ins, write
+from .strict import ShapeError, document, is_model, read, refusal, stand_ins, write
 
 # By content: most events leave a spec as it was, and the clusters of a fleet have few specs between them.
 _SPECS: WeakValueDictionary[tuple[type, str], Any] = WeakValueDictionary()
@@ -82,7 +82,10 @@ def _read_fields(obj: Fields, meta: Meta, kind: Kind[Any]) -> Resource:
         except ShapeError as error:
             raise ShapeError(*error.problems, *outer) from None
         slips = outer + slips
-    found: Resource = kind.type(meta=meta, kind=kind.key, misspellings=slips, **values)
+    try:
+        found: Resource = kind.type(meta=meta, kind=kind.key, misspellings=slips, **values)
+    except Exception as error:
+        raise ShapeError(refusal(error)) from None
     return found
 
 

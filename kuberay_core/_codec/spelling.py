@@ -55,7 +55,8 @@ def envelope_misspellings(obj: Mapping[str, Any]) -> Iterator[Problem]:
 
 
 def _slip(path: str, meant: str) -> Problem:
-    return Problem(path, f"is not a field and is ignored; did you mean {meant}?", level="warning")
+    message = f"is not a field and is ignored; did you mean {meant}?"
+    return Problem(path, message, code="MisspeltField", level="warning")
 
 
 def misspellings(value: object, kind: Any, path: str) -> Iterator[Problem]:

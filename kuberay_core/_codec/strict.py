@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from enum import Enum, IntEnum, StrEnum
 from functools import lru_cache
-from types import GenericAlias, NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from types import GenericAlias
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
@@ -33,10 +33,6 @@ Hook = Callable[[Any, Any], Any]
 MAPPINGS = (dict, Mapping)
 LISTS = (list, tuple)
 _SOURCE = "the source"  # a key that no object has
-_READABLE = (
-    "str, int, float, bool, datetime, timedelta, Quantity, Document, Any, a Literal, an enum, a frozen "
-    "attrs class, or X | None, list[X], tuple[X, ...], frozenset[X] or dict[str, X] of those"
-)
 _TYPE_NAMES = {str: "text", bool: "a boolean", int: "a number", float: "a number", type(None): "null"}
 
 
@@ -87,6 +83,10 @@ def integer(value: object, _: object = None, bits: int = 32) -> int:
 
 def _integer64(value: object, _: object) -> int:
     return integer(value, bits=64)
+
+
+def _integer_or_text(value: object, _: object = None) -> int | str:
+    return value if isinstance(value, str) else integer(value)
 
 
 def _number(value: object, kind: object) -> float:
@@ -234,7 +234,7 @@ def is_model(kind: Any) -> bool:
     return isinstance(kind, type) and attrs.has(kind) and kind not in (Document, Quantity)
 
 
-def _is_sequence(kind: Any) -> bool:
+def is_sequence(kind: Any) -> bool:
     return get_origin(kind) in _SEQUENCES
 
 
@@ -242,12 +242,12 @@ def _is_enum(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Enum)
 
 
-def _is_choice(kind: Any) -> bool:
+def is_choice(kind: Any) -> bool:
     origin: object = get_origin(kind)
     return origin is Literal or _is_enum(kind)
 
 
-def _is_map(kind: Any) -> bool:
+def is_map(kind: Any) -> bool:
     return get_origin(kind) in (FrozenMap, dict, abc.Mapping)
 
 
@@ -258,14 +258,15 @@ _SEQUENCES: dict[Any, Callable[[Any], object]] = {
     frozenset: frozenset,
     abc.Set: frozenset,
 }
-_SCALARS: dict[Any, Hook] = {
+SCALARS: dict[Any, Hook] = {
     str: text,
     int: _integer64,
     Int32: integer,
     float: _number,
     Float32: _number,
     bool: _boolean,
-    int | str: lambda value, _: value if isinstance(value, str) else integer(value),
+    int | str: _integer_or_text,
+    int | str | None: lambda value, _: None if value is None else _integer_or_text(value),
     datetime: moment,
     timedelta: read_duration,
     Quantity: _quantity,
@@ -274,53 +275,30 @@ _SCALARS: dict[Any, Hook] = {
 }
 
 
-def check_readable(kind: Any, where: str, seen: set[type] | None = None) -> None:
-    """Raise unless a value with this annotation can be read strictly, and is then immutable."""
-    seen = set() if seen is None else seen
-    arguments = [argument for argument in get_args(kind) if argument is not NoneType]
-    if kind in _SCALARS or _is_choice(kind) or kind in seen:
-        return
-    if is_model(kind):
-        if kind.__hash__ is None:
-            raise InputError(f"{where}: {kind.__name__} can be changed; declare it with @attrs.frozen")
-        seen.add(kind)
-        for field in attrs.fields(attrs.resolve_types(kind)):
-            if field.name in json_names(kind):
-                check_readable(field.type, f"{kind.__name__}.{field.name}", seen)
-    elif (get_origin(kind) in (UnionType, Union) and len(arguments) == 1) or (
-        _is_sequence(kind) and arguments[1:] == ([...] if get_origin(kind) is tuple else [])
-    ):
-        check_readable(arguments[0], where, seen)
-    elif _is_map(kind) and arguments[0] is str:
-        check_readable(arguments[1], where, seen)
-    else:
-        raise InputError(f"{where}: {getattr(kind, '__name__', kind)} cannot be read; use {_READABLE}")
-
-
 def strict_converter() -> cattrs.Converter:
     made = cattrs.Converter()
     made.register_structure_hook_factory(is_model, _class_hook)
-    made.register_structure_hook_factory(_is_sequence, _sequence_hook)
-    made.register_structure_hook_factory(_is_map, _map_hook)
-    made.register_structure_hook_factory(_SCALARS.__contains__, lambda kind: _SCALARS[kind])
-    for kind, hook in _SCALARS.items():
+    made.register_structure_hook_factory(is_sequence, _sequence_hook)
+    made.register_structure_hook_factory(is_map, _map_hook)
+    made.register_structure_hook_factory(SCALARS.__contains__, lambda kind: SCALARS[kind])
+    for kind, hook in SCALARS.items():
         if isinstance(kind, type) and kind not in (Any, int, str):
             made.register_structure_hook(kind, hook)
     # cattrs asks these two about every subclass, an enum's included, before any predicate.
     for base in (int, str, Enum):
-        made.register_structure_hook(base, _SCALARS.get(base, _choice))
+        made.register_structure_hook(base, SCALARS.get(base, _choice))
     for enum in (IntEnum, StrEnum):
         made.register_structure_hook(enum, _choice)
-    made.register_structure_hook_func(_is_choice, _choice)
+    made.register_structure_hook_func(is_choice, _choice)
     made.register_unstructure_hook_factory(is_model, _class_writer)
 
     def write_items(items: Iterable[Any]) -> list[Any]:
         written = [made.unstructure(item) for item in items]
         return sorted(written, key=json.dumps) if isinstance(items, abc.Set) else written
 
-    made.register_unstructure_hook_func(lambda kind: _is_sequence(kind) or kind is FrozenList, write_items)
+    made.register_unstructure_hook_func(lambda kind: is_sequence(kind) or kind is FrozenList, write_items)
     made.register_unstructure_hook_func(
-        lambda kind: _is_map(kind) or kind is FrozenMap,
+        lambda kind: is_map(kind) or kind is FrozenMap,
         lambda entries: {key: made.unstructure(item) for key, item in entries.items()},
     )
     made.register_unstructure_hook(datetime, timestamp)
@@ -346,10 +324,13 @@ def _problems(error: Exception, path: str) -> Iterator[Problem]:
             yield from _problems(inner, (path + step).lstrip("."))
     elif isinstance(error, KeyError):
         yield Problem(path, "is required")
-    elif isinstance(error, ValueError | TypeError):  # ours, or from a validator of the class
-        yield Problem(path, str(error.args[0] if error.args else "is refused"))
     else:
-        raise error
+        yield refusal(error, path)
+
+
+def refusal(error: Exception, path: str = "") -> Problem:
+    """Ours, or whatever a class's own validator has raised: either is that object's problem alone."""
+    return Problem(path, str(error.args[0] if error.args else "is refused"))
 
 
 def read(value: object, cls: type[T], path: str = "", converter: cattrs.Converter = _CONVERTER) -> T:

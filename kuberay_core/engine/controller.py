@@ -8,6 +8,7 @@ import attrs
 from .._codec.kinds import Kind
 from ..model import InputError, PlaceLabels, Problem, Resource, Settings
 from .remote import Remote
+from .syntax import is_label_key
 
 if TYPE_CHECKING:
     from .draft import Draft
@@ -15,15 +16,27 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Resource)
 
 
-def as_kinds(kinds: Iterable[Kind[Any]]) -> tuple[Kind[Any], ...]:
-    found = tuple(kinds) if isinstance(kinds, Iterable) else (None,)
-    if not all(isinstance(kind, Kind) for kind in found):
-        raise InputError("expected a list of Kind values, as in [POD]")
+def listed(values: Any, of: Any, expected: str) -> tuple[Any, ...]:
+    """A lone value is refused, since text would pass for a list of letters."""
+    lone = isinstance(values, str) or not isinstance(values, Iterable)
+    found = () if lone else tuple(values)
+    if lone or not all(isinstance(value, of) for value in found):
+        raise InputError(f"expected a list of {expected}")
     return found
 
 
+def is_kind(owner: object, field: "attrs.Attribute[Any]", value: object) -> None:
+    if not isinstance(value, Kind):
+        example = 'Kind("example.com/v1", "Pool", "pools", type=Pool)'
+        raise InputError(f"{type(owner).__name__}.{field.name}: expected a Kind, such as {example}")
+
+
+def as_kinds(kinds: Iterable[Kind[Any]]) -> tuple[Kind[Any], ...]:
+    return listed(kinds, Kind, "Kind values, as in [POD]")
+
+
 def _words(words: Iterable[str]) -> tuple[str, ...]:
-    return tuple(words)
+    return listed(words, str, 'words, as in ["create"]')
 
 
 @attrs.frozen
@@ -34,15 +47,13 @@ class Owns:
     same, a `Loop` keeps only the objects that have it, and those that a `Reads` names.
     """
 
-    kind: Kind[Any] = attrs.field(validator=attrs.validators.instance_of(Kind))
+    kind: Kind[Any] = attrs.field(validator=is_kind)
     verbs: tuple[str, ...] = attrs.field(default=("create", "patch", "delete"), converter=_words)
     label: str = attrs.field(default="", kw_only=True)
 
 
 def as_owns(owns: Iterable[Owns | Kind[Any]]) -> tuple[Owns, ...]:
-    found = tuple(owns) if isinstance(owns, Iterable) else (None,)
-    if not all(isinstance(entry, Owns | Kind) for entry in found):
-        raise InputError("owns: expected a list of Kind values, as in owns=[POD]")
+    found = listed(owns, Owns | Kind, "Kind values, as in owns=[POD]")
     return tuple(entry if isinstance(entry, Owns) else Owns(entry) for entry in found)
 
 
@@ -56,7 +67,7 @@ class Permission:
 
 
 def as_permissions(permissions: Iterable[Permission]) -> tuple[Permission, ...]:
-    return tuple(permissions)
+    return listed(permissions, Permission, "Permission values")
 
 
 @attrs.frozen
@@ -67,14 +78,19 @@ class Reads:
     one of those values. Without, every root in the object's namespace is woken, or with `everywhere` all.
     """
 
-    kind: Kind[Any] = attrs.field(validator=attrs.validators.instance_of(Kind))
+    kind: Kind[Any] = attrs.field(validator=is_kind)
     names: Callable[[Any], Iterable[str]] | None = None
     label: str = attrs.field(default="", kw_only=True)
     everywhere: bool = attrs.field(default=False, kw_only=True)
 
+    def named_by(self, root: Resource) -> Iterable[str]:
+        names = self.names(root) if self.names else ()
+        return (names,) if isinstance(names, str) else names
+
 
 def as_reads(reads: Iterable[Reads | Kind[Any]]) -> tuple[Reads, ...]:
-    return tuple(entry if isinstance(entry, Reads) else Reads(entry) for entry in reads)
+    found = listed(reads, Reads | Kind, "Kind values, as in reads=[POD]")
+    return tuple(entry if isinstance(entry, Reads) else Reads(entry) for entry in found)
 
 
 def always(_: Settings) -> bool:
@@ -85,7 +101,7 @@ def always(_: Settings) -> bool:
 class Controller(Generic[R]):
     """Its functions are module-level, so that it pickles. A root is always woken by what it owns."""
 
-    kind: Kind[R] = attrs.field(validator=attrs.validators.instance_of(Kind))
+    kind: Kind[R] = attrs.field(validator=is_kind)
     plan: "Callable[[Draft[R]], None]"
     owns: tuple[Owns, ...] = attrs.field(default=(), converter=as_owns, kw_only=True)
     reads: tuple[Reads, ...] = attrs.field(default=(), converter=as_reads, kw_only=True)
@@ -95,7 +111,7 @@ class Controller(Generic[R]):
     permissions: tuple[Permission, ...] = attrs.field(default=(), converter=as_permissions, kw_only=True)
     finalizer: str = attrs.field(default="", kw_only=True)
     # Finalizers that others add, and that it removes as soon as the root is deleted.
-    releases: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...], kw_only=True)
+    releases: tuple[str, ...] = attrs.field(default=(), converter=_words, kw_only=True)
     # Set if `plan` itself calls its features' `problems` and `keep_wanted`. Otherwise they run before it.
     runs_features: bool = attrs.field(default=False, kw_only=True)
     # Set if it keeps indexed replicas.
@@ -107,3 +123,9 @@ class Controller(Generic[R]):
     secrets: Callable[[R], Iterable[str]] | None = attrs.field(default=None, kw_only=True)
     # One that is off watches nothing.
     enabled: Callable[[Settings], bool] = attrs.field(default=always, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not callable(self.plan):
+            raise InputError("Controller.plan: expected a function that takes a Draft")
+        if self.finalizer and not ("/" in self.finalizer and is_label_key(self.finalizer)):
+            raise InputError("Controller.finalizer: expected a name with a domain, such as example.com/pool")

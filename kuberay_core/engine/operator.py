@@ -9,7 +9,7 @@ from .._codec.kinds import Kind
 from .._codec.spelling import suggestion
 from ..model import InputError, PlaceLabels, Settings
 from ..model._frozen import Json
-from .controller import Controller, Reads
+from .controller import Controller, Reads, listed
 from .feature import Feature, Features
 from .permissions import rules_for
 
@@ -20,14 +20,18 @@ def _derived() -> Any:
     return attrs.field(init=False, eq=False, repr=False)
 
 
-def _as_tuple(parts: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple(parts)
+def _as_controllers(parts: Iterable[Controller[Any]]) -> tuple[Controller[Any], ...]:
+    return listed(parts, Controller, "Controller values, as in Operator([controller])")
+
+
+def _as_features(parts: Iterable[Feature[Any]]) -> tuple[Feature[Any], ...]:
+    return listed(parts, Feature, "Feature values")
 
 
 @attrs.frozen(cache_hash=True, repr=False)
 class Operator:
-    controllers: tuple[Controller[Any], ...] = attrs.field(converter=_as_tuple)
-    features: tuple[Feature[Any], ...] = attrs.field(default=(), converter=_as_tuple)
+    controllers: tuple[Controller[Any], ...] = attrs.field(converter=_as_controllers)
+    features: tuple[Feature[Any], ...] = attrs.field(default=(), converter=_as_features)
 
     # All by a kind's key, but `by_name`.
     kinds: Mapping[str, Kind[Any]] = _derived()
@@ -42,7 +46,7 @@ class Operator:
     _keys: Mapping[str, Mapping[object, str]] = _derived()  # what each root kind's planner may look up
 
     def __attrs_post_init__(self) -> None:
-        if not self.controllers or not all(isinstance(c, Controller) for c in self.controllers):
+        if not self.controllers:
             raise InputError("controllers: expected a list of Controller values")
         by_root = {controller.kind.key: controller for controller in self.controllers}
         if len(by_root) < len(self.controllers):

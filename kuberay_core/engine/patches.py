@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
+from .._codec.classes import dropped
+from .._codec.kinds import Kind
 from .._codec.merge import replacement
-from ..model import Document, InputError, Quantity
+from ..model import Document, InputError, Object, Quantity
 from ..model._frozen import Json
 from ..model._meta import Meta
 from .edits import digest, edits, fingerprint
@@ -14,6 +16,26 @@ from .redaction import LAST_APPLIED
 # What we have set, without the values: so that what is no longer wanted is removed, and an edit is noticed.
 KEPT_FIELDS = "kuberay-core/kept-fields"
 _SAME: Any = object()
+
+
+class Paths(NamedTuple):
+    """The arguments of `Draft.keep` that say what is updated."""
+
+    merge: tuple[str, ...]
+    replace: tuple[str, ...]
+    follow: tuple[str, ...]
+
+    def check(self, kind: Kind[Any], wanted: Json) -> None:
+        """What the kind's class does not keep would never be seen to match, and be patched for ever."""
+        if any(isinstance(paths, str) for paths in self):
+            raise InputError('keep: expected a tuple of paths, as in merge=("spec",)')
+        compared: Json = {}
+        for path in () if kind.type is Object else (*self.merge, *self.replace):
+            if not path.startswith("metadata.") and (part := _at(wanted, path)) is not None:
+                _put(compared, path, part)
+        for path in dropped(compared, kind.type):
+            lacks = f"the class {kind.type.__name__} does not hold {path}, so it cannot be compared"
+            raise InputError(f"keep: {lacks}; use a field that it has, add that one, or name it in `follow`")
 
 
 def record(wanted: Json, merge: Iterable[str], follow: Iterable[str] = ()) -> str:

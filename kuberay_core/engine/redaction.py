@@ -49,7 +49,7 @@ def secrets_of(snapshot: Snapshot, root: Resource) -> frozenset[str]:
     operator, roots = operator_of(snapshot), [root]
     for entry in operator.reads[root.kind]:
         if entry.names and not entry.label and entry.kind.key in operator.by_root:
-            refs = (Ref(entry.kind.key, root.meta.namespace, name) for name in entry.names(root))
+            refs = (Ref(entry.kind.key, root.meta.namespace, name) for name in entry.named_by(root))
             roots += [found for found in map(snapshot.objects.peek, refs) if isinstance(found, Resource)]
     own, *others = (_own_secrets(each, operator.by_root[each.kind], snapshot.settings) for each in roots)
     return own.union(*others) if others else own

@@ -86,11 +86,13 @@ def _interests(root: Stored, operator: "Operator") -> Iterator[Lookup]:
     if isinstance(root, Pod) or root.meta is None:
         return
     yield "", "", BY_OWNER, root.meta.uid
-    for reads in () if isinstance(root, Unreadable) else operator.reads[root.kind]:
+    if isinstance(root, Unreadable):
+        return
+    for reads in operator.reads[root.kind]:
         where = root.meta.namespace if reads.kind.namespaced and not reads.everywhere else ""
         if reads.names is None:
             yield reads.kind.key, where, ANY, ""
         else:
-            for name in reads.names(root):
+            for name in reads.named_by(root):
                 if name:
                     yield reads.kind.key, where, reads.label or BY_NAME, name

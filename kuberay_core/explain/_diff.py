@@ -156,14 +156,15 @@ def _rehearsed(dump: Dump, ref: Ref, after: Json, changed: list[Edit]) -> Change
         moved = [Part(Effect.ROLLOUT, f"a new cluster comes up{_with_room(world, created)}{rollout}")]
     else:
         moved = list(_pod_parts(created, deleted))
-    touched = list(_object_parts(dump.operator, objects, world.family))
+    by_object = dict(_object_parts(dump.operator, objects, world.family))
+    touched, existing = list(by_object.values()), [each for each in by_object if each in objects]
     outcome = changes.Outcome(pods=gravest(moved), kept=bool(kept), others=bool(touched))
     judged = [changes.judged(world, edit, outcome) for edit in changed]
     # An account or a Secret that only later pods will use does not make an edit take effect.
     if judged and not any(part.effect is Effect.IN_PLACE for part in judged):
         touched = [attrs.evolve(part, effect=gravest(judged)) for part in touched]
     parts = (*judged, *moved, *touched)
-    notes = [*changes.kuberay_differs(world, changed, outcome, touched), *_doubts(world)]
+    notes = [*changes.kuberay_differs(world, changed, outcome, existing), *_doubts(world)]
     notes += (str(one) for one in _fresh(world.reports, reports) if one.code == "ChangeNotApplied")
     if (absent := len(pods.keys() - dumped)) and outcome.pods != Effect.NONE and applied_before:
         notes.append(f"the dump lacks {counted(absent, 'pod')} that it should have, counted here as running")
@@ -218,7 +219,9 @@ def _pod_parts(created: Mapping[Ref, Pod], deleted: Mapping[Ref, Pod]) -> Iterat
             yield Part(Effect.SCALE, f"it {verb} {counted(more[group] or fewer[group], 'pod')}{of}")
 
 
-def _object_parts(operator: Operator, old: Mapping[Ref, Fields], new: Mapping[Ref, Fields]) -> Iterator[Part]:
+def _object_parts(
+    operator: Operator, old: Mapping[Ref, Fields], new: Mapping[Ref, Fields]
+) -> Iterator[tuple[Ref, Part]]:
     """Of what the roots that stay own. What happens to an owned root shows in its pods."""
     staying = {text(new[ref], "metadata", "uid") for ref in old.keys() & new.keys()}
     for ref, obj in {**old, **new}.items():
@@ -230,6 +233,7 @@ def _object_parts(operator: Operator, old: Mapping[Ref, Fields], new: Mapping[Re
         ):
             continue
         if ref not in old or ref not in new:
-            yield Part(Effect.IN_PLACE, f"it {'creates' if ref in new else 'deletes'} {ref.kind} {ref.name}")
+            verb = "creates" if ref in new else "deletes"
+            yield ref, Part(Effect.IN_PLACE, f"it {verb} {ref.kind} {ref.name}")
         elif any(keys.OWN_PREFIX not in edit.path for edit in edits(old[ref], obj)):
-            yield Part(Effect.IN_PLACE, f"it updates {ref.kind} {ref.name}")
+            yield ref, Part(Effect.IN_PLACE, f"it updates {ref.kind} {ref.name}")

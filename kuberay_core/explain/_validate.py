@@ -119,6 +119,8 @@ def _once_stored(stored: Json, snapshot: Snapshot, operator: Operator, depth: in
             return found
     first_pass = plan(snapshot)
     said = {problem.path for problem in found}
+    if not rays and _looks_around(snapshot, root, operator):
+        said |= {report.path for report in first_pass.reports if report.code != Code.MISSPELT}
     # What has no path is about the objects around it, of which nothing is known here.
     found += (
         _coded(report)
@@ -126,6 +128,13 @@ def _once_stored(stored: Json, snapshot: Snapshot, operator: Operator, depth: in
         if ((report.path and report.level != "info") or report.level == "invalid") and report.path not in said
     )
     return found if rays else [*found, *_of_creations(first_pass, snapshot, operator, depth)]
+
+
+def _looks_around(snapshot: Snapshot, root: Resource, operator: Operator) -> bool:
+    """Whether its planner reads other objects. They are absent here, so its verdicts cannot be trusted."""
+    for key in {reads.kind.key for reads in operator.by_root[root.kind].reads} - {root.kind}:
+        snapshot = snapshot.without(key)
+    return any(report.code == "KindUnavailable" for report in plan(snapshot).reports)
 
 
 def _pods(stored: Json, sound: manifests.AnyRoot | None, snapshot: Snapshot) -> list[Problem]:
@@ -161,7 +170,7 @@ def _coded(problem: Problem) -> Problem:
     if problem.level == "unsupported":
         return _as(Code.NOT_PLANNED, problem)
     if problem.level == "warning" and (not code or code.startswith("Invalid")):
-        return _as(Code.MISSPELT if "did you mean" in problem.message else Code.DOUBTFUL, problem)
+        return _as(Code.DOUBTFUL, problem)
     return Problem(problem.path, problem.message, code=code, level=problem.level, remedy=problem.remedy)
 
 

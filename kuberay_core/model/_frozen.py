@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
+from enum import Enum
 from functools import lru_cache
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
@@ -60,6 +61,8 @@ def _spelt(moment: datetime) -> str:
 def _as_json(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, Enum):
+        return value.value
     if isinstance(value, date):
         return timestamp(value) if isinstance(value, datetime) else value.isoformat()
     raise TypeError(f"a {type(value).__name__} is not JSON")

@@ -9,6 +9,7 @@ import pytest
 from kuberay_core import (
     KUBERAY,
     Controller,
+    Create,
     InputError,
     Kind,
     Operator,
@@ -197,6 +198,10 @@ def resource_with(annotation):
     )
 
 
+def secret_by_hand(draft):
+    return Create(root=draft.ref, target=Ref("Secret", "ml", "s"), manifest=Document(), reason="")
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
@@ -226,6 +231,19 @@ def resource_with(annotation):
         (lambda: run(lambda d: d.delete(d.root, "")), "set its `deletes_roots`"),
         (lambda: run(lambda d: d.hold_finalizer("")), "give it a `finalizer`"),
         (lambda: run(lambda d: d.write_status({}, "")), "GadgetStatus"),
+        (lambda: run(lambda d: d.do(secret_by_hand(d))), "may not create a Secret"),
+        (
+            lambda: run(lambda d: d.keep(NODE, "n", {}, ""), owns=[NODE]),
+            "cannot own a Node; pass owned=False",
+        ),
+        (lambda: Kind("x.io/v1", "Odd", "odds", type=resource_with("Later")), "define it in the module"),
+        (lambda: Controller(Gadget, nothing), "Controller.kind: expected a Kind"),
+        (lambda: Controller(GADGET, None), "expected a function"),
+        (lambda: Operator(Controller(GADGET, nothing)), r"as in Operator\(\[controller\]\)"),
+        (lambda: operator_of(reads=POD), r"as in reads=\[POD\]"),
+        (lambda: operator_of(reads=[Gadget]), r"as in reads=\[POD\]"),
+        (lambda: operator_of(finalizer="clean up"), "a name with a domain"),
+        (lambda: Owns(POD, "create"), "a list of words"),
     ],
 )
 def test_a_mistake_in_a_declaration_raises_and_names_the_fix(mistake, message):
@@ -248,6 +266,7 @@ def used(root):
     ("reads", "woken"),
     [
         (Reads(CONFIG_MAP, used), {"by-name"}),
+        (Reads(CONFIG_MAP, lambda root: root.spec.uses), {"by-name"}),
         (Reads(CONFIG_MAP, used, label="for"), {"by-label"}),
         (Reads(CONFIG_MAP), {"by-name", "by-label"}),
         (Reads(CONFIG_MAP, everywhere=True), {"by-name", "by-label", "far"}),

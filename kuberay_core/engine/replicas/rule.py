@@ -17,7 +17,8 @@ from ...model import DeletionCause, InputError, Pod
 from ...model._frozen import Json
 from ...model._memory import NOTHING
 from ...model._pod import FINISHED
-from ..draft import Draft, delete_pod_step
+from ..draft import Draft
+from ..writer import delete_pod_step
 from . import creation, deaths, leaving
 from .group import Doomed, Group, Sorted, Wording, by_name, scale_down_order, sort_out
 from .pass_state import pass_state

@@ -156,7 +156,7 @@ def _why_not(root: Root | RayCronJob, field: str) -> str:
 
 
 def kuberay_differs(
-    world: Rehearsal, changed: Sequence[Edit], outcome: Outcome, touched: Sequence[Part]
+    world: Rehearsal, changed: Sequence[Edit], outcome: Outcome, rewritten: Sequence[Ref]
 ) -> Iterator[str]:
     root, notes = world.snapshot.objects.peek(world.root), []
 
@@ -179,7 +179,7 @@ def kuberay_differs(
         if edited(muted) and not appended:
             notes.append("ignores an edit of sizes, tolerations, gates or suspend until its next upgrade")
     if isinstance(root, Root) and outcome.kept:
-        stale = (part.message.split()[2] for part in touched if not part.message.startswith("it creates"))
+        stale = (ref.kind for ref in rewritten)
         if kinds := sorted({"Service", "Ingress"}.intersection(stale)):
             notes.append(f"leaves an existing {' or '.join(kinds)} as it is")
     return (f"{KUBERAY} {note}" for note in notes)

@@ -2,12 +2,13 @@
 
 from functools import partial
 
-from ...engine.draft import Draft, delete_pod_step
+from ...engine.draft import Draft
 from ...engine.names import generated
 from ...engine.replicas import deaths
 from ...engine.replicas.creation import unseen_names
 from ...engine.replicas.pass_state import is_taken
 from ...engine.wording import listed
+from ...engine.writer import delete_pod_step
 from ...model import CreatePod, DeletionCause, Document, Pod, RayCluster, Ref
 from ...model._meta import holds
 from ...model.ray import keys

@@ -1,7 +1,8 @@
 """The Recreate upgrade, which replaces every pod when the spec changes, and the stamps that it goes by."""
 
-from ...engine.draft import Draft, delete_pod_step
+from ...engine.draft import Draft
 from ...engine.wording import listed
+from ...engine.writer import delete_pod_step
 from ...model import DeletionCause, Pod, RayCluster
 from ...model.ray.cluster import ClusterUpgrade
 from .census import Census

@@ -9,8 +9,9 @@ from functools import partial
 
 from ..._codec.kubernetes import JOB
 from ..._codec.strict import moment
-from ...engine.draft import Draft, delete_pod_step
+from ...engine.draft import Draft
 from ...engine.wording import duration
+from ...engine.writer import delete_pod_step
 from ...model import DeletionCause, InputError, Job, Pod, RayCluster
 from ...model._meta import holds
 from ...model.ray import keys

@@ -8,7 +8,8 @@ from enum import StrEnum
 from typing import Any
 
 from ..._codec.kubernetes import SERVICE
-from ...engine.draft import Draft, Kept
+from ...engine.draft import Draft
+from ...engine.keeper import Kept
 from ...engine.patches import KEPT_FIELDS, record
 from ...model import Service
 from ...model._frozen import Json

@@ -7,7 +7,6 @@ from typing import Any
 from ..._codec.kubernetes import SECRET
 from ..._codec.objects import read_object
 from ..._codec.strict import MAPPINGS
-from ...engine.controller import Reads
 from ...model import Problem, Question, Ref, Resource, Unreadable
 from ...model._requests import Reply
 from ...model._store import BY_NAME, Stored
@@ -166,7 +165,7 @@ def _unless_it_raises(step: Step, obj: Stored) -> Stored:
     """A controller's `names` is its own code, and one root that trips it must not stop the others."""
     try:
         for reads in step.setup.operator.reads.get(obj.ref.kind, ()):
-            list(_names(reads, obj))
+            list(reads.named_by(obj))
     except Exception as error:
         problem = Problem("spec", f"the names that it reads cannot be worked out: {type(error).__name__}")
         return Unreadable(ref=obj.ref, problems=(problem,), meta=getattr(obj, "meta", None))
@@ -178,13 +177,11 @@ def named_by(step: Step, obj: Stored) -> Iterator[Ref]:
     ref = obj.ref
     if ref.kind in step.setup.sparse:
         yield ref
-    for reads in step.setup.naming.get(ref.kind, ()) if isinstance(obj, Resource) else ():
+    if not isinstance(obj, Resource):
+        return
+    for reads in step.setup.naming.get(ref.kind, ()):
         namespace = ref.namespace if reads.kind.namespaced else ""
-        yield from (Ref(reads.kind.key, namespace, name) for name in _names(reads, obj) if name)
-
-
-def _names(reads: Reads, root: Stored) -> Iterable[str]:
-    return reads.names(root) if reads.names else ()
+        yield from (Ref(reads.kind.key, namespace, name) for name in reads.named_by(obj) if name)
 
 
 def borrow_tokens(step: Step, root: Ref, questions: Iterable[Question]) -> bool:
