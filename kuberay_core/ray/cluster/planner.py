@@ -50,7 +50,7 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
 
     mark_submitter(draft, census)
     phase = next_phase = stored_phase(cluster)
-    recreating, active = False, phase is Phase.ACTIVE and not cluster.spec.suspended
+    recreating, removing, active = False, False, phase is Phase.ACTIVE and not cluster.spec.suspended
     if draft.notes or draft.memory.expectations:
         groups = cluster.spec.worker_group_specs if active else ()
         forget_groups(draft, keep={keys.HEAD_GROUP, *(g.group_name for g in groups if not g.suspend)})
@@ -61,17 +61,18 @@ def plan_cluster(draft: Draft[RayCluster]) -> None:
         plan_migration(draft, census)
         recreating = recreates(cluster) and plan_recreate(draft, census)
         if not recreating:
-            _plan_pods(draft, census, needs)
-    plan_status(draft, census, services, Progress(invalid and invalid[1], phase, next_phase, recreating))
+            removing = _plan_pods(draft, census, needs)
+    progress = Progress(invalid and invalid[1], phase, next_phase, recreating, removing)
+    plan_status(draft, census, services, progress)
     if (idle := draft.settings.idle_requeue) and idle > _NEVER:
         draft.poll(idle, "routine check")
 
 
-def _plan_pods(draft: Draft[RayCluster], census: Census, needs: Needs) -> None:
+def _plan_pods(draft: Draft[RayCluster], census: Census, needs: Needs) -> bool:
     if head_is_spent(draft, census):
         draft.report(
             "info", "HeadNotReplaced", f"the head is gone, and {keys.NO_HEAD_RESTART} forbids another"
         )
         needs = Needs(head=None, workers=None)
     plan_head(draft, census, needs.head)
-    plan_workers(draft, census, needs.workers)
+    return plan_workers(draft, census, needs.workers)

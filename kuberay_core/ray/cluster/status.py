@@ -52,6 +52,7 @@ class Progress(NamedTuple):
     phase: Phase
     next_phase: Phase
     recreating: bool
+    removing: bool  # pods that only an unobserved edit tells us to delete
 
 
 def plan_status(
@@ -87,7 +88,7 @@ def plan_status(
         ready,
         conditions.frozen(),
         endpoints,
-        stored.observed_generation if progress.invalid else cluster.meta.generation,
+        stored.observed_generation if progress.invalid or progress.removing else cluster.meta.generation,
     )
     # Most passes change nothing, so nothing is built to find that out.
     outdated = totals if totals and numbers != _stored_numbers(stored) else {}

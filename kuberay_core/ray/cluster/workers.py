@@ -12,24 +12,30 @@ from ...engine.wording import counted, listed
 from ...model import DeletionCause, RayCluster, WorkerGroup
 from .census import Census, by_name
 from .pod_actions import WORKER_POD, delete_pods, manifest, why_unhealthy
+from .removed_groups import plan_removed_groups
 
 _WORDING = Wording(noun=WORKER_POD, pod="worker", named_by="workersToDelete")
 _NOBODY = frozenset[str]()
 
 
-def plan_workers(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...] | None) -> None:
-    """`needs` are the steps that a new worker depends on, or None if none may be created."""
+def plan_workers(draft: Draft[RayCluster], census: Census, needs: tuple[str, ...] | None) -> bool:
+    """`needs` are the steps that a new worker depends on, or None if none may be created.
+
+    Returns what `plan_removed_groups` does.
+    """
     groups = draft.root.spec.worker_group_specs
     named = _named_for_deletion(draft, census)
     unwanted = set(census.workers)
     for group in groups:
         unwanted.discard(group.group_name)
         if group.suspend:
-            _remove(draft, census, group.group_name, "is suspended", DeletionCause.SUSPENDED)
+            pods = sorted(census.workers.get(group.group_name, ()), key=by_name)
+            delete_pods(
+                draft, pods, f"group {group.group_name} is suspended", WORKER_POD, DeletionCause.SUSPENDED
+            )
         else:
             _keep(draft, census, group, named, needs)
-    for name in sorted(unwanted):
-        _remove(draft, census, name, "is not in the spec", DeletionCause.UNWANTED)
+    return plan_removed_groups(draft, census, unwanted, named)
 
 
 def _keep(
@@ -62,11 +68,6 @@ def _keep(
             f"{tally}, wants {wanted}{wording.remark}; the autoscaler chooses which go, in workersToDelete"
         )
         draft.report("info", "SurplusWorkers", message)
-
-
-def _remove(draft: Draft[RayCluster], census: Census, group: str, why: str, cause: DeletionCause) -> None:
-    pods = sorted(census.workers.get(group, ()), key=by_name)
-    delete_pods(draft, pods, f"group {group} {why}", WORKER_POD, cause)
 
 
 def workers_to_delete(cluster: RayCluster) -> list[str]:

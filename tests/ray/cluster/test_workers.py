@@ -113,3 +113,39 @@ def test_nothing_is_remembered_of_a_group_that_has_left_the_spec():
     assert memory.of("uid-raycluster-c").notes
     api.objects[0]["spec"]["workerGroupSpecs"] = []
     assert not api.run(1, memory=memory).memory.of("uid-raycluster-c").notes
+
+
+def taken_over(*groups):
+    """A cluster whose spec KubeRay has seen, with a pod of the group `old`."""
+    cluster = b.ray_cluster(*groups, status=b.ready_status() | {"observedGeneration": 1})
+    return Api([*b.with_head(cluster), b.worker(cluster, 0, group="old")])
+
+
+def edit(api, *groups):
+    api.objects[0]["spec"]["workerGroupSpecs"] = list(groups)
+    api.objects[0]["metadata"]["generation"] += 1
+
+
+def test_a_takeover_leaves_the_pods_of_a_group_that_was_removed_before_it():
+    api = taken_over()
+    first = api.run().plan
+    assert (deleted(first), codes(first)) == (set(), ["RemovedGroupLeftRunning"])
+    edit(api, b.group("other", 0))
+    assert not deleted(api.run(1).plan)
+    api.objects[-1]["status"]["phase"] = "Failed"
+    assert deleted(api.run(2).plan) == {"c-old-0"}
+
+
+@pytest.mark.parametrize("groups", [[], [b.group("old", 1)]])
+def test_a_group_that_is_removed_after_a_takeover_goes_even_if_a_delete_is_refused(groups):
+    api = taken_over(*groups)
+    api.run()
+    edit(api, b.group("old", 1))
+    assert not deleted(api.run(1).plan)
+    edit(api)
+    api.replies["DELETE /c-old-0"] = 403, {}
+    api.run(2)
+    assert deleted(api.run(3).plan) == {"c-old-0"}  # with no memory, as after a restart
+    del api.objects[-1]
+    api.run(4)
+    assert api.objects[0]["status"]["observedGeneration"] == 3
