@@ -149,7 +149,7 @@ def second_head_beside_a_terminating_one(snapshot):
     )
 
 
-@caught_by("every-wait-ends", "stuck-pod-never-freezes-scaling", on="long grace: no fault")
+@caught_by("every-wait-ends", on="groups come and go")
 def never_deletes_a_pod(snapshot):
     return without(snapshot, lambda action: isinstance(action, DeletePod))
 
