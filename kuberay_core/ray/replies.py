@@ -9,6 +9,7 @@ from .._codec.fields import Fields, get_mapping, get_text
 from ..model import (
     Answer,
     CallRay,
+    Document,
     FrozenMap,
     InputError,
     JobInfo,
@@ -22,6 +23,7 @@ from ..model._requests import Reply, Result
 from ..model.ray.job_words import RayStatus
 from ..model.ray.service import ApplicationStatus, DeploymentStatus
 
+_SERVE_OPTIONS = ("proxy_location", "http_options", "grpc_options")
 _LONGEST_MESSAGE = (
     1_000_000  # characters; a planner hides secrets in a message, and only then cuts it to size
 )
@@ -91,7 +93,18 @@ def _serve(fields: Fields) -> ServeInfo:
         )
     capacity = fields.get("target_capacity")
     known = capacity if type(capacity) in (int, float) else None
-    return ServeInfo(applications=FrozenMap(applications), target_capacity=known)
+    return ServeInfo(applications=FrozenMap(applications), target_capacity=known, config=_config(fields))
+
+
+def _config(fields: Fields) -> Document | None:
+    deployed = [app.get("deployed_app_config") for _, app in _members(fields, "applications")]
+    if not (deployed and all(isinstance(config, Mapping) for config in deployed)):
+        return None
+    options = {key: fields[key] for key in _SERVE_OPTIONS if fields.get(key)}
+    try:
+        return Document.of({**options, "applications": deployed})
+    except (TypeError, ValueError, RecursionError):
+        return None
 
 
 def read_result(call: CallRay, reply: Reply) -> Result:

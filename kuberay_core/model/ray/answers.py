@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import attrs
 
-from .._frozen import FrozenMap
+from .._frozen import Document, FrozenMap
 from .service import ApplicationStatus
 
 
@@ -21,6 +21,7 @@ class JobInfo:
 class ServeInfo:
     applications: FrozenMap[str, ApplicationStatus] = FrozenMap()
     target_capacity: float | None = None
+    config: Document | None = None  # one that deploys what runs, with no capacity, if Ray tells all of it
 
 
 @attrs.frozen

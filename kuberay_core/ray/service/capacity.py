@@ -5,7 +5,7 @@ So a restart forgets nothing, and a stale view of the cluster cannot change it.
 """
 
 from ...engine.draft import Draft
-from ...model import Document, RayCluster, RayService
+from ...model import Document, RayCluster, RayService, ServeInfo
 from ...model.ray import keys
 from .stepping import ALL
 
@@ -31,12 +31,23 @@ def resize(draft: Draft[RayService], cluster: RayCluster, capacity: int, why: st
     draft.patch(cluster, {"metadata": {"annotations": record}}, reason, "resize", noun="ServeTargetCapacity")
 
 
-def at_capacity(config: Document, capacity: int | None) -> Document:
+def runs_unscaled(
+    cluster: RayCluster, config: Document, digest: str, capacity: int | None, answer: ServeInfo
+) -> bool:
+    """Whether KubeRay has overridden this config's own `target_capacity`. A takeover must scale nothing."""
+    annotations = cluster.meta.annotations
+    if keys.SERVE_CONFIG in annotations:
+        return annotations.get(keys.UNSCALED) == digest
+    overridden = bool(capacity and answer.applications) and answer.target_capacity == capacity
+    return overridden and config.thaw().get("target_capacity") not in (None, ALL)
+
+
+def at_capacity(config: Document, capacity: int | None, *, scaled: bool) -> Document:
     """The config's own `target_capacity` is what 100% means."""
     if capacity is None:
         return config
     fields = config.thaw()
-    own = fields.get("target_capacity")
+    own = fields.get("target_capacity") if scaled else None
     if own is not None and type(own) not in (int, float):  # for Ray to refuse
         return config
     return Document.of(fields | {"target_capacity": capacity if own is None else own * capacity / ALL})

@@ -6,7 +6,9 @@ from ...engine.draft import Draft
 from ...engine.wording import listed
 from ...model import Problem, RayCluster, RayService
 from ...model._frozen import Json
+from ...model._meta import holds
 from ...model.ray import keys
+from ...model.ray.service import ServiceCondition
 from ..cluster.spec_hash import is_stamped, stamp_matches
 from ..manifests import filled, has_unobserved_edit, inherited_annotations
 from .cluster_manifest import cluster_labels, goal_stamp
@@ -22,6 +24,8 @@ def kuberay_accepted(service: RayService, cluster: RayCluster) -> bool:
     """Whether KubeRay had seen today's spec, and was content with this as its newest cluster."""
     status = service.status
     newest = status.pending_service_status.ray_cluster_name or status.active_service_status.ray_cluster_name
+    if holds(status.conditions, ServiceCondition.ROLLING_BACK):  # the spec has left the pending one behind
+        return False
     return newest in ("", cluster.name) and not has_unobserved_edit(service)
 
 

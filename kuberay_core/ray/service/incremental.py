@@ -26,7 +26,7 @@ from .gateway import GATEWAY, HTTP_ROUTE, Split
 from .goal import matches_goal
 from .retirement import retire_clusters
 from .rollout import choose_pending, point_former_services, tend
-from .serve import Reading, has_serving_pod
+from .serve import Reading, has_serving_pod, running_config
 from .serve_config import ProxyLocation, last_config, proxy_location, record_configs
 from .sides import Sides, read_sides
 from .status import Routing, plan_status, side_status
@@ -49,6 +49,10 @@ class _Pass:
         self.route = gateway.own(draft.objects, self.service, HTTP_ROUTE)
         self.routed = gateway.split_of(self.route, (cluster.name for cluster in self.live))
         self.split = self.routed if self.routed.weights else _stored_split(self.service, self.sides)
+        if self.split.since is None:  # KubeRay keeps it only in the status
+            moved = (self.service.status.side(name).last_traffic_migrated_time for name in self.split.shares)
+            self.split = evolve(self.split, since=max(filter(None, moved), default=None))
+        self.read_back: dict[str, str] = {}  # the configs of outgoing clusters that were taken over
         self.timers = {key: draft.notes.pop(key) for key in list(draft.notes) if key.startswith(_TIMER)}
         self.readings: dict[str, Reading] = {}
         self.note = ""  # what the upgrade waits for
@@ -58,7 +62,10 @@ class _Pass:
 
     def run(self) -> None:
         draft, active, pending = self.draft, self.sides.active, self.sides.pending
-        record_configs(draft, self.live)
+        for cluster in self.live:
+            if (text := running_config(draft, cluster)) and not matches_goal(self.service, cluster):
+                self.read_back[cluster.name] = text
+        record_configs(draft, self.live, self.read_back)
         if active and pending:
             self._with_two(active, pending)
         else:
@@ -116,7 +123,7 @@ class _Pass:
                     self.rolling_back, self.rolled_back = False, True
                     self.sides = choose_pending(draft, evolve(self.sides, pending_name="", pending=None))
         self._route(shares)
-        if giver.in_doubt and last_config(self.service, active if giver.old else pending) is None:
+        if giver.in_doubt and self._lacks_config(active if giver.old else pending):
             message = f"cluster {giver.name} keeps its capacity, since its Serve config is not on record"
             draft.report("warning", "SurgeExceeded", message)
 
@@ -144,10 +151,13 @@ class _Pass:
             accepted=reading.current,
             in_doubt=in_doubt(cluster),
             out_of_reach=down
-            or (outgoing and last_config(self.service, cluster) is None)
+            or (outgoing and self._lacks_config(cluster))
             or (silent and self._lasts(f"silent/{name}", _SILENCE)),
             obstacle=reading.obstacle or lacks or ("" if reading.current else "its capacity is in doubt"),
         )
+
+    def _lacks_config(self, cluster: RayCluster) -> bool:
+        return cluster.name not in self.read_back and last_config(self.service, cluster) is None
 
     def _lasts(self, trouble: str, length: timedelta) -> bool:
         """Whether every pass for this long has called this."""

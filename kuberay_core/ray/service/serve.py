@@ -26,8 +26,8 @@ from ..cluster.census import Census, live_heads
 from ..dashboard import dashboard_address
 from ..features.auth import token_secret
 from .applications import shortened, storable
-from .capacity import at_capacity, capacity_of, in_doubt
-from .serve_config import accepted_digest, digest_of, parsed_config
+from .capacity import at_capacity, capacity_of, in_doubt, runs_unscaled
+from .serve_config import accepted_digest, digest_of, has_room_for, parsed_config
 from .sides import read_sides
 
 _LONGEST_OBSTACLE = 200  # bytes
@@ -75,6 +75,17 @@ def _proxy_question(service: RayService, head: Pod) -> Question | None:
         return None
     host = f"[{address}]" if address.version == 6 else address
     return Question(root=service.ref, topic="proxy", url=f"http://{host}:{head.serve_port}/-/healthz")
+
+
+def running_config(draft: Draft[RayService], cluster: RayCluster) -> str | None:
+    """For a cluster that was taken over: KubeRay keeps its config only in memory, but Ray has a copy."""
+    question = None if accepted_digest(cluster) else _serve_question(draft.snapshot, draft.root, cluster)
+    answer = draft.snapshot.answers.get(question) if question else None
+    if not (isinstance(answer, ServeInfo) and answer.config):
+        return None
+    text = answer.config.text
+    faithful = parsed_config(draft.root.spec, text) == answer.config
+    return text if faithful and has_room_for(draft.root, text) else None
 
 
 def label_head(draft: Draft[RayService], cluster: RayCluster) -> None:
@@ -148,7 +159,11 @@ def _deploy(
         return "serveConfigV2 cannot be read"
     annotations, record = cluster.meta.annotations, digest_of(config)
     capacity, flagged = capacity_of(draft.root, cluster), in_doubt(cluster)
-    body = at_capacity(body, capacity)
+    unscaled = runs_unscaled(cluster, body, record, capacity, answer)
+    if unscaled:
+        message = f"has a target_capacity that KubeRay overrode; cluster {cluster.name} takes the next edit"
+        draft.report("warning", "ChangeNotApplied", message, "spec.serveConfigV2")
+    body = at_capacity(body, capacity, scaled=not unscaled)
     on_record = accepted_digest(cluster) == record and not flagged
     emptied = not answer.applications and body.thaw().get("applications")
     resized = capacity is not None and answer.target_capacity not in (
@@ -177,5 +192,7 @@ def _deploy(
     )
     if draft.do(call) and not on_record:
         accepted = {keys.SERVE_CONFIG: record, keys.SERVE_CONFIG_IN_DOUBT: None}
+        if unscaled or keys.UNSCALED in annotations:
+            accepted[keys.UNSCALED] = record if unscaled else None
         draft.annotate(cluster, accepted, "record the Serve config that it accepted", "record on", step)
     return "its Serve config is being deployed"

@@ -4,7 +4,7 @@ A cluster has only the digest, since Ray's own pods can read it. The texts are o
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from ..._codec.yaml_text import embedded_mapping
@@ -75,10 +75,15 @@ def last_config(service: RayService, cluster: RayCluster) -> str | None:
     return today if stored == digest_of(today) else recorded_configs(service).get(stored)
 
 
-def record_configs(draft: Draft[RayService], live: Iterable[RayCluster]) -> None:
-    """Keep the texts that the live clusters run or are about to, as far as they fit. Nothing waits."""
+def record_configs(
+    draft: Draft[RayService], live: Iterable[RayCluster], read_back: Mapping[str, str] = FrozenMap()
+) -> None:
+    """Keep the texts that the live clusters run or are about to, as far as they fit. Nothing waits.
+
+    `read_back` has, by name, what Ray says it runs on a cluster that we have never sent a config.
+    """
     service, clusters = draft.root, list(live)
-    texts = [last_config(service, cluster) for cluster in clusters]
+    texts = [last_config(service, cluster) or read_back.get(cluster.name) for cluster in clusters]
     if clusters and not config_problem(service.spec):
         texts.append(service.spec.serve_config_v2)
     wanted, needs = _fitting(service, filter(None, texts)), tuple[str, ...]()
@@ -88,11 +93,17 @@ def record_configs(draft: Draft[RayService], live: Iterable[RayCluster]) -> None
         needs = (draft.annotate(service, {keys.SERVE_CONFIGS: value}, reason, "record configs on"),)
     for cluster in draft.objects.owned(RayCluster, service):
         digest = accepted_digest(cluster)
+        if cluster.name in read_back and digest_of(read_back[cluster.name]) in wanted:
+            digest = digest_of(read_back[cluster.name])
         if digest != cluster.meta.annotations.get(keys.SERVE_CONFIG) and not cluster.terminating:
             reason = "keep only the digest of its Serve config"
             draft.annotate(
                 cluster, {keys.SERVE_CONFIG: digest}, reason, "digest", *(needs if digest in wanted else ())
             )
+
+
+def has_room_for(service: RayService, text: str) -> bool:
+    return bool(_fitting(service, [text]))
 
 
 def _fitting(service: RayService, texts: Iterable[str]) -> dict[str, str]:

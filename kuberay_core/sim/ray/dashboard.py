@@ -38,11 +38,15 @@ def _answer(sim: Context, request: Request) -> Reply:
             return (200, "success") if known.serve_status else None
         case "GET", "api", "serve", "applications":
             apps = dig(known.serve_config, "applications", default=())
-            names = (
-                [str(dig(app, "name", default="default")) for app in apps] if isinstance(apps, tuple) else []
-            )
+            running = {
+                str(dig(app, "name", default="default")): {
+                    "status": known.serve_status.value,
+                    "deployed_app_config": app,
+                }
+                for app in (apps if isinstance(apps, tuple) else ())
+            }
             return 200, {
-                "applications": {name: {"status": known.serve_status.value} for name in names},
+                "applications": running,
                 "target_capacity": dig(known.serve_config, "target_capacity"),
             }
         case "PUT", "api", "serve", "applications":

@@ -6,7 +6,7 @@ from functools import cache
 import attrs
 import pytest
 
-from kuberay_core import CallRay, Create, Delete, Settings, load, plan, wire
+from kuberay_core import KUBERAY, CallRay, Create, Delete, Settings, load, plan, wire
 from kuberay_core.kinds import GATEWAY, HTTP_ROUTE
 from kuberay_core.model.ray import keys
 from kuberay_core.sim import World, ray
@@ -251,21 +251,44 @@ def test_only_clusters_with_traffic_count_as_ready():
 
 
 def taken_over(world):
-    """The objects as KubeRay would have left them: with none of our records."""
+    """As KubeRay would have left it: with none of our records. Ray runs on."""
     for obj in world.objects:
-        ours = [
-            key for key in dig(obj, "metadata", "annotations", default={}) if key.startswith(keys.OWN_PREFIX)
-        ]
-        yield merged(obj, {"metadata": {"annotations": dict.fromkeys(ours)}})
+        annotations = dig(obj, "metadata", "annotations", default={})
+        if ours := [key for key in annotations if key.startswith(keys.OWN_PREFIX)]:
+            url = KUBERAY.kind(obj["kind"]).path("default") + f"/{name_of(obj)}"
+            world = send(world, "PATCH", url, {"metadata": {"annotations": dict.fromkeys(ours)}})
+    return world.apply(e.RestartController())
 
 
-def test_an_upgrade_that_is_taken_over_goes_on_from_where_it_was():
-    world = after(World.start(taken_over(at_50()), now=at_50().now), 3)
-    status = root(world)["status"]
-    sides = [status[f"{side}ServiceStatus"] for side in ("active", "pending")]
-    assert [(side["targetCapacity"], side["trafficRoutedPercent"]) for side in sides][1] == (100, 50)
-    assert config(world, 1) is None  # it is not sent the new cluster's
+def test_an_upgrade_that_is_taken_over_keeps_its_interval_its_surge_and_each_config():
+    world = after(taken_over(after(at_25(), 5)), 3)
+    assert (share(world, 1), share(world, 2)) == ((100, 75), (50, 25))
+    world = until(world, lambda w: share(w, 2)[0] == 100)
+    assert (config(world, 1)["applications"][0]["import_path"], share(world, 1)) == ("app:v1", (50, 50))
     ends_on(world, 2)
+
+
+def test_an_old_cluster_whose_config_cannot_be_read_back_is_not_sent_anothers():
+    world = after(World.start(taken_over(at_50()).objects, now=at_50().now), 3)  # Ray has lost it
+    pending = root(world)["status"]["pendingServiceStatus"]
+    assert (pending["targetCapacity"], pending["trafficRoutedPercent"], config(world, 1)) == (100, 50, None)
+    ends_on(world, 2)
+
+
+@pytest.mark.parametrize("image", [1, 3])
+def test_a_rollback_that_is_taken_over_goes_on(image):
+    world = after(at_50(), 2, e.SetImage(image=f"ray:{image}"))
+    world = after(taken_over(world), 5)
+    assert said(world, "RollbackInProgress")["status"] == "True"
+    ends_on(after(world, 100), image)
+
+
+def test_a_takeover_does_not_scale_to_a_capacity_that_kuberay_overrode():
+    own = f"{serve_config(1)}\ntarget_capacity: 40"
+    world = after(taken_over(serving().apply(edit(serveConfigV2=own))), 60)
+    assert share(world, 1) == (100, 100)
+    assert share(after(world, 60, e.RestartController()), 1) == (100, 100)
+    assert share(after(world, 10, edit(serveConfigV2=own.replace("40", "60"))), 1) == (60, 100)
 
 
 # One pass
