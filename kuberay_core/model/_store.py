@@ -155,8 +155,10 @@ class Store:
         return found
 
     def get(self, kind: "type[T] | Kind[T]", namespace: str, name: str) -> T | None:
-        """`namespace` is empty for a kind that has none."""
-        found: Any = self.find(Ref(self.key(kind), namespace, name))
+        """`namespace` is ignored for a kind that has none."""
+        found: Any = self.find(Ref(key := self.key(kind), namespace, name))
+        if found is None and self._is_cluster_scoped(key):
+            found = self.find(Ref(key, "", name))
         return found  # type: ignore[no-any-return]
 
     def pods(self, namespace: str, cluster: str) -> Iterable[Pod]:
@@ -186,7 +188,8 @@ class Store:
 
     def all(self, kind: "type[T] | Kind[T]", namespace: str | None = None) -> list[T]:
         """Every object of a kind in one namespace, or in all. It costs what the kind's count does."""
-        found = [obj for obj in self.of_kind(self.key(kind)) if namespace in (None, obj.ref.namespace)]
+        anywhere = self._is_cluster_scoped(key := self.key(kind)) or namespace is None
+        found = [obj for obj in self.of_kind(key) if anywhere or obj.ref.namespace == namespace]
         for bad in filter(_is_unreadable, found):
             raise UnreadableError(bad)
         return found
@@ -209,6 +212,9 @@ class Store:
         """Why a feature's kind cannot be had from this server, if it cannot. Lookups then find none."""
         why, optional = self.unavailable.get(key, ""), self.operator and key in self.operator.optional
         return why if optional and why in (NOT_SERVED, FORBIDDEN) else ""
+
+    def _is_cluster_scoped(self, key: str) -> bool:
+        return self.operator is not None and not self.operator.kinds[key].namespaced
 
     def _members(self, lookup: Lookup) -> Mapping[str, Any]:
         shelf = self._index.get(lookup)

@@ -73,3 +73,16 @@ def test_a_function_that_returns_bare_actions_is_refused(cli, tmp_path, monkeypa
 def test_an_event_after_the_end_gets_a_warning(cli):
     scenario = cli("simulate", "--show").stdout.replace("until: 6m", "until: 4m")
     assert "ends at 4m, before group gpu is scaled to 2" in cli("simulate", "-", given=scenario).stderr
+
+
+def test_simulate_takes_the_operators_settings_for_plain_manifests(cli):
+    head = {"template": {"spec": {"containers": [{"name": "ray", "image": "rayproject/ray:2.55.0"}]}}}
+    job = {"entrypoint": "python report.py", "rayClusterSpec": {"headGroupSpec": head}}
+    cron = {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayCronJob",
+        "metadata": {"name": "report"},
+        "spec": {"schedule": "*/2 * * * *", "jobTemplate": job},
+    }
+    assert "creates RayJob" not in cli("simulate", "-", given=cron).output
+    assert "creates RayJob" in cli("simulate", "-", "--feature-gates=RayCronJob=true", given=cron).output

@@ -23,7 +23,7 @@ from kuberay_core.model import Condition, Resource
 from tests import builders as b
 from tests.support import of_type
 
-from .gadgets import CONFIG_MAP, gadget, operator_of, run
+from .gadgets import CONFIG_MAP, NODE, gadget, operator_of, run
 
 
 class Mode(enum.Enum):
@@ -129,6 +129,12 @@ def test_a_root_without_a_namespace_cannot_keep_what_needs_one():
     operator = Operator([Controller(kind, lambda d: d.keep(CONFIG_MAP, "cm", {}, ""), owns=[CONFIG_MAP])])
     with pytest.raises(InputError, match="has no namespace for a ConfigMap"):
         plan(load([gadget()], now=b.NOW, operator=operator))
+
+
+def test_a_kind_without_namespaces_is_found_from_any():
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}}
+    objects = load([node], now=b.NOW, operator=operator_of(reads=[NODE])).objects
+    assert [found.name for found in (objects.get(NODE, "ml", "n"), *objects.all(NODE, "ml"))] == ["n", "n"]
 
 
 def test_one_manifest_alone_is_not_blamed_for_the_objects_that_it_reads():

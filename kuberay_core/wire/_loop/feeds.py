@@ -163,12 +163,14 @@ def _apply(step: Step, feed: Feed, changes: list[tuple[Stored, bool]], cause: Re
 
 def _unless_it_raises(step: Step, obj: Stored) -> Stored:
     """A controller's `names` is its own code, and one root that trips it must not stop the others."""
+    if not isinstance(obj, Resource):
+        return obj
     try:
         for reads in step.setup.operator.reads.get(obj.ref.kind, ()):
             list(reads.named_by(obj))
     except Exception as error:
         problem = Problem("spec", f"the names that it reads cannot be worked out: {type(error).__name__}")
-        return Unreadable(ref=obj.ref, problems=(problem,), meta=getattr(obj, "meta", None))
+        return Unreadable(ref=obj.ref, problems=(problem,), meta=obj.meta)
     return obj
 
 
