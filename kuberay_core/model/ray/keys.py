@@ -28,6 +28,7 @@ HASH_VERSION = OWN_PREFIX + "hash-version"
 CURRENT_HASH_VERSION = "2"
 HASH_VERSIONS = ("1", CURRENT_HASH_VERSION)
 SUBMITTER_POD = OWN_PREFIX + "submitter-pod-uid"
+LEFT_GROUPS = OWN_PREFIX + "left-groups"
 JOB_END = OWN_PREFIX + "end"
 SERVE_CONFIG = OWN_PREFIX + "serve-config"
 SERVE_CONFIG_IN_DOUBT = OWN_PREFIX + "serve-config-in-doubt"

@@ -9,15 +9,13 @@ from ...model.ray import keys
 from .census import Census, by_name
 from .pod_actions import WORKER_POD, delete_pods, why_unhealthy
 
-LEFT_GROUPS = keys.OWN_PREFIX + "left-groups"
-
 
 def plan_removed_groups(draft: Draft[RayCluster], census: Census, removed: Set[str], named: Set[str]) -> bool:
     """`removed` are the groups that have live pods and are not in the spec.
 
     Returns whether another's pods have yet to go. Until then the status must not call the edit observed.
     """
-    stored = draft.root.meta.annotations.get(LEFT_GROUPS, "")
+    stored = draft.root.meta.annotations.get(keys.LEFT_GROUPS, "")
     if not (removed or stored):
         return False
     foreign = {group for group in removed if not any(pod.spec_hash for pod in census.workers[group])}
@@ -25,7 +23,7 @@ def plan_removed_groups(draft: Draft[RayCluster], census: Census, removed: Set[s
     left = sorted({*(removed & set(stored.split())), *(foreign if observed else ())})
     if (record := " ".join(left)) != stored:
         reason = "record the groups that had left the spec before the takeover"
-        draft.annotate(draft.root, {LEFT_GROUPS: record or None}, reason, "record the groups of")
+        draft.annotate(draft.root, {keys.LEFT_GROUPS: record or None}, reason, "record the groups of")
     if left:
         message = (
             f"{listed(left)} had left the spec before the takeover; those pods run until you delete them"
