@@ -49,7 +49,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/proxy]
     verbs: [get]
-  # This reads every Secret in the cluster. The cache keeps no data but the key `auth_token`.
+  # RBAC cannot select by label, but the loop asks only for its own Secrets and those that a root names.
   - apiGroups: [""]
     resources: [secrets, serviceaccounts]
     verbs: [list, watch, create]
@@ -61,6 +61,10 @@ rules:
     verbs: [list, watch, create, delete]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
+    verbs: [list, watch, create, patch, delete]
+  # For incremental upgrades. The server need not have these kinds.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes]
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -50,6 +51,11 @@ def granted(objects, kind="ClusterRole"):
 )
 def test_a_permission_comes_only_with_the_flag_that_needs_it(flag, permission):
     assert permission in granted(printed(flag)) - granted(printed())
+
+
+def test_the_examples_role_has_all_that_the_loop_needs():
+    text = (Path(__file__).parents[2] / "docs" / "examples" / "rbac.yaml").read_text(encoding="utf-8")
+    assert granted(printed("--use-kubernetes-proxy")) <= granted(yaml.safe_load_all(text))
 
 
 def test_flags_reach_the_deployment_and_named_namespaces_get_roles():
