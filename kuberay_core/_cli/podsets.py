@@ -3,24 +3,26 @@
 import click
 
 from ..explain._workloads import workloads_in
+from ..model import Settings
 from ..model._frozen import Json
 from ..ray.kueue.values import Workload
 from .inputs import Found, read_objects, with_file
-from .options import clock, output_option, paths_argument
+from .options import clock, output_option, paths_argument, settings_options
 from .terminal import printable, say, say_json
 
 
 @click.command(short_help="Show the pod sets that Kueue derives for each Ray resource.")
 @paths_argument
+@settings_options
 @output_option
-def podsets(paths: tuple[str, ...], output: str) -> None:
+def podsets(paths: tuple[str, ...], settings: Settings | None, output: str) -> None:
     """Show the pod sets that Kueue derives, and where they fall short of the real pods.
 
     PATH is a file or directory of manifests or of `kubectl get -o yaml|json`; - is standard input.
     Exits 0, 1 if a resource is invalid or unsupported, 2 if the input cannot be read.
     """
     found = read_objects(paths)
-    workloads, notes = workloads_in([one.fields for one in found], clock(None))
+    workloads, notes = workloads_in([one.fields for one in found], clock(None), settings)
     reports = [(report, found[position]) for position, workload in workloads for report in workload.reports]
     if output == "json":
         say_json([_as_json(workload, found[position]) for position, workload in workloads])

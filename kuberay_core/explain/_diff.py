@@ -165,7 +165,7 @@ def _rehearsed(dump: Dump, ref: Ref, after: Json, changed: list[Edit]) -> Change
         touched = [attrs.evolve(part, effect=gravest(judged)) for part in touched]
     parts = (*judged, *moved, *touched)
     notes = [*changes.kuberay_differs(world, changed, outcome, existing), *_doubts(world)]
-    notes += (str(one) for one in _fresh(world.reports, reports) if one.code == "ChangeNotApplied")
+    notes += (str(one) for one in _fresh(world.reports, reports) if one.code in changes.NOT_APPLIED)
     if (absent := len(pods.keys() - dumped)) and outcome.pods != Effect.NONE and applied_before:
         notes.append(f"the dump lacks {counted(absent, 'pod')} that it should have, counted here as running")
     return Change(
@@ -225,15 +225,22 @@ def _object_parts(
     """Of what the roots that stay own. What happens to an owned root shows in its pods."""
     staying = {text(new[ref], "metadata", "uid") for ref in old.keys() & new.keys()}
     for ref, obj in {**old, **new}.items():
-        owners = {text(owner, "uid") for owner in at(obj, "metadata", "ownerReferences") or ()}
+        was, now = _owners(old.get(ref)), _owners(new.get(ref))
         if (
             ref.kind == Pod.kind
             or ref.kind in operator.by_root
-            or (owners.isdisjoint(staying) and "" not in staying)
+            or (staying.isdisjoint(was | now) and "" not in staying)
         ):
             continue
         if ref not in old or ref not in new:
             verb = "creates" if ref in new else "deletes"
             yield ref, Part(Effect.IN_PLACE, f"it {verb} {ref.kind} {ref.name}")
+        elif was != now:
+            fate = "goes with its owner" if now else "has no owner, and is retained"
+            yield ref, Part(Effect.IN_PLACE, f"it updates {ref.kind} {ref.name}, which then {fate}")
         elif any(keys.OWN_PREFIX not in edit.path for edit in edits(old[ref], obj)):
             yield ref, Part(Effect.IN_PLACE, f"it updates {ref.kind} {ref.name}")
+
+
+def _owners(obj: Fields | None) -> set[str]:
+    return {text(owner, "uid") for owner in at(obj, "metadata", "ownerReferences") or ()}

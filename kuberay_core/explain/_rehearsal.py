@@ -30,6 +30,7 @@ from ..model import (
     Ref,
     Report,
     Requeue,
+    Resource,
 )
 from ..model._actions import target_of
 from ..model._frozen import Json, timestamp
@@ -61,11 +62,24 @@ class Rehearsal:
     def __init__(self, dump: Dump, root: Ref) -> None:
         self.root, self.snapshot, self._operator = root, dump.snapshot, operator_of(dump.snapshot)
         self.family: dict[Ref, Fields] = {ref: dump.fields(ref) for ref in dump.family(root)}
+        self.family |= {ref: dump.fields(ref) for ref in self._borrowed()}
         self.reports: tuple[Report, ...] = ()
         self.rested = True
         for ref, fields in list(self.family.items()):
             if ref != root and at(fields, "metadata", "deletionTimestamp"):
                 self.remove(ref)
+
+    def _borrowed(self) -> Iterator[Ref]:
+        """What the roots name and nobody controls, such as a retained claim."""
+        peek = self.snapshot.objects.peek
+        for root in map(peek, self.family):
+            for reads in self._operator.reads.get(root.kind, ()) if isinstance(root, Resource) else ():
+                for name in reads.names(root) if reads.names and not reads.label else ():
+                    found = peek(ref := self.root._replace(kind=reads.kind.key, name=name))
+                    if isinstance(found, Resource) and not (
+                        found.owner_uid or ref.kind in self._operator.by_root
+                    ):
+                        yield ref
 
     @property
     def pods(self) -> dict[Ref, Pod]:

@@ -6,6 +6,7 @@ from datetime import datetime
 import attrs
 
 from .._codec.fields import Fields
+from ..model import Settings
 from ..ray.defaults import KUBERAY
 from ..ray.kueue.derive import pod_sets
 from ..ray.kueue.values import Workload
@@ -13,9 +14,11 @@ from ._dump import dumps
 from ._validate import beside_plan
 
 
-def workloads_in(objects: Iterable[Fields], now: datetime) -> tuple[list[tuple[int, Workload]], list[str]]:
+def workloads_in(
+    objects: Iterable[Fields], now: datetime, settings: Settings | None = None
+) -> tuple[list[tuple[int, Workload]], list[str]]:
     """Each workload with its root's position in the input; and notes about the input."""
-    parts, found = dumps(objects, now, None, KUBERAY), []
+    parts, found = dumps(objects, now, settings, KUBERAY), []
     for dump in parts:
         for workload in pod_sets(dump.snapshot):
             reports = tuple(

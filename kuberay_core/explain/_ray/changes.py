@@ -32,12 +32,20 @@ _READ_LIVE = re.compile(
 )
 _OF_OTHER_OBJECTS = re.compile(
     r"headGroupSpec\.(serviceType|headService|enableIngress|ingressOptions).*|headServiceAnnotations.*|networkPolicy.*"
+    r"|gcsFaultToleranceOptions\.storage\.(size|deletionPolicy)"
 )
 _READ_AT_START = re.compile(
     r"spec\.(entrypoint|runtimeEnvYAML|metadata|jobId|submi|clusterSelector|jobTemplate).*"
     r"|metadata\.annotations\.ray\.io/(ft-enabled|external-storage-namespace|overwrite-container-cmd)"
 )
 _UNREAD = re.compile(r"spec\.\w+UnhealthySecondThreshold")
+# The warnings by which a planner says that it leaves an edit of these fields unapplied.
+_TURNED_DOWN = {
+    "ClaimDiffers": re.compile(r"\.storage\.(size|accessModes|storageClassName)"),
+    "PodGroupOutdated": re.compile(r"^metadata\.labels\.(volcano\.sh/|ray\.io/priority-class-name)"),
+    "UpgradeSharesClaim": re.compile(r"^spec\.rayClusterConfig\."),
+}
+NOT_APPLIED = {"ChangeNotApplied", "MTLSNotApplied", *_TURNED_DOWN}
 
 
 class Outcome(NamedTuple):
@@ -129,6 +137,8 @@ def judged(world: Rehearsal, edit: Edit, outcome: Outcome) -> Part:
     passed_on = isinstance(root, RayCluster) or (isinstance(root, RayService) and sizes and not _held(world))
     if (passed_on and _READ_LIVE.fullmatch(field)) or (outcome.others and _OF_OTHER_OBJECTS.fullmatch(field)):
         return Part(Effect.IN_PLACE, str(edit))
+    if _is_turned_down(world, edit):
+        return Part(Effect.IGNORED, f"{edit}; it is not applied")
     if _UNREAD.fullmatch(edit.path):
         return Part(Effect.IGNORED, f"{edit}; it has no effect")
     return (
@@ -140,6 +150,13 @@ def judged(world: Rehearsal, edit: Edit, outcome: Outcome) -> Part:
 
 def _held(world: Rehearsal) -> bool:
     return any(report.path == "spec.rayClusterConfig" for report in world.reports)
+
+
+def _is_turned_down(world: Rehearsal, edit: Edit) -> bool:
+    return any(
+        report.code in _TURNED_DOWN and _TURNED_DOWN[report.code].search(edit.path)
+        for report in world.reports
+    )
 
 
 def _why_not(root: Root | RayCronJob, field: str) -> str:
