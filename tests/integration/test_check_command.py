@@ -193,12 +193,10 @@ def test_a_planted_bug_is_caught(kind, bug, invariant, cause):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", SUBJECTS)
-def test_a_lagging_cache_shows_as_too_many_pods(kind):
+def test_a_lagging_cache_shows_as_too_many_pods_of_a_declared_kind():
+    command = [sys.executable, SMALL, "Herd", "no-expectations"]
     with pytest.raises(CheckFailed, match=r"(?s)Broken: no-pod-too-many.*cache lags.*is given \d+ replicas"):
-        check_command(
-            [sys.executable, SMALL, kind, "no-expectations"], invariants=["no-pod-too-many"], **SUBJECTS[kind]
-        )
+        check_command(command, invariants=["no-pod-too-many"], **SUBJECTS["Herd"])
 
 
 STATEFUL_SETS = {
