@@ -138,10 +138,22 @@ def split_of(route: Object | None, clusters: Iterable[str]) -> Split:
     """Our record, unless another operator has since routed to a cluster that it lacks."""
     if route is None:
         return Split()
-    stored, known = _lenient(parsed_record(route.meta.annotations.get(keys.TRAFFIC)), Split), set(clusters)
-    record = Split.of(stored.shares, stored.since)
+    record, known = _record(route), set(clusters)
     live = next((rule for rule in _backends(route) if not known.isdisjoint(rule)), {})
     return record if known.intersection(live) <= record.shares.keys() else Split.of(live)
+
+
+def is_overtaken(route: Object, service: RayService) -> bool:
+    """Whether another operator has moved on from our record. A person's edit does not reach the status."""
+    sides = service.status.active_service_status, service.status.pending_service_status
+    stated = {side.ray_cluster_name: side.traffic_routed_percent for side in sides if side.ray_cluster_name}
+    recorded, live = _record(route).shares, _backends(route)
+    return bool(recorded and stated) and stated in live and recorded not in live
+
+
+def _record(route: Object) -> Split:
+    stored = _lenient(parsed_record(route.meta.annotations.get(keys.TRAFFIC)), Split)
+    return Split.of(stored.shares, stored.since)
 
 
 def routes_by(route: Object, shares: Mapping[str, int]) -> bool:

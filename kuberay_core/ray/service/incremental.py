@@ -13,7 +13,7 @@ from ..._codec.strict import moment
 from ...engine.controller import Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature
-from ...model import Problem, RayCluster, RayService, Ref
+from ...model import Object, Problem, RayCluster, RayService, Ref
 from ...model._meta import holds
 from ...model.ray import keys
 from ...model.ray.cluster import ClusterCondition
@@ -38,7 +38,22 @@ _TIMER = "since/"
 
 
 def plan_incremental(draft: Draft[RayService], options: UpgradeOptions) -> None:
-    _Pass(draft, options).run()
+    route = gateway.own(draft.objects, draft.root, HTTP_ROUTE)
+    if route and gateway.is_overtaken(route, draft.root):
+        _forget(draft, route)
+    else:
+        _Pass(draft, options).run()
+
+
+def _forget(draft: Draft[RayService], route: Object) -> None:
+    """After a time under KubeRay, our records would put weights and capacities back as we left them."""
+    reason = "another operator has moved the traffic since this was recorded"
+    steps = [
+        draft.annotate(cluster, {keys.CAPACITY: None}, reason, "forget")
+        for cluster in draft.objects.owned(RayCluster, draft.root)
+        if keys.CAPACITY in cluster.meta.annotations
+    ]
+    draft.annotate(route, {keys.TRAFFIC: None}, reason, "forget", *steps)
 
 
 class _Pass:

@@ -283,6 +283,21 @@ def test_a_rollback_that_is_taken_over_goes_on(image):
     ends_on(after(world, 100), image)
 
 
+@pytest.mark.parametrize("later", [at_50, lambda: after(at_50(), 300)], ids=["midway", "finished"])
+def test_records_from_before_a_hand_back_take_nothing_back(later):
+    world = later()
+    for old in (route(at_25()), *at_25().list("RayCluster")):
+        if world.get(old["kind"], name_of(old)):
+            url = KUBERAY.kind(old["kind"]).path("default") + f"/{name_of(old)}"
+            kept = {key: old["metadata"]["annotations"].get(key) for key in (keys.TRAFFIC, keys.CAPACITY)}
+            world = send(world, "PATCH", url, {"metadata": {"annotations": kept}})
+    world, end = world.apply(e.RestartController()), world.now + timedelta(seconds=8)
+    while world.now < end:
+        assert share(world, 2) == share(later(), 2)
+        world = world.advance(world.now + timedelta(seconds=0.5))
+    ends_on(world, 2)
+
+
 def test_a_takeover_does_not_scale_to_a_capacity_that_kuberay_overrode():
     own = f"{serve_config(1)}\ntarget_capacity: 40"
     world = after(taken_over(serving().apply(edit(serveConfigV2=own))), 60)
