@@ -99,9 +99,8 @@ def objects_go_only_when_asked(step: Step) -> Verdicts:
         if effect.verb != "delete" or effect.actor != "controller" or obj is None or obj is effect.after:
             continue
         owners = [obj] if obj["kind"] == "RayJob" else truth.owner_versions(step.before, obj)
-        if obj["kind"] not in _JUDGED_KINDS or (
-            owners and owners[-1]["kind"] not in ("RayJob", "RayCluster")
-        ):
+        owner_kind = owners[-1]["kind"] if owners else owner_of(obj).get("kind")
+        if obj["kind"] not in _JUDGED_KINDS or owner_kind not in (None, "RayJob", "RayCluster"):
             continue  # these have invariants of their own, or are another suite's
         if owners and owners[-1]["kind"] == "RayJob":
             asked = any(_job_lets_go(step, job, obj) for job in owners)
