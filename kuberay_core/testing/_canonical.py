@@ -6,8 +6,10 @@ generated token is replaced by the order of its first appearance, and every time
 
 import hashlib
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Mapping, Set
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 import attrs
@@ -18,36 +20,49 @@ from ..sim import Effect, World
 from ..sim.trees import Stored
 from ..wire import Loop
 
-_MAPS, _SETS = (Mapping, HashTrieMap), (Set, HashTrieSet)
+_SCALARS = str, int, float, timedelta
 NOW_ISH = timedelta(microseconds=500)  # a task due within this is ready to run; a later one is a timer
-_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00)")
+_TIME = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00))")
 _GENERATED = re.compile(
-    r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b"  # UIDs and hashes
-    r"|(?<=-)[bcdfghjklmnpqrstvwxz2456789]{5}\b"  # the ends of generated names
-    r"|\b\d{7}\b"  # resource versions, and nodes
-    r"|\b10\.\d+\.\d+\.\d+\b"
+    r"\b([0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"  # UIDs and hashes
+    r"|(?<=-)[bcdfghjklmnpqrstvwxz2456789]{5}"  # the ends of generated names
+    r"|\d{7}"  # resource versions, and nodes
+    r"|10\.\d+\.\d+\.\d+)\b"
 )
 
 
 class _Part(NamedTuple):
-    shape: str
+    shape: int  # a hash of all the rest, which is the same in every process
     tokens: list[str]
-    times: list[datetime]
+    times: list[float]
+
+
+@cache
+def _name_shape(name: str) -> int:
+    return _part(name).shape
 
 
 def _part(text: str) -> _Part:
-    times, rest = map(datetime.fromisoformat, _TIME.findall(text)), _TIME.sub("@", text)
-    shape = hashlib.blake2b(_GENERATED.sub("#", rest).encode(errors="replace"), digest_size=8).hexdigest()
-    return _Part(shape, _GENERATED.findall(rest), list(times))
+    timed = _TIME.split(text)
+    named = _GENERATED.split("@".join(timed[::2]))
+    shape = hashlib.blake2b("#".join(named[::2]).encode(errors="replace"), digest_size=7).digest()
+    times = [datetime.fromisoformat(time).timestamp() for time in timed[1::2]]
+    return _Part(int.from_bytes(shape), named[1::2], times)
 
 
 def _joined(name: str, parts: Iterable[_Part]) -> _Part:
-    shapes, tokens, times = [name], [], []
+    shapes, tokens, times = [_name_shape(name)], [], []
     for part in parts:
         shapes.append(part.shape)
         tokens += part.tokens
         times += part.times
-    return _Part(hashlib.blake2b(" ".join(shapes).encode(), digest_size=8).hexdigest(), tokens, times)
+    return _Part(hash(tuple(shapes)), tokens, times)
+
+
+@cache
+def _is_a(cls: type, *bases: type) -> bool:
+    """Asking an abstract class each time would be slow."""
+    return issubclass(cls, bases)
 
 
 def _fields(value: Any) -> Iterable[object] | None:
@@ -69,60 +84,60 @@ class Canon:
     def __init__(self, longest_timer: timedelta) -> None:
         self._oldest = -round(longest_timer.total_seconds()) - 1
         self._values: dict[int, tuple[object, _Part]] = {}  # holding a value keeps its id its own
+        self._states: dict[int, tuple[object, list[list[_Part]]]] = {}
         self._texts: dict[str, _Part] = {}
 
     def _of(self, value: object) -> _Part:
+        if type(value) is str:
+            return self._texts.get(value) or self._texts.setdefault(value, _part(value))
+        if known := self._values.get(id(value)):
+            return known[1]
         if isinstance(value, datetime):
-            return _Part("@", [], [value])
-        if value is None or isinstance(value, str | int | float | timedelta):
-            text = str(value) if isinstance(value, str) else repr(value)
-            if text not in self._texts:
-                self._texts[text] = _part(text)
-            return self._texts[text]
+            return _Part(0, [], [value.timestamp()])
+        if value is None or isinstance(value, _SCALARS):
+            return self._of(str(value) if isinstance(value, str) else repr(value))
+        return self._values.setdefault(id(value), (value, self._written(value)))[1]
+
+    def _of_json(self, value: object) -> _Part:
         if id(value) not in self._values:
-            self._values[id(value)] = value, self._written(value)
+            self._values[id(value)] = value, self._of(Document.of({"": value}).text)
         return self._values[id(value)][1]
 
     def _written(self, value: object) -> _Part:
-        if isinstance(value, Stored):
-            return _part(Document.of(value).text)
+        if type(value) is Stored:  # field by field, since a write leaves most of them as they were
+            return _joined(" ".join(keys := sorted(value)), [self._of_json(value[key]) for key in keys])
         if (entries := self._entries(value)) is not None:
             return _joined("{}", sorted(entries))
         fields = _fields(value)
         return _part(repr(value)) if fields is None else _joined(type(value).__name__, map(self._of, fields))
 
-    def _entries(self, value: object) -> list[_Part] | None:
+    def _entries(self, value: Any) -> list[_Part] | None:
         """None unless it is a collection with no order."""
-        if isinstance(value, _MAPS):
+        if _is_a(value.__class__, Mapping, HashTrieMap):
             return [_joined(":", (self._of(key), self._of(item))) for key, item in value.items()]
-        return list(map(self._of, value)) if isinstance(value, _SETS) else None
+        return list(map(self._of, value)) if _is_a(value.__class__, Set, HashTrieSet) else None
 
     def key(self, world: World) -> bytes:
-        if len(self._values) + len(self._texts) > 200_000:
-            self._values.clear()
-            self._texts.clear()
+        if len(self._values) + len(self._states) + len(self._texts) > 200_000:
+            self._values, self._states, self._texts = {}, {}, {}
+        now, oldest = world.now.timestamp(), self._oldest
         numbers: dict[str, int] = {}
-        written: list[object] = []
+        written: list[int] = []
         for parts in self._sections(world):
             # Within a section the order must not depend on names, other than those already numbered.
             ranked = [
                 (
-                    part.shape,
-                    [self._offset(time, world.now) for time in part.times],
-                    [numbers.get(t, -1) for t in part.tokens],
-                    part.tokens,
+                    shape,
+                    [round(time - now) if time - now > oldest else oldest for time in times],
+                    [numbers.get(token, -1) for token in tokens],
+                    tokens,
                 )
-                for part in parts
+                for shape, tokens, times in parts
             ]
+            written.append(len(ranked))
             for shape, offsets, _, tokens in sorted(ranked):
-                written.append(
-                    (shape, offsets, [numbers.setdefault(token, len(numbers)) for token in tokens])
-                )
-            written.append(None)
-        return hashlib.blake2b(repr(written).encode(), digest_size=16).digest()
-
-    def _offset(self, time: datetime, now: datetime) -> int:
-        return max(round((time - now).total_seconds()), self._oldest)
+                written += shape, *offsets, *[numbers.setdefault(token, len(numbers)) for token in tokens]
+        return hashlib.blake2b(array("q", written), digest_size=16).digest()
 
     def _sections(self, world: World) -> Iterator[list[_Part]]:
         soon = world.now + NOW_ISH
@@ -133,9 +148,9 @@ class Canon:
         ]
         yield list(map(self._of, world.faults))
         for state in world.states.values():
-            if state is not None:
-                yield from self._sections_of(state)
-            yield []
+            if id(state) not in self._states:  # most moves leave most actors as they were
+                self._states[id(state)] = state, [*(() if state is None else self._sections_of(state)), []]
+            yield from self._states[id(state)][1]
 
     def _sections_of(self, value: object) -> Iterator[list[_Part]]:
         """A collection with no order is a section, so that it is sorted by the names already numbered."""

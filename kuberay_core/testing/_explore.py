@@ -20,6 +20,7 @@ from ..ray.defaults import KUBERAY, plan
 from ..ray.kueue import derive
 from ..sim import Actor, Environment, Scenario, Task, World
 from ..sim._controller import Deliver
+from ..sim._driver import Reconcile
 from ..sim._narration import narrate
 from ..sim._trace import begin
 from ..sim._world import PodSets
@@ -34,6 +35,7 @@ from ._suite import SmallWorld, Suite
 _TICK = timedelta(seconds=31)
 _PAST_THE_DEADLINE = timedelta(milliseconds=10)
 _INSTANT = timedelta(microseconds=1)
+_MOST_EAGER_PASSES = 4  # in one move, since a planner may never stop asking for another
 _ENVIRONMENT = Environment(
     pod_start=_INSTANT,
     pod_stop=_INSTANT,
@@ -78,6 +80,15 @@ def explored(world: SmallWorld, subject: Subject) -> Exploration:
     return _Explorer(world, subject).run()
 
 
+def _pending(world: World) -> list[Task]:
+    return [task for due, task in world.tasks if due <= world.now + NOW_ISH]
+
+
+def _is_of(task: Task, kinds: Sequence[str]) -> bool:
+    """A kind may be named with or without its group."""
+    return task.target.kind in kinds or task.target.kind.partition(".")[0] in kinds
+
+
 def _tick(world: World) -> World:
     wait = max((world.next_time or world.now) - world.now, _TICK)
     return world.at(world.now + timedelta(seconds=round(wait.total_seconds())) + _PAST_THE_DEADLINE)
@@ -117,18 +128,24 @@ class _Explorer:
 
     def _move(self, judge: Judge, world: World, change: Callable[[World], World]) -> World:
         """Make a move, and all that follows it at once."""
-        world = judge.move(world, change)
+        world = self._with_reactions(judge, judge.move(world, change))
+        for _ in range(_MOST_EAGER_PASSES if self.bounds.eager else 0):
+            passes = (task for task in _pending(world) if isinstance(task, Reconcile))
+            if not (task := next((task for task in passes if _is_of(task, self.bounds.eager)), None)):
+                break
+            world = self._with_reactions(judge, judge.move(world, partial(World.perform, task=task)))
+        return world
+
+    def _with_reactions(self, judge: Judge, world: World) -> World:
         while task := next((task for _, task in world.tasks if self._is_prompt(task)), None):
             world = judge.move(world, partial(World.perform, task=task))
         return world
 
     def _is_prompt(self, task: Task) -> bool:
-        if isinstance(task, Deliver):  # a kind may be named with or without its group
-            return not {task.target.kind, task.target.kind.partition(".")[0]} & {*self.bounds.lagging}
-        return task.prompt
+        return not _is_of(task, self.bounds.lagging) if isinstance(task, Deliver) else task.prompt
 
     def _moves(self, world: World, used: frozenset[int]) -> Iterator[_Move]:
-        pending = [task for due, task in world.tasks if due <= world.now + NOW_ISH]
+        pending = _pending(world)
         yield from ((partial(World.perform, task=task), None) for task in pending)
         if not pending:
             yield _tick, None

@@ -31,6 +31,7 @@ class SmallWorld:
     """Up to `most_faults` of `faults` happen, each at most once, in any order and between any two steps.
 
     A change to a kind in `lagging` reaches the cache as a step of its own; any other, at once.
+    A root of a kind in `eager` gets a pass as soon as one is due, and so has fewer interleavings.
     With `warm`, exploring begins once the objects have settled; without, at their creation.
     """
 
@@ -39,6 +40,7 @@ class SmallWorld:
     faults: tuple[Event, ...] = attrs.field(converter=tuple[Event, ...])
     most_faults: int = 2
     lagging: tuple[str, ...] = ("Pod",)
+    eager: tuple[str, ...] = ()
     warm: bool = False
     most_states: int = 20_000
     longest_timer: timedelta = timedelta(seconds=60)  # all that happened longer ago counts as equally old

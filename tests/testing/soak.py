@@ -30,7 +30,7 @@ LARGER_WORLDS = (
         ),
         most_faults=3,
     ),
-    evolve(JOB, faults=(e.FailSubmitter(), e.FailPod(group="head"), e.CrashController())),
+    evolve(JOB, faults=(e.FailSubmitter(), e.FailPod(group="head"), e.CrashController()), eager=()),
     evolve(
         SERVICE,
         faults=(e.SetImage(image="ray:2"), e.LoseReply(kind="Service"), e.CrashController(), e.ForgetJobs()),

@@ -19,6 +19,7 @@ JOB = SmallWorld(
     objects=[resource("RayJob", {**_JOB, "rayClusterSpec": plain_cluster_spec(0)})],
     faults=(e.FailSubmitter(),),
     lagging=(),
+    eager=("RayCluster",),
 )
 SERVICE = SmallWorld(
     name="service",
