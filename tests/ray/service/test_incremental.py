@@ -286,6 +286,7 @@ def test_a_rollback_that_is_taken_over_goes_on(image):
 @pytest.mark.parametrize("later", [at_50, lambda: after(at_50(), 300)], ids=["midway", "finished"])
 def test_records_from_before_a_hand_back_take_nothing_back(later):
     world = later()
+    expected = share(world, 2)
     for old in (route(at_25()), *at_25().list("RayCluster")):
         if world.get(old["kind"], name_of(old)):
             url = KUBERAY.kind(old["kind"]).path("default") + f"/{name_of(old)}"
@@ -293,8 +294,8 @@ def test_records_from_before_a_hand_back_take_nothing_back(later):
             world = send(world, "PATCH", url, {"metadata": {"annotations": kept}})
     world, end = world.apply(e.RestartController()), world.now + timedelta(seconds=8)
     while world.now < end:
-        assert share(world, 2) == share(later(), 2)
-        world = world.advance(world.now + timedelta(seconds=0.5))
+        assert share(world, 2) == expected
+        world = world.step()
     ends_on(world, 2)
 
 
