@@ -1,6 +1,6 @@
 """Which roots a change concerns: the object itself, its owners, and every root that reads it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import attrs
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .operator import Operator
 
 _NOBODY: "HashTrieSet[Ref]" = HashTrieSet()
+_NO_LOOKUPS: frozenset[Lookup] = frozenset()
 
 
 @attrs.frozen(repr=False)
@@ -20,17 +21,20 @@ class Readers:
     """For each lookup, the roots that make it."""
 
     _roots: "HashTrieMap[Lookup, HashTrieSet[Ref]]"
+    _lookups: "HashTrieMap[Ref, frozenset[Lookup]]"  # so that a change works out only the new ones
 
     @classmethod
     def of(cls, roots: Iterable[Stored], operator: "Operator") -> "Readers":
         found: dict[Lookup, set[Ref]] = {}
-        for root in roots:
-            for lookup in _interests(root, operator):
-                found.setdefault(lookup, set()).add(root.ref)
-        return cls(HashTrieMap({lookup: HashTrieSet(refs) for lookup, refs in found.items()}))
+        lookups = {root.ref: _interests(root, operator) for root in roots}
+        for ref, its_lookups in lookups.items():
+            for lookup in its_lookups:
+                found.setdefault(lookup, set()).add(ref)
+        readers = {lookup: HashTrieSet(refs) for lookup, refs in found.items()}
+        return cls(HashTrieMap(readers), HashTrieMap(lookups))
 
-    def changed(self, ref: Ref, old: Stored | None, new: Stored | None, operator: "Operator") -> "Readers":
-        before, after = (set(_interests(root, operator)) if root else set() for root in (old, new))
+    def changed(self, ref: Ref, new: Stored | None, operator: "Operator") -> "Readers":
+        before, after = self._lookups.get(ref, _NO_LOOKUPS), _interests(new, operator)
         if before == after:
             return self
         roots = self._roots
@@ -39,7 +43,7 @@ class Readers:
             roots = roots.insert(lookup, rest) if rest else roots.remove(lookup)
         for lookup in after - before:
             roots = roots.insert(lookup, roots.get(lookup, _NOBODY).insert(ref))
-        return Readers(roots)
+        return Readers(roots, self._lookups.insert(ref, after) if after else self._lookups.remove(ref))
 
     def of_lookup(self, lookup: Lookup) -> Iterable[Ref]:
         return self._roots.get(lookup, ())
@@ -82,17 +86,19 @@ def concern_the_same(old: Stored, new: Stored) -> bool:
     return was.owner_uid == now.owner_uid and was.labels == now.labels
 
 
-def _interests(root: Stored, operator: "Operator") -> Iterator[Lookup]:
-    if isinstance(root, Pod) or root.meta is None:
-        return
-    yield "", "", BY_OWNER, root.meta.uid
+def _interests(root: Stored | None, operator: "Operator") -> frozenset[Lookup]:
+    if root is None or isinstance(root, Pod) or root.meta is None:
+        return _NO_LOOKUPS
+    found: list[Lookup] = [("", "", BY_OWNER, root.meta.uid)]
     if isinstance(root, Unreadable):
-        return
+        return frozenset(found)
+    namespace = root.meta.namespace
     for reads in operator.reads[root.kind]:
-        where = root.meta.namespace if reads.kind.namespaced and not reads.everywhere else ""
+        where = namespace if reads.kind.namespaced and not reads.everywhere else ""
         if reads.names is None:
-            yield reads.kind.key, where, ANY, ""
+            found.append((reads.kind.key, where, ANY, ""))
         else:
             for name in reads.named_by(root):
                 if name:
-                    yield reads.kind.key, where, reads.label or BY_NAME, name
+                    found.append((reads.kind.key, where, reads.label or BY_NAME, name))
+    return frozenset(found)

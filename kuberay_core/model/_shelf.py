@@ -30,5 +30,10 @@ class Shelf(NamedTuple):
         return members
 
     def changed(self, name: str, obj: object | None) -> "Shelf":
+        if len(self.settled) <= _RATIO:  # which is folded at every change
+            members = {**self.settled, name: obj}
+            if obj is None:
+                del members[name]
+            return Shelf(members)
         shelf = Shelf(self.settled, self.changes.insert(name, obj))
         return Shelf(shelf.members()) if len(shelf.changes) * _RATIO >= len(self.settled) else shelf

@@ -118,7 +118,7 @@ class Store:
         objects = self._objects.remove(ref) if obj is None else self._objects.insert(ref, obj)
         readers = self.readers
         if readers and self.operator and ref.kind in self.operator.by_root:
-            readers = readers.changed(ref, self._objects.get(ref), obj, self.operator)
+            readers = readers.changed(ref, obj, self.operator)
         return Store(objects, index, self.operator, self.unavailable, readers, self._reader)
 
     # Lookups that show an unreadable object as it is
