@@ -35,7 +35,23 @@ def job_problems(job: RayJob, operator: Operator) -> Iterator[tuple[str, Problem
         )
 
 
-def _spec(spec: JobSpec, annotations: Mapping[str, str], operator: Operator) -> Iterator[Problem]:
+def _spec(spec: JobSpec, annotations: Mapping[str, str], operator: Operator) -> list[Problem]:
+    before, after = _own_problems(spec)
+    if spec.ray_cluster_spec is None:
+        return [*before, *after]
+    inner = spec_problems(spec.ray_cluster_spec, annotations, operator)
+    return [*before, *(problem.under("rayClusterSpec") for problem in inner), *after]
+
+
+@cached_on
+def _own_problems(spec: JobSpec) -> tuple[tuple[Problem, ...], tuple[Problem, ...]]:
+    """Those that follow from the spec alone: the ones that rank before any cluster's rules, and the rest."""
+    inner = _cluster(spec, spec.ray_cluster_spec) if spec.ray_cluster_spec else ()
+    after = [problem.under("rayClusterSpec") for problem in inner]
+    return tuple(_fields(spec)), (*after, *_runtime_env(spec))
+
+
+def _fields(spec: JobSpec) -> Iterator[Problem]:
     if spec.suspend and not spec.shutdown_after_job_finishes:
         yield Problem("suspend", "needs shutdownAfterJobFinishes")
     if spec.ttl_seconds_after_finished > 0 and not spec.shutdown_after_job_finishes:
@@ -55,22 +71,15 @@ def _spec(spec: JobSpec, annotations: Mapping[str, str], operator: Operator) -> 
         yield from _selector(spec)
     elif spec.ray_cluster_spec is None:
         yield Problem("rayClusterSpec", "is required unless clusterSelector is set")
-    if spec.ray_cluster_spec is not None:
-        yield from (
-            problem.under("rayClusterSpec")
-            for problem in _cluster(spec, spec.ray_cluster_spec, annotations, operator)
-        )
-    if problem := _runtime_env_problem(spec):
-        yield problem
+    if (auth := spec.ray_cluster_spec and spec.ray_cluster_spec.auth_options) and auth.enable_k8s_token_auth:
+        yield Problem("rayClusterSpec.authOptions.enableK8sTokenAuth", "cannot be used by a RayJob")
 
 
-@cached_on
-def _runtime_env_problem(spec: JobSpec) -> Problem | None:
+def _runtime_env(spec: JobSpec) -> Iterator[Problem]:
     try:
         embedded_mapping(spec.runtime_env_yaml)
     except InputError as error:
-        return Problem("runtimeEnvYAML", str(error))
-    return None
+        yield Problem("runtimeEnvYAML", str(error))
 
 
 def _submission(spec: JobSpec) -> Iterator[Problem]:
@@ -113,12 +122,7 @@ def _selector(spec: JobSpec) -> Iterator[Problem]:
     )
 
 
-def _cluster(
-    spec: JobSpec, cluster: ClusterSpec, annotations: Mapping[str, str], operator: Operator
-) -> Iterator[Problem]:
-    if cluster.auth_options and cluster.auth_options.enable_k8s_token_auth:
-        yield Problem("authOptions.enableK8sTokenAuth", "cannot be used by a RayJob")
-    yield from spec_problems(cluster, annotations, operator)
+def _cluster(spec: JobSpec, cluster: ClusterSpec) -> Iterator[Problem]:
     pod = cluster.head_group_spec.template.spec
     if spec.submission_mode == Mode.SIDECAR:
         if pod.restart_policy not in ("", "Never"):
