@@ -20,6 +20,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 from ..model._errors import InputError, Problem
 from ..model._frozen import Document, FrozenList, FrozenMap, Json, timestamp
+from ..model._meta import Condition
 from ..model._numbers import Float32, Int32
 from ..model._quantity import Quantity
 from ..model._template import ServicePort
@@ -192,7 +193,7 @@ def _class_hook(cls: type, converter: cattrs.Converter) -> Hook:
     if absent := stand_ins(cls):
         return lambda value, _: fields({**absent, **_present(value)}, cls)
 
-    if cls is ServicePort:
+    if cls in (ServicePort, Condition):
         return _recurring(fields, cls)
 
     def hook(value: Any, _: object) -> object:
