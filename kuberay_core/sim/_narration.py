@@ -115,8 +115,8 @@ def _words(effect: Effect) -> _Words | None:
         return _Words(f"fails to {verb}", f"{lost}: {effect.code} {effect.note}")
     if effect.before is effect.after and effect.actor not in ("controller", "user"):
         return None
-    was, now = state_of(effect.before), state_of(effect.after)
     if effect.verb is Verb.STATUS and effect.actor in ("controller", "user"):
+        was, now = state_of(effect.before), state_of(effect.after)
         counts = {dig(obj, "status", "readyWorkerReplicas") for obj in (effect.before, effect.after)}
         news = f" as {now}{lost}: {_STATE_AGAIN.sub('', effect.note)}"
         return _Words("reports", news) if was != now or len(counts) > 1 or lost else None
@@ -128,11 +128,12 @@ def _words(effect: Effect) -> _Words | None:
     if effect.actor == "user":  # the event has said it
         return None
     if effect.target.kind == "Pod":
-        return _pod_words(effect, was, now)
+        return _pod_words(effect)
     return _Words(effect.note) if effect.note else None
 
 
-def _pod_words(effect: Effect, was: str, now: str) -> _Words | None:
+def _pod_words(effect: Effect) -> _Words | None:
+    was, now = state_of(effect.before), state_of(effect.after)
     reason = effect.after and _obstacle(effect.after)
     if reason and effect.before and reason != _obstacle(effect.before):
         return _Words("", f" is {now}: {reason}")

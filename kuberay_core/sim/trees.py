@@ -21,7 +21,8 @@ class Stored(FrozenMap[str, Any]):
         return Stored, (dict(self),), (None, {"ref": self.ref})
 
 
-_FINISHED = frozenset((str, int, bool, float, FrozenMap, Stored))
+_SCALARS = frozenset((str, int, bool, float))
+_FINISHED = _SCALARS | {FrozenMap, Stored}
 
 
 def freeze(value: Any) -> Any:
@@ -29,8 +30,10 @@ def freeze(value: Any) -> Any:
     if type(value) in _FINISHED:
         return value
     if isinstance(value, LISTS):
-        return tuple([freeze(item) for item in value])
+        return tuple(map(freeze, value))
     if isinstance(value, MAPPINGS):
+        if _FINISHED.issuperset(map(type, value.values())):  # as most are
+            return FrozenMap(value)
         return FrozenMap({k: v if type(v) is str else freeze(v) for k, v in value.items() if v is not None})
     return timestamp(value) if isinstance(value, datetime) else value
 
@@ -41,10 +44,12 @@ def merged(target: Any, patch: Any) -> Any:
         return freeze(patch)
     result = dict(target) if isinstance(target, dict) else {}
     for key, value in patch.items():
-        if value is None:
+        if type(value) in _SCALARS:
+            result[key] = value
+        elif value is None:
             result.pop(key, None)
         else:
-            result[key] = value if type(value) is str else merged(result.get(key), value)
+            result[key] = merged(result.get(key), value)
     return FrozenMap(result)
 
 

@@ -30,6 +30,7 @@ def flag(value: object) -> None:
 
 
 TEXTS = {"*": str}
+_TEXT = frozenset((str,))
 CONDITIONS = ({"type": str, "status": str},)
 METADATA = {
     **dict.fromkeys(("name", "generateName", "namespace", "uid", "resourceVersion"), str),
@@ -77,9 +78,11 @@ def check(value: Any, shape: Any) -> None:
             if not isinstance(value, MAPPINGS):
                 raise InputError(f"expected a mapping, got {describe(value)}")
             every = shape.get("*")
-            for key, item in value.items():
-                inner = shape.get(key, every)
-                if inner is not None and type(item) is not inner and item is not None:
+            if shape == TEXTS and _TEXT.issuperset(map(type, value.values())):
+                return
+            for key in filter(shape.__contains__, value) if every is None else value:
+                item, inner = value[key], shape.get(key, every)
+                if type(item) is not inner and item is not None and inner is not None:
                     check(item, inner)
         elif isinstance(shape, tuple):
             if not isinstance(value, LISTS):
