@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-import attrs
-
 from ..model import (
     Backoff,
     Create,
@@ -22,6 +20,7 @@ from ..model import (
     WriteStatus,
 )
 from ..model._actions import target_of
+from ..model._evolve import evolve
 from ..model._requests import Result
 from .events import event_code
 
@@ -76,7 +75,7 @@ def _folded(
             expectations[target] = expectation
         if result.resource_version:
             returned[target] = result.resource_version
-    return attrs.evolve(
+    return evolve(
         entry,
         expectations=tuple(expectations.values()),
         backoffs=tuple(backoffs.values()),
@@ -123,12 +122,10 @@ def _expectation(
     match action:
         case CreatePod() | Create():
             return (
-                attrs.evolve(known, clashes=(earlier.clashes if earlier else 0) + 1)
-                if state == "exists"
-                else known
+                evolve(known, clashes=(earlier.clashes if earlier else 0) + 1) if state == "exists" else known
             )
         case DeletePod() | Delete():
-            return attrs.evolve(known, verb="delete", uid=action.uid)
+            return evolve(known, verb="delete", uid=action.uid)
         case Patch() | WriteStatus() | MarkFailed():
             # A conflict counts too: the cached version is stale, so a retry on it could only conflict again.
             replaced = chained_version or action.resource_version
@@ -136,5 +133,5 @@ def _expectation(
                 return None
             stale = earlier.stale_versions if earlier and chained_version else ()
             uid = action.uid if isinstance(action, Patch) else root_uid
-            return attrs.evolve(known, verb="update", uid=uid, stale_versions=(*stale, replaced))
+            return evolve(known, verb="update", uid=uid, stale_versions=(*stale, replaced))
     return None

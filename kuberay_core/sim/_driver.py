@@ -13,6 +13,7 @@ import attrs
 from rpds import HashTrieMap, Queue
 
 from ..model import Create, Document, FrozenMap, Plan, Planner, Ref, Requeue, Snapshot
+from ..model._evolve import evolve
 from ..ray.defaults import plan as _own_planner
 from ..wire import Cancel, Loop, Output, Pacing, Passed, Reply, Request, Send
 from ..wire._loop.election import LEASE
@@ -29,7 +30,7 @@ from .trees import EMPTY, Tree
 WHO = "controller"
 _NOT_A_PLAN = (
     "planner: expected a function that returns a Plan, not {}. Pass a pod-set function as pod_sets= (or "
-    "--pod-sets); to change a plan's actions, return attrs.evolve(plan(snapshot), actions=...)"
+    "--pod-sets); to change a plan's actions, return evolve(plan(snapshot), actions=...)"
 )
 _THROTTLED = 429, "Too many requests, please try again later.", {"Retry-After": "5"}
 _WHOLE_LIST = 10**9
@@ -114,7 +115,7 @@ class _Planner:
     together: bool
 
     def __call__(self, snapshot: Snapshot) -> Plan:
-        plan = self.planner(attrs.evolve(snapshot, focus=None) if self.together else snapshot)
+        plan = self.planner(evolve(snapshot, focus=None) if self.together else snapshot)
         if not isinstance(plan, Plan):
             raise MisuseError(_NOT_A_PLAN.format(type(plan).__name__))
         return _part_for(snapshot.roots[0], plan, snapshot) if self.together else plan
@@ -123,11 +124,11 @@ class _Planner:
 def _part_for(root: Ref, plan: Plan, snapshot: Snapshot) -> Plan:
     meta, memory = getattr(snapshot.objects.peek(root), "meta", None), snapshot.memory
     memory = memory.updated(meta.uid, plan.memory.of(meta.uid)) if meta else memory
-    return attrs.evolve(
+    return evolve(
         plan,
         actions=[action for action in plan.actions if action.root == root],
         waits=tuple(wait for wait in plan.waits if wait.root == root),
-        memory=attrs.evolve(memory, custom=plan.memory.custom),
+        memory=evolve(memory, custom=plan.memory.custom),
     )
 
 
@@ -143,7 +144,7 @@ def adopt_planner(sim: Context) -> None:
 
     def adopting(loop: Loop) -> Loop:
         planner = _Planner(sim.rules.planner, sim.environment.plans_together)
-        return Loop(loop._state._replace(setup=attrs.evolve(loop._state.setup, planner=planner)))
+        return Loop(loop._state._replace(setup=evolve(loop._state.setup, planner=planner)))
 
     state = sim.state(_STORE)
     contest = state.contest and state.contest._replace(rival=adopting(state.contest.rival))
@@ -328,7 +329,7 @@ class Driver:
         if passed.outcome.memory is self._memory:
             return True
         uid = uid_of(self.loop.cache.objects, passed.root)
-        return attrs.evolve(self._memory.of(uid), expectations=()) == passed.outcome.memory.of(uid)
+        return evolve(self._memory.of(uid), expectations=()) == passed.outcome.memory.of(uid)
 
     # Lists and watches
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import attrs
 
 from ..model import Ref
+from ..model._evolve import evolve
 from . import lengths
 from ._kernel.context import Context
 from ._kernel.values import Effect, Verb
@@ -175,14 +176,14 @@ class Meter:
         if state in _ENDS:
             self.timed.pop(ref, None)
             if record := self.open.pop(ref, None):
-                self.jobs.append(attrs.evolve(record, ended=effect.at - self.start))
+                self.jobs.append(evolve(record, ended=effect.at - self.start))
 
     def _update(self, ref: Ref, at: datetime, state: str = "", *, started: bool) -> None:
         if record := self.open.get(ref):
             if started and record.started is None:
-                self.open[ref] = record = attrs.evolve(record, started=at - self.start)
+                self.open[ref] = record = evolve(record, started=at - self.start)
             if state not in ("", record.state):
-                self.open[ref] = attrs.evolve(record, state=state)
+                self.open[ref] = evolve(record, state=state)
 
     def summary(self, sim: Context) -> Summary:
         length = sim.now - self.start

@@ -29,6 +29,7 @@ from ..model import (
     WriteStatus,
 )
 from ..model._actions import target_of
+from ..model._evolve import evolve
 from ..model._requests import Reply, Request, Result, UnsendableError
 from ..ray.defaults import questions
 from ._replies import read_answer, read_result
@@ -119,7 +120,7 @@ class Pass(NamedTuple):
         results = self._in_order() if self.stage is Stage.ACTING else self.results
         memory = plan.memory
         if results:
-            dated = snapshot if ended in (None, snapshot.now) else attrs.evolve(snapshot, now=ended)
+            dated = snapshot if ended in (None, snapshot.now) else evolve(snapshot, now=ended)
             memory = remember(memory, results, dated)
         return Outcome(plan=plan, results=results, memory=memory, requeues=_requeues(plan, results))
 
@@ -137,7 +138,7 @@ class Pass(NamedTuple):
         encoder = self.encoder
         if self.calls:
             answers = {**encoder.snapshot.answers, **dict(zip(self.calls, self._in_order(), strict=True))}
-            encoder = Encoder(attrs.evolve(encoder.snapshot, answers=answers))
+            encoder = Encoder(evolve(encoder.snapshot, answers=answers))
         plan = governed(planner(encoder.snapshot), encoder.snapshot)
         writes = tuple([action for action in plan.actions if act and not isinstance(action, Requeue)])
         return Pass(encoder, Stage.ACTING, writes, plan)

@@ -5,11 +5,10 @@ from datetime import timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import attrs
-
 from ...engine.conditions import Conditions
 from ...engine.draft import Draft
 from ...model import ClusterSpec, FrozenMap, Pod, Problem, Quantity, RayCluster, Service
+from ...model._evolve import evolve
 from ...model._memo import cached_on
 from ...model._numbers import INT32_MAX
 from ...model._pod import RUNNING
@@ -99,7 +98,7 @@ def plan_status(
 
 def say_why_invalid(draft: Draft[RayCluster], problem: Problem) -> None:
     """All the status that a cluster gets if it has never been valid."""
-    status = attrs.evolve(draft.root.status, reason=_reason(draft, problem))
+    status = evolve(draft.root.status, reason=_reason(draft, problem))
     draft.write_status(status, "say why the cluster is invalid")
 
 
@@ -112,7 +111,7 @@ def _write(draft: Draft[RayCluster], fields: dict[str, Any]) -> None:
     changes = {name: value for name, value in fields.items() if value != getattr(stored, name)}
     if "state" in changes:
         changes["state_transition_times"] = transition_times(stored, changes["state"], now)
-    status = attrs.evolve(stored, last_update_time=now, **changes)
+    status = evolve(stored, last_update_time=now, **changes)
     reason = f"{status.ready_worker_replicas} of {status.desired_worker_replicas} workers are ready"
     draft.write_status(status, f"state {status.state}, {reason}" if status.state else reason)
     draft.poll(timedelta(seconds=2), "the status has changed")

@@ -3,10 +3,9 @@
 from datetime import datetime
 from enum import StrEnum
 
-from attrs import evolve
-
 from ...engine.draft import STATUS, Draft
 from ...model import ClusterStatus, JobStatus, MarkFailed, RayJob
+from ...model._evolve import evolve
 from ...model._numbers import INT32_MAX
 from ...model.ray import keys
 from ...model.ray.job_words import TERMINAL, Cause, RayStatus, State

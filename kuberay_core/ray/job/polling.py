@@ -1,8 +1,7 @@
 """What a RayJob needs to ask Ray."""
 
-from attrs import evolve
-
 from ...model import Answer, Job, JobInfo, JobStatus, NoReply, Question, RayCluster, RayJob, Snapshot
+from ...model._evolve import evolve
 from ...model.ray import keys
 from ...model.ray.cluster import ClusterState
 from ...model.ray.job import RayJobTimes

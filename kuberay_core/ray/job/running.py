@@ -6,11 +6,10 @@ merely lost the log stream. So a submitter decides only the fate of a job that R
 
 from http import HTTPStatus
 
-from attrs import evolve
-
 from ...engine.draft import Draft
 from ...engine.wording import duration
 from ...model import Answer, CallRay, JobInfo, JobStatus, NoReply, NotFound, RayCluster, RayJob
+from ...model._evolve import evolve
 from ...model.ray.job_words import ACTIVE, TERMINAL, Cause, Mode, RayStatus
 from ..dashboard import jobs_url
 from ..features.auth import token_secret

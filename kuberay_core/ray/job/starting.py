@@ -3,8 +3,6 @@
 from datetime import timedelta
 from functools import partial
 
-from attrs import evolve
-
 from ...engine.draft import Draft
 from ...engine.names import generated
 from ...engine.wording import duration
@@ -20,6 +18,7 @@ from ...model import (
     Service,
     Snapshot,
 )
+from ...model._evolve import evolve
 from ...model._frozen import Json
 from ...model.ray import keys
 from ...model.ray.cluster import ClusterState
