@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from ...model import FrozenMap, Ref
 from ..trees import EMPTY, Tree
 from .fleet import Fleet, Machine, Tenant
-from .needs import Amounts, Needs
+from .needs import NAMESPACE_NAME, Amounts, Needs
 
 _CORDON: Tree = FrozenMap(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
@@ -99,13 +99,18 @@ def _matches(selector: Tree | None, labels: Tree) -> bool:
     )
 
 
-def _repels(term: Tree, home: str, namespace: str, labels: Tree) -> bool:
-    """Whether a term of a pod in `home` is about a pod with this namespace and these labels."""
+def _repels(term: Tree, home: str, own: Tree, namespace: str, labels: Tree) -> bool:
+    """Whether a term of a pod in `home`, labelled `own`, is about a pod with this namespace and labels."""
     listed, chosen = term.get("namespaces", ()), term.get("namespaceSelector")
     within = namespace in (listed if listed or chosen is not None else (home,)) or _matches(
-        chosen, FrozenMap({"kubernetes.io/metadata.name": namespace})
+        chosen, FrozenMap({NAMESPACE_NAME: namespace})
     )
-    return within and _matches(term.get("labelSelector"), labels)
+    return (
+        within
+        and _matches(term.get("labelSelector"), labels)
+        and all(labels.get(key) == own[key] for key in term.get("matchLabelKeys", ()) if key in own)
+        and all(labels.get(key) != own[key] for key in term.get("mismatchLabelKeys", ()) if key in own)
+    )
 
 
 def bars_for(fleet: Fleet, pod: Ref, tenant: Tenant) -> Bars:
@@ -117,11 +122,11 @@ def bars_for(fleet: Fleet, pod: Ref, tenant: Tenant) -> Bars:
 
     for term in tenant.needs.repels:
         for ref, other in fleet.tenants.items():
-            if _repels(term, pod.namespace, ref.namespace, other.labels):
+            if _repels(term, pod.namespace, tenant.labels, ref.namespace, other.labels):
                 bar(_REPELS, term, other.node)
     for ref in fleet.repelling:
         for term in (other := fleet.tenants[ref]).needs.repels:
-            if _repels(term, ref.namespace, pod.namespace, tenant.labels):
+            if _repels(term, ref.namespace, other.labels, pod.namespace, tenant.labels):
                 bar(_REPELLED, term, other.node)
     return bars
 

@@ -17,6 +17,7 @@ from ..trees import EMPTY, Tree, dig
 Amounts: TypeAlias = tuple[tuple[str, int], ...]  # by name, with none that is zero
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 HOSTNAME = "kubernetes.io/hostname"
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _parsed = lru_cache(maxsize=1024)(Quantity.parse)
 
@@ -76,12 +77,15 @@ def needs_of(spec: Tree) -> Needs:
 @lru_cache(maxsize=1024)
 def _needs(containers: Any, inits: Any, overhead: Any, whole_pod: Any, *placement: Any) -> Needs:
     selector, affinity, tolerations = placement
-    spec = {
+    spec: dict[str, Any] = {
         "containers": [{"name": "", "resources": each} for each in containers],
         "initContainers": [{"name": "", "resources": each, "restartPolicy": when} for each, when in inits],
-        "overhead": overhead,
-        "resources": whole_pod,
     }
+    if limits := dig(whole_pod, "limits"):
+        # The API server takes a missing request from the containers, and only failing that from the limit.
+        asked = pod_requests(read(spec, PodSpec)).keys() & {"cpu", "memory"}
+        whole_pod = {**whole_pod, "limits": {name: limits[name] for name in limits.keys() - asked}}
+    spec |= {"overhead": overhead, "resources": whole_pod}
     required = dig(affinity, "nodeAffinity", REQUIRED)
     terms = None if required is None else required.get("nodeSelectorTerms", ())
     keys = [
@@ -119,7 +123,7 @@ _SELECTOR = {"matchLabels": TEXTS, "matchExpressions": _EXPRESSIONS}
 _POD_TERM = {
     "labelSelector": _SELECTOR,
     "namespaceSelector": _SELECTOR,
-    "namespaces": (str,),
+    **dict.fromkeys(("namespaces", "matchLabelKeys", "mismatchLabelKeys"), (str,)),
     "topologyKey": str,
 }
 _NODE_TERM = {"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}

@@ -6,7 +6,7 @@ from typing import Any
 from .._kernel.values import Environment
 from ..ray import lookups
 from ..trees import EMPTY, Tree, dig, label, owner_of
-from .needs import REQUIRED
+from .needs import NAMESPACE_NAME, REQUIRED
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _IGNORED_KINDS = {
@@ -49,6 +49,11 @@ def _constraints(spec: Tree, environment: Environment) -> Iterator[str]:
             yield field
     if dig(affinity, "podAffinity", REQUIRED):
         yield "podAffinity"
+    for term in dig(affinity, "podAntiAffinity", REQUIRED, default=()):
+        chosen = term.get("namespaceSelector", EMPTY)
+        keys = {*chosen.get("matchLabels", ()), *(e.get("key") for e in chosen.get("matchExpressions", ()))}
+        if keys - {NAMESPACE_NAME}:
+            yield "the labels of namespaces"
     if any(dig(side, _PREFERRED) for side in affinity.values()):
         yield "preferred affinity"
     ports = (port for container in spec.get("containers", ()) for port in _listed(container.get("ports")))

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from kuberay_core.sim import Actor, Environment, World, trees
+from kuberay_core.sim import Actor, Environment, Scenario, World, simulate, trees
 from kuberay_core.sim import events as e
 from kuberay_core.sim.capacity import Gang
 
@@ -173,3 +173,33 @@ def test_a_pool_grows_for_a_gang_that_will_fit_and_shrinks_when_idle():
     }  # the scan, the nodes, and then the head, workers and submitter
     assert trace.summary.node_hours == pytest.approx(1 + 2 * (15 + 100 + 600) / 3600, abs=0.005)
     assert [(each.name, each.never_fits) for each in trace.summary.blocked] == [("huge", True)]
+
+
+def _repelling(**term):
+    term = {"labelSelector": {}, "topologyKey": "kubernetes.io/hostname", **term}
+    return {"podAntiAffinity": {REQUIRED: [term]}}
+
+
+@pytest.mark.parametrize(("field", "admitted"), [("matchLabelKeys", "other"), ("mismatchLabelKeys", "same")])
+@pytest.mark.parametrize("newcomers_repel", [True, False])
+def test_anti_affinity_compares_label_keys_with_the_pods_own(field, admitted, newcomers_repel):
+    rule = {"affinity": _repelling(**{field: ["team", "absent"]})}
+    first = pod("first", 1, {"labels": {"team": "x"}}, nodeName="a", **({} if newcomers_repel else rule))
+    for name, team in (("same", "x"), ("other", "y")):
+        newcomer = pod(name, 1, {"labels": {"team": team}}, **(rule if newcomers_repel else {}))
+        assert (fate(settled(node("a"), first, newcomer), name) == "a") == (name == admitted)
+
+
+@pytest.mark.parametrize(("key", "warns"), [("team", True), ("kubernetes.io/metadata.name", False)])
+def test_a_namespace_has_no_label_but_its_name(key, warns):
+    rule = _repelling(namespaceSelector={"matchLabels": {key: "x"}})
+    warnings = simulate(Scenario(objects=[node("a"), pod("p", affinity=rule)])).summary.warnings
+    assert warnings == ("the scheduler does not model the labels of namespaces",) * warns
+
+
+def test_a_pods_own_limit_is_its_request_only_if_no_container_has_one():
+    asks, silent = (pod(name, resources={"limits": {"cpu": 8}}) for name in ("asks", "silent"))
+    del silent["spec"]["containers"][0]["resources"]
+    world = settled(node("a"), asks, silent)
+    assert fate(world, "asks") == "a"
+    assert fate(world, "silent") == "0/1 nodes are available: 1 Insufficient cpu."
