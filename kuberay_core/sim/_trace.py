@@ -9,7 +9,7 @@ import attrs
 
 from .._codec.lists import unpacked
 from ..engine.operator import Operator
-from ..engine.wording import counted
+from ..engine.wording import counted, duration
 from ..model import Planner
 from ..ray.defaults import plan
 from ..ray.kueue import derive
@@ -22,7 +22,7 @@ from ._narration import narrate
 from ._record import Line, Lives, Trace
 from ._scenario import LONGEST, Scenario, operator_for
 from ._summary import Meter
-from ._world import PodSets, World
+from ._world import IN_VAIN, PodSets, World
 from .capacity import unmodelled
 from .ray.runtime import EndJob
 from .ray.workload import WORKLOAD
@@ -122,6 +122,8 @@ class _Run:
             if at <= self.least:
                 yield from self._advance(at)
                 yield from self._become(self.world.apply(event))
+                if not isinstance(event, events.Heal) and any(e.note == IN_VAIN for e in self.world.effects):
+                    self.meter.warnings[f'"{event}" at {duration(at)} had nothing to act on'] = None
         yield from self._advance(self.least)
         while self.scenario.until is None and self.elapsed < LONGEST and self._has_work():
             yield from self._advance(self.elapsed + _AFTERMATH)

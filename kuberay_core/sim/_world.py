@@ -34,6 +34,7 @@ from .events import Heal
 from .trees import Tree
 
 S = TypeVar("S")
+IN_VAIN = "but there is nothing for that to act on"
 PodSets: TypeAlias = Callable[[Snapshot], tuple[Workload, ...]]
 START = datetime(2030, 1, 1, tzinfo=UTC)
 ACTORS: tuple[Actor[Any], ...] = (USER, CONTROLLER, *kubernetes.ACTORS, *ray.ACTORS, *capacity.ACTORS)
@@ -152,7 +153,7 @@ class World:
         if not isinstance(event, Heal):
             _disturb(sim)
         if not sim.signal(event):
-            sim.note("scenario", "but there is nothing for that to act on")
+            sim.note("scenario", IN_VAIN)
         return _after(sim)
 
     def branch(self, *, seed: int | None = None, planner: Planner | None = None) -> "World":

@@ -56,6 +56,8 @@ def _at_its_best(sim: Context, fleet: Fleet) -> Fleet:
 
 
 def _why_never(empty: Fleet, unit: Unit) -> str:
+    if alone := attempt(empty, Unit(unit.pods[:1]), pack=False).refusals:  # the head, if it waits
+        return next(iter(alone.values()))
     tries = [attempt(empty, unit, pack=pack) for pack in (False, True)]
     if any(tried.placed or not tried.refusals for tried in tries):
         return ""

@@ -9,7 +9,6 @@ from attrs import evolve
 
 from kuberay_core import InputError, plan
 from kuberay_core.sim import (
-    Context,
     Environment,
     Queue,
     Scenario,
@@ -53,16 +52,35 @@ def test_waits_are_those_of_a_queue_with_two_servers():
     assert [record.wait.total_seconds() for record in summary.jobs] == pytest.approx(expected, abs=10)
 
 
-def test_the_streams_draws_give_erlangs_mean_wait():
-    """By the same recursion, on more jobs. Two servers at half load wait a third of a job."""
-    sim = Context(World.start()._state)
-    free, now, waits = [timedelta(0)] * 2, timedelta(0), []
-    for number in range(30_000):
-        now += workload._exponential(sim, MINUTE, "job", number, "gap")
-        begins = max(now, heapq.heappop(free))
-        heapq.heappush(free, begins + workload._exponential(sim, MINUTE, "job", number, "length"))
-        waits.append((begins - now) / MINUTE)
+def test_a_stream_gives_erlangs_mean_wait(monkeypatch):
+    """By the same recursion, on more jobs than can be run. Two servers at half load wait a third of a job."""
+    jobs = []
+    monkeypatch.setattr(workload, "_create", lambda sim, _, __, length, fails: jobs.append((sim.now, length)))
+    world = World.start()
+    stream = e.Arrivals(jobs=20_000, over=20_000 * MINUTE, length=MINUTE, lengths="exponential")
+    world.apply(stream).advance(world.now + 2 * stream.over)
+    free, waits = [world.now] * 2, []
+    for arrived, length in jobs:
+        begins = max(arrived, heapq.heappop(free))
+        heapq.heappush(free, begins + length)
+        waits.append((begins - arrived) / MINUTE)
+    assert len(waits) == stream.jobs
     assert sum(waits) / len(waits) == pytest.approx(1 / 3, rel=0.1)
+
+
+def test_an_event_with_nothing_to_act_on_is_warned_of():
+    events = (60, e.LoseNode(node="gpu-7")), (61, e.LoseNode(node="gpu-0")), (62, e.Heal()), (63, e.Heal())
+    warnings = run(*events, pools=gpu_nodes(1)).summary.warnings
+    assert warnings == ('"node gpu-7 is lost" at 1m had nothing to act on',)
+
+
+def test_a_cluster_whose_head_has_no_node_is_told_the_heads_reason():
+    stranded = cluster(1)
+    stranded["spec"]["headGroupSpec"]["template"]["spec"]["nodeSelector"] = {"role": "system"}
+    worker = stranded["spec"]["workerGroupSpecs"][0]["template"]["spec"]["containers"][0]
+    worker["resources"] = {"requests": {GPU: 1}}
+    (waiting,) = simulate(Scenario(objects=[node("a"), stranded])).summary.blocked
+    assert waiting.why == "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector."
 
 
 def test_each_job_has_its_own_length_and_outcome_and_the_run_lasts_until_they_end():
