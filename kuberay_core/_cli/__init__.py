@@ -1,6 +1,5 @@
 """The `kuberay-core` command. It reads files, calls the library and prints; nothing is decided here."""
 
-import gc
 import io
 import os
 import sys
@@ -9,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..model import InputError
+from .garbage import lasting
 from .terminal import printable
 
 # Each is a function of that name in a module of that name, which is imported only if it is run.
@@ -21,9 +20,13 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        return getattr(import_module(f"{__name__}.{name}"), name) if name in COMMANDS else None
+        with lasting():
+            return getattr(import_module(f"{__name__}.{name}"), name) if name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        with lasting():
+            from ..model import InputError
+
         if isinstance(sys.stdout, io.TextIOWrapper):  # what the locale cannot spell is escaped, as on stderr
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
@@ -42,4 +45,3 @@ class _Commands(click.Group):
 @click.version_option(package_name="kuberay-core")
 def main() -> None:
     """KubeRay's decisions, without a cluster."""
-    gc.freeze()  # what has been imported stays, and searching it at exit would be a tenth of a short run

@@ -1,8 +1,6 @@
 """The Kubernetes objects in a command's files, each with where it stands."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._codec.fields import Fields
@@ -10,6 +8,7 @@ from .._codec.yaml_text import Aliased, TextError
 from ..explain._streams import has_kind, members
 from ..model import InputError, Report
 from .files import File, display_name, files_in, read_file
+from .garbage import lasting
 
 
 class Found(NamedTuple):
@@ -28,7 +27,7 @@ def read_objects(paths: Sequence[str]) -> list[Found]:
     """Every object, or an error that names the first file which cannot be read."""
     found: list[Found] = []
     aliased, empty = Aliased(), True
-    with _without_collections():
+    with lasting():
         for path in files_in(paths):
             try:
                 file = read_file(path, aliased)
@@ -39,17 +38,6 @@ def read_objects(paths: Sequence[str]) -> list[Found]:
     if empty:
         raise InputError(f"{', '.join(map(display_name, paths))}: is empty, so it holds no Ray resource")
     return found
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Parsed values hold no cycles, and looking for some would double the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def objects_in(file: File, *, only_objects: bool) -> list[Found]:
