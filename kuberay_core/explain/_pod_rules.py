@@ -287,7 +287,8 @@ _RULES: dict[str, Rule] = {
     **{
         f"{holder}.{field}": rule
         for holders, fields, rule in (
-            ("spec", "serviceAccountName nodeName priorityClassName runtimeClassName", _subdomain),
+            ("spec", "serviceAccountName serviceAccount", _subdomain),
+            ("spec", "nodeName priorityClassName runtimeClassName", _subdomain),
             ("spec", "hostname subdomain", _dns_label),
             ("containers volumes", "name", _dns_label),
             ("keyRef", "name", _subdomain),

@@ -140,7 +140,8 @@ def _looks_around(snapshot: Snapshot, root: Resource, operator: Operator) -> boo
 def _pods(stored: Json, sound: manifests.AnyRoot | None, snapshot: Snapshot) -> list[Problem]:
     """The operator copies parts of a template, and so their faults: a copy's is given only if it is alone."""
     found = list(manifests.pods(stored, sound, snapshot))
-    return [p for p in found if p.code] or [_as(Code.BAD_POD, problem) for problem in found]
+    found = [p for p in found if p.code] or [_as(Code.BAD_POD, problem) for problem in found]
+    return [*found, *manifests.services(stored)]
 
 
 def _of_creations(first_pass: Plan, snapshot: Snapshot, operator: Operator, depth: int) -> Iterator[Problem]:

@@ -1,4 +1,5 @@
 import copy
+import json
 import random
 
 import pytest
@@ -19,6 +20,7 @@ CRON = manifest_of(b.resource("RayCronJob", "n", spec={"schedule": "0 * * * *", 
 POD, WORKER, HEAD = f"{GROUP}.template.spec", f"{GROUP}.{RAY}", f"headGroupSpec.{RAY}"
 PARAMS = f"{GROUP}.rayStartParams"
 MOUNT = {"name": "data", "mountPath": "/data"}
+SCALED = {"name": "d", "autoscaling_config": {"max_replicas": 2}}
 SUBMITTER = {
     "spec": {"restartPolicy": "Never", "containers": [{"name": "s", "image": "ray", "command": ["x"]}]}
 }
@@ -36,7 +38,56 @@ def ports(**numbers):
     return [{"name": name, "containerPort": number} for name, number in numbers.items()]
 
 
+def application(**fields):
+    return {"serveConfigV2": json.dumps({"applications": [{"import_path": "a:app", **fields}]})}
+
+
+def autoscaler(**options):
+    return {"enableInTreeAutoscaling": True, "autoscalerOptions": options}
+
+
+def scratch(**fields):
+    return {f"{POD}.volumes": [{"name": "a", "emptyDir": fields}]}
+
+
+def submitter(**fields):
+    containers = [SUBMITTER["spec"]["containers"][0] | fields]
+    return {"submitterPodTemplate": {"spec": SUBMITTER["spec"] | {"containers": containers}}}
+
+
 MISTAKES = [
+    (CLUSTER, {"headGroupSpec.serviceType": "nodeport"}, "BadService", "serviceType"),
+    (CLUSTER, {"headGroupSpec.headService": {"metadata": {"name": "A_b"}}}, "BadService", "name"),
+    (SERVICE, {"serveService": {"spec": {"type": "Ingress"}}}, "BadService", "serveService.spec.type"),
+    (CLUSTER, {f"{POD}.serviceAccount": "${A}"}, "BadName", "serviceAccount"),
+    (CLUSTER, {f"{POD}.imagePullSecrets": [{"name": "<mine>"}]}, "BadReference", "[0].name"),
+    (CLUSTER, {f"{WORKER}.resources.limits": {"nvidia/gpu": 1}}, "BadReference", "gpu"),
+    (CLUSTER, {f"{WORKER}.resources.limits.memory": "8Mi"}, "OddUnit", "memory"),
+    (CLUSTER, {f"{WORKER}.resources.limits.cpu": 500}, "OddUnit", "cpu"),
+    (CLUSTER, {f"{GROUP}.resources": {"memory": "4GB"}}, "NoEffect", "resources.memory"),
+    (CLUSTER, scratch(sizeLimit="512m"), "OddUnit", "sizeLimit"),
+    (CLUSTER, scratch(medium="memory"), "DoubtfulSetting", "medium"),
+    (CLUSTER, autoscaler(image="${IMAGE}"), "BadImage", "autoscalerOptions.image"),
+    (CLUSTER, autoscaler(volumeMounts=[MOUNT]), "MountWithoutVolume", "autoscalerOptions.volumeMounts"),
+    (CLUSTER, autoscaler(resources={"limits": {"gpu": 1}}), "BadResources", "Options.resources.limits.gpu"),
+    (CLUSTER, {f"{WORKER}.args": ["while true; do sleep 9; done"]}, "RayNeverStarts", "args"),
+    (CLUSTER, {f"{WORKER}.command": ["sleep", "360000"]}, "RayNeverStarts", "command"),
+    (CLUSTER, {PARAMS: {"num-gpu": "1"}}, "BadStartParam", "num-gpu"),
+    (CLUSTER, {PARAMS: {"port": "6379"}}, "BadStartParam", "port"),
+    (CLUSTER, {PARAMS: {"temp-dir": "/my dir"}}, "BadStartParam", "temp-dir"),
+    (CLUSTER, {PARAMS: {"resources": """'{"GPU": 1}'"""}}, "BadStartParam", "resources"),
+    (CLUSTER, {PARAMS: {"object-store-memory": "2000"}}, "BadStartParam", "object-store-memory"),
+    (JOB, submitter(image="${IMAGE}"), "BadImage", "submitterPodTemplate.spec.containers[0].image"),
+    (JOB, submitter(volumeMounts=[MOUNT | {"name": "ray-logs"}]), "MountWithoutVolume", "[0].name"),
+    (JOB, {"runtimeEnvYAML": "env_vars: {A: 1}"}, "BadRuntimeEnv", "runtimeEnvYAML"),
+    (JOB, {"runtimeEnvYAML": "env_vars: [{name: A}]"}, "BadRuntimeEnv", "runtimeEnvYAML"),
+    (CRON, {"jobTemplate.runtimeEnvYAML": "workingDir: ."}, "BadRuntimeEnv", "Template.runtimeEnvYAML"),
+    (SERVICE, application(import_path="app"), "BadServeConfig", "serveConfigV2"),
+    (SERVICE, application(import_path="main.py:app"), "BadServeConfig", "serveConfigV2"),
+    (SERVICE, application(route_prefix="/api/"), "BadServeConfig", "serveConfigV2"),
+    (SERVICE, application(runtime_env={"env_vars": {"A": True}}), "BadServeConfig", "serveConfigV2"),
+    (SERVICE, application(deployments=[{"num_replicas": 1}]), "BadServeConfig", "serveConfigV2"),
+    (SERVICE, application(deployments=[SCALED | {"num_replicas": 1}]), "BadServeConfig", "serveConfigV2"),
     (CLUSTER, {f"{GROUP}.replica": 1}, "UnknownField", "[0].replica"),
     (CLUSTER, {f"{WORKER}.env": [{"name": "A", "value": 1}]}, "WrongType", "env[0].value"),
     (CLUSTER, {f"{WORKER}.env": {"name": "A"}}, "WrongType", "containers[0].env"),
@@ -125,6 +176,17 @@ def test_a_mistake_gets_one_finding(manifest, edits, code, ending):
 INNOCENT = [
     (EVERYTHING | {"metadata": {"name": "a", "namespace": "b"}}, {}),
     (CRON, {}),
+    (CLUSTER, {f"{HEAD}.image": "me.example/team/ray:1.0.3"}),
+    (CLUSTER, {f"{WORKER}.resources.limits": {"nvidia.com/gpu.shared": 1}}),
+    (CLUSTER, {f"{WORKER}.args": ["while true; do nc -z db 1 && break; done"]}),
+    (CLUSTER, {f"{WORKER}.args": ["while true; do sync; done &"]}),
+    (CLUSTER, {PARAMS: {"dashboard-agent-grpc-port": "1", "node-name": "a --verbose", "new-option": "1"}}),
+    (CLUSTER, scratch(medium="Memory", sizeLimit="1Gi")),
+    (JOB, {"runtimeEnvYAML": "{env_vars: {A: '1'}, py_executable: uv run, my_plugin: 1}"}),
+    (
+        SERVICE,
+        application(import_path="a.b", route_prefix=None, deployments=[SCALED | {"num_replicas": "auto"}]),
+    ),
     (CLUSTER, {f"{GROUP}.template.metadata": {"creationTimestamp": None, "labels": None}}),
     (CLUSTER, {"enableInTreeAutoscaling": True, "idleTerminationOptions": {"timeoutSeconds": 60}}),
     (CLUSTER, {"tlsOptions": {}}),

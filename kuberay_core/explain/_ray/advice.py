@@ -1,41 +1,40 @@
 """What Kubernetes and KubeRay accept, and then does not work. A rule here errs towards silence."""
 
-import json
 import re
-import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 
-from ...engine import syntax
-from ...model import ClusterSpec, Problem, RayCluster, RayJob, RayService, WorkerGroup
-from ...model._template import Container
+from ..._codec.yaml_text import embedded_mapping
+from ...model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, WorkerGroup
+from ...model._template import Container, Resources
 from ...model.ray.cluster import Group, HeadGroup
 from ...model.ray.job_words import Mode
 from ...ray.network.ports import head_ports
 from ...ray.pods.probes import param_port
-from ...ray.pods.start_command import start_params
 from ...ray.roots import Root, cluster_spec
 from .._codes import Code
-from .._envelope import unfilled
-from .._loose import items, text
+from .._loose import amounts, text
+from .runtime_env import runtime_env_faults
 from .serve import LOOPBACK, serve_advice
+from .start_params import param_advice
+from .templates import container_advice, template_advice
 
 _RAY = "template.spec.containers[0]"
 _KEEP_COMMAND = "ray.io/overwrite-container-cmd"
-_IMAGE = re.compile(
-    r"([-\w.\[\]:]++/)?[a-z0-9][-a-z0-9._/]*+(:\w[-\w.]{0,127})?(@[-\w+.]+:[0-9a-fA-F]{32,})?", re.A
+_RAY_IMAGE = re.compile(r"(?s)(?:.*/)?ray(?:-ml|-llm)?(?::(?:(2\.\d+\.\d+)\b)?(?:.*?(py3\d+))?.*)?(?:@.*)?")
+_SIDECAR_IMAGE = re.compile(
+    r"nginx|envoy|fluent|busybox|istio|redis|proxy|promtail|filebeat|otel|exporter|sidecar"
 )
-_RAY_IMAGE = re.compile(r"(?s)(?:.*/)?ray(?:-ml|-llm)?(?::(?:(\d+\.\d+\.\d+)\b)?(?:.*?(py3\d+))?.*)?(?:@.*)?")
-_SIDECAR_IMAGE = re.compile(r"nginx|envoy|fluent|busybox|istio|redis|proxy|promtail|filebeat|otel|exporter")
 _RAY_NAME = re.compile(r"ray(-(head|worker|node))?")
 _NEVER_ENDS = re.compile(
     r"(?:^|[;\n]|&&|-[a-z]*c )[ \t]*+(?:exec )?"
-    r"(?:sleep inf(?:inity)?\b|tail -[fF]\b|jupyter[ -](?:lab|notebook)\b"
+    r"(?:sleep (?:inf(?:inity)?|\d{5,}|\d+[hd])\b|(?:/usr/sbin/)?sshd -De?\b"
+    r"|while (?:true|:) ?[;\n](?!(?s:.*?)(?:\bbreak\b|\bdone *&(?!&)))"
+    r"|tail -[fF]\b|jupyter[ -](?:lab|notebook)\b"
     r"|(?:python[\d.]* -m )?(?:http\.server|uvicorn|gunicorn|flask run|streamlit run|vllm serve)\b)"
     r"(?![^;\n&]*+(?:>&[^;\n&]*+)?&(?!&))"
 )
-_WHOLE_NUMBERS = ("num-cpus", "num-gpus", "memory", "object-store-memory", "port", "dashboard-port")
-_REFERENCES = {"persistentVolumeClaim": "claimName", "secret": "secretName", "configMap": "name"}
-_LEAST_BYTES, _MOST_CORES = 2**20, 10_000
+_TOO_LITTLE_FOR_RAY = range(2**20, 64 * 2**20)  # bytes; less has a finding in any container
 
 
 def groups(spec: ClusterSpec) -> Iterator[tuple[str, Group]]:
@@ -65,10 +64,10 @@ def advice(root: Root) -> Iterator[Problem]:
 def _cluster(spec: ClusterSpec, keeps_commands: bool) -> Iterator[Problem]:
     for path, group in groups(spec):
         found = [
-            *_containers(group),
+            *(problem.under("template") for problem in template_advice(group.template)),
             *_order(group.template.spec.containers),
-            *_params(group),
-            *_references(group),
+            *param_advice(group),
+            *_room(group),
         ]
         found += () if keeps_commands else _command(group)
         if spec.enable_in_tree_autoscaling and not _has_cpu_count(group):
@@ -93,6 +92,9 @@ def _cluster(spec: ClusterSpec, keeps_commands: bool) -> Iterator[Problem]:
 
 
 def _autoscaling(spec: ClusterSpec) -> Iterator[Problem]:
+    if spec.enable_in_tree_autoscaling and (options := spec.autoscaler_options):
+        found = container_advice(text(options.document.thaw(), "image"), options.resources or Resources())
+        yield from (problem.under("autoscalerOptions") for problem in found)
     if spec.worker_group_specs and spec.enable_in_tree_autoscaling:
         return
     written = spec.document.thaw()
@@ -104,19 +106,15 @@ def _autoscaling(spec: ClusterSpec) -> Iterator[Problem]:
         yield Problem("autoscalerOptions", message, code="OptionsUnused", level="info")
 
 
-def _references(group: Group) -> Iterator[Problem]:
-    """The server lets these be any text."""
-    volumes = items(group.template.document.thaw(), "spec", "volumes") if group.template.spec.volumes else ()
-    for position, volume in enumerate(volumes):
-        for source, key in _REFERENCES.items():
-            if (name := text(volume, source, key)) and not syntax.is_subdomain(name):
-                path, remedy = (
-                    f"template.spec.volumes[{position}].{source}.{key}",
-                    unfilled(name) or "correct it",
-                )
-                yield Code.BAD_REFERENCE.at(
-                    path, "cannot be an object's name, so the pod never starts", remedy
-                )
+def _room(group: Group) -> Iterator[Problem]:
+    limit = group.ray_container.resources.limits.get("memory")
+    if limit and limit.units in _TOO_LITTLE_FOR_RAY:
+        path = f"{_RAY}.resources.limits.memory"
+        yield Code.ODD_UNIT.at(path, f"is {limit}, in which Ray cannot start", "did you mean Gi?")
+    for name in sorted(group.resources.keys() - amounts(group.resources).keys()):
+        yield Code.NO_EFFECT.at(
+            f"resources.{name}", "is not a quantity, and is ignored", "write it as 2 or 4Gi"
+        )
 
 
 def _has_cpu_count(group: Group) -> bool:
@@ -124,29 +122,6 @@ def _has_cpu_count(group: Group) -> bool:
     return (
         declared or "num-cpus" in group.ray_start_params or "cpu" in group.ray_container.resources.effective
     )
-
-
-def _containers(group: Group) -> Iterator[Problem]:
-    pod = group.template.spec
-    for field, containers in (("containers", pod.containers), ("initContainers", pod.init_containers)):
-        for position, container in enumerate(containers):
-            yield from (p.under(f"template.spec.{field}[{position}]") for p in _container(container))
-
-
-def _container(container: Container) -> Iterator[Problem]:
-    if container.image.strip() and not _IMAGE.fullmatch(container.image.strip()):
-        remedy = unfilled(container.image) or "write it as registry/name:tag, with the name in lower case"
-        yield Code.BAD_IMAGE.at("image", "is not the name of an image, so the pod never starts", remedy)
-    for field, given in (("limits", container.resources.limits), ("requests", container.resources.requests)):
-        for name, amount in given.items():
-            path = f"resources.{field}.{name}"
-            if name in ("memory", "ephemeral-storage") and 0 < amount.units < _LEAST_BYTES:
-                message = f"is {amount}, which is less than a megabyte: m means thousandths of a byte"
-                yield Code.ODD_UNIT.at(
-                    path, message if "m" in str(amount) else f"is {amount} bytes", "use Mi or Gi"
-                )
-            elif name == "cpu" and amount.units > _MOST_CORES:
-                yield Code.ODD_UNIT.at(path, f"is {amount.units:,} cores", "m means thousandths of a core")
 
 
 def _signs_of_ray(container: Container) -> int:
@@ -182,44 +157,6 @@ def _command(group: Group) -> Iterator[Problem]:
         yield Problem(path, f"is run first, and {message}", code="CommandRunsFirst", level="info")
 
 
-def _params(group: Group) -> Iterator[Problem]:
-    rendered = start_params(group, {}) if group.ray_start_params else {}
-    for key in group.ray_start_params:
-        if fault := _param_fault(key, rendered[key]):
-            yield Code.START_PARAM.at(f"rayStartParams.{key}", f"{fault[0]}, so `ray start` fails", fault[1])
-    store = group.ray_start_params.get("object-store-memory", "")
-    limit = group.ray_container.resources.limits.get("memory")
-    if limit and re.fullmatch("[0-9]{1,30}", store) and int(store) > limit.units >= _LEAST_BYTES:
-        message = f"is above the container's memory limit of {limit}, so `ray start` fails"
-        yield Code.START_PARAM.at(
-            "rayStartParams.object-store-memory", message, "lower it, or raise the limit"
-        )
-
-
-def _param_fault(key: str, value: str) -> tuple[str, str] | None:
-    """What is wrong, and the remedy. What the shell would expand is not judged."""
-    if key.startswith("-") or "_" in key:
-        return "is not spelt as an option is", f"write {key.lstrip('-').replace('_', '-')}"
-    if re.search("[$`]", value) or value.lower() == "false":
-        return None
-    try:
-        word, *rest = shlex.split(f"={value}")
-    except ValueError:
-        return "has a quote that is never closed", "close it"
-    if key in _WHOLE_NUMBERS and not re.fullmatch(r"=[-+]?\d[\d_]*", word):
-        return "is not a whole number", "write it with no unit or fraction"
-    if key in ("resources", "system-config") and (rest or not _is_json_object(word[1:])):
-        return "is not JSON once the shell has split it and dropped its quotes", "put '...' around the JSON"
-    return None
-
-
-def _is_json_object(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict)
-    except (ValueError, RecursionError):
-        return False
-
-
 def _versions(spec: ClusterSpec) -> Iterator[Problem]:
     """Only the tags of Ray's own images are known to be its versions."""
     (_, head), *workers = ((path, _RAY_IMAGE.fullmatch(g.ray_container.image)) for path, g in groups(spec))
@@ -252,6 +189,13 @@ def _dashboard(head: HeadGroup) -> Iterator[Problem]:
         yield code.at(path, message, "make them equal")
 
 
+def _runtime_env(written: str) -> Iterator[Problem]:
+    with suppress(InputError):  # the operator refuses what is not YAML
+        env = embedded_mapping(written)
+        for fault in runtime_env_faults(env and env.thaw()):
+            yield Code.RUNTIME_ENV.at("runtimeEnvYAML", *fault)
+
+
 def _job(job: RayJob) -> Iterator[Problem]:
     spec, template = job.spec, job.spec.submitter_pod_template
     own_submitter = template and spec.submission_mode == Mode.K8S_JOB
@@ -262,6 +206,9 @@ def _job(job: RayJob) -> Iterator[Problem]:
         yield Code.NO_ENTRYPOINT.at(
             "entrypoint", "is empty, so the job fails once its cluster is up", "add entrypoint"
         )
+    yield from _runtime_env(spec.runtime_env_yaml)
+    if template and own_submitter:
+        yield from (problem.under("submitterPodTemplate") for problem in template_advice(template))
     for field, given in (("submitterPodTemplate", template), ("submitterConfig", spec.submitter_config)):
         if given and spec.submission_mode in (Mode.HTTP, Mode.INTERACTIVE):
             message = f"has no effect in {spec.submission_mode}"

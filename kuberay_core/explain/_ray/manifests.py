@@ -1,12 +1,14 @@
 """What is known of a manifest of Ray's: its schema, KubeRay's rules, and the pods that it makes."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
 import attrs
 
 from ..._codec.fields import Fields
+from ...engine import syntax
 from ...engine.snapshots import operator_of
 from ...model import ClusterSpec, FrozenMap, Problem, RayCluster, RayCronJob, RayJob, Snapshot
 from ...model._frozen import Json
@@ -18,7 +20,8 @@ from ...ray.pods.builder import group_pod
 from ...ray.roots import Root, cluster_spec
 from ...ray.service.validation import service_problems
 from .._codes import Code
-from .._loose import at, items, mapping, nearest
+from .._envelope import DNS_LABEL, tags, unfilled
+from .._loose import at, items, mapping, nearest, text
 from .._pod_rules import pod_problems
 from .._schema import Schema
 from .advice import advice, groups
@@ -38,17 +41,19 @@ _IDLING: list[Json] = [
     {"type": "boolean"},
     {"type": "integer", "format": "int32"},
 ]
-_OPERATORS_VOLUMES = ("shared-mem", "ray-logs", "ray-token", "ray-tls")
+_CLIENTS_VOLUMES = ("ray-token", "ray-tls")
+_OPERATORS_VOLUMES = ("shared-mem", "ray-logs", *_CLIENTS_VOLUMES)
+_SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer", "ExternalName")
 
 
 @cache
 def _schemas() -> dict[str, Schema]:
     data = json.loads(SCHEMA)
-    nodes, text = data["nodes"], len(data["nodes"])
-    nodes += [*_IDLING, {"type": "object", "fields": {"policy": text, "timeoutSeconds": text + 2}}]
+    nodes, first = data["nodes"], len(data["nodes"])
+    nodes += [*_IDLING, {"type": "object", "fields": {"policy": first, "timeoutSeconds": first + 2}}]
     for node in nodes:
         if "authOptions" in node.get("fields", ()):
-            node["fields"] |= {"idleSuspend": text + 1, "idleTerminationOptions": text + 3}
+            node["fields"] |= {"idleSuspend": first + 1, "idleTerminationOptions": first + 3}
     return {name: Schema(nodes, root) for name, root in data["specs"].items()}
 
 
@@ -110,10 +115,11 @@ def pods(fields: Fields, sound: AnyRoot | None, snapshot: Snapshot) -> Iterator[
         built = [_with_our_volumes(mapping(template)) for template in templates]
     for position, (template, pod) in enumerate(zip(templates, built, strict=True)):
         group = f"workerGroupSpecs[{position - 1}]" if position else "headGroupSpec"
-        yield from (_in_template(p, template).under(f"{path}.{group}.template") for p in pod_problems(pod))
+        for problem in pod_problems(pod):
+            yield (_in_options(problem, pod, written) or _in_template(problem, template, group)).under(path)
     job = path.rpartition(".")[0]
     if submitter := job and mapping(fields, *job.split("."), "submitterPodTemplate"):
-        found = pod_problems(_with_our_volumes(submitter))
+        found = pod_problems(_with_our_volumes(submitter, _CLIENTS_VOLUMES))
         yield from (problem.under(f"{job}.submitterPodTemplate") for problem in found)
 
 
@@ -122,15 +128,41 @@ def _drop_our_env(pod: Json, template: object) -> None:
     pod["spec"]["containers"][0]["env"] = items(items(template, "spec", "containers")[0], "env")
 
 
-def _with_our_volumes(template: Fields) -> Json:
+def _with_our_volumes(template: Fields, names: Iterable[str] = _OPERATORS_VOLUMES) -> Json:
     spec = mapping(template, "spec")
-    volumes = [*items(spec, "volumes"), *({"name": name} for name in _OPERATORS_VOLUMES)]
+    volumes = [*items(spec, "volumes"), *({"name": name} for name in names)]
     return {**template, "spec": {**spec, "volumes": volumes}} if spec else dict(template)
 
 
-def _in_template(problem: Problem, template: object) -> Problem:
+def _in_options(problem: Problem, pod: Json, cluster: Fields) -> Problem | None:
+    """A fault of the autoscaler's container, at the option that it comes from."""
+    step = re.fullmatch(r"spec\.containers\[(\d+)]\.((\w+).*)", problem.path)
+    if not step or text(pod["spec"]["containers"][int(step[1])], "name") != "autoscaler":
+        return None
+    if not (cluster.get("enableInTreeAutoscaling") and at(cluster, "autoscalerOptions", step[3])):
+        return None
+    # The operator's own entries of a list come first, so a position in one would mislead.
+    return attrs.evolve(problem, path=f"autoscalerOptions.{step[2].partition('[')[0]}")
+
+
+def _in_template(problem: Problem, template: object, group: str) -> Problem:
     """The operator only appends, so a path into the pod is one into its template, as far as that goes."""
     path = nearest(template, problem.path)
-    if "[" not in problem.path[len(path) :]:
-        return problem
-    return attrs.evolve(problem, path=path, message=f"with what the operator adds, {problem}", code="")
+    if "[" in problem.path[len(path) :]:
+        problem = attrs.evolve(problem, path=path, message=f"with what the operator adds, {problem}", code="")
+    return problem.under(f"{group}.template")
+
+
+def services(fields: Fields) -> Iterator[Problem]:
+    """What a CRD lets be any text, and the API server refuses in the Service that is made of it."""
+    code, cluster = Code.BAD_SERVICE, _CLUSTERS[fields["kind"]]
+    head = f"{cluster}.headGroupSpec"
+    own = (f"{head}.headService", "spec.serveService")
+    for path in (f"{head}.serviceType", *(f"{service}.spec.type" for service in own)):
+        if text(fields, *path.split(".")) not in ("", *_SERVICE_TYPES):
+            yield code.at(path, f"must be one of {', '.join(_SERVICE_TYPES)}")
+    for path in own:
+        metadata = mapping(fields, *path.split("."), "metadata")
+        yield from (problem.under(f"{path}.metadata") for problem in tags(metadata, code))
+        if (name := text(metadata, "name")) and not syntax.is_dns_label(name):
+            yield code.at(f"{path}.metadata.name", DNS_LABEL, unfilled(name))

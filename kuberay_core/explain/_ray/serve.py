@@ -1,5 +1,6 @@
 """Why a RayService that is accepted would serve nothing."""
 
+import re
 from collections.abc import Iterator
 
 from ..._codec.fields import Fields
@@ -9,6 +10,7 @@ from ...ray.network.stable_services import serve_service_spec
 from ...ray.service.serve_config import ProxyLocation, parsed_config
 from .._codes import Code
 from .._loose import at, items, text
+from .runtime_env import runtime_env_faults
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CONFIG = "spec.serveConfigV2"
@@ -43,11 +45,28 @@ def _applications(config: Fields) -> Iterator[Problem]:
         if not text(application, "import_path"):
             yield code.at(_CONFIG, f"applications[{position}] has no import_path", "add it, as module:app")
             continue
+        for fault, remedy in _application(application):
+            yield code.at(_CONFIG, f"applications[{position}]{fault}", remedy)
         for key, default in (("name", "default"), ("route_prefix", "/")):
             value = application.get(key, default)
             if isinstance(value, str) and (first := seen.setdefault((key, value), position)) != position:
                 message = f"applications[{position}] has the same {key} as applications[{first}]"
                 yield code.at(_CONFIG, message, f"give each its own {key}")
+
+
+def _application(application: Fields) -> Iterator[tuple[str, str]]:
+    path = application["import_path"]
+    if not re.fullmatch(r"[^:]+:[^:]+" if ":" in path else r"[^.].*\.[^.]+", path) or ".py:" in path:
+        yield ".import_path is not a module and a name in it", "write it as module:app, with no .py"
+    if not re.fullmatch(r"/([^{}]*[^{}/])?", text(application, "route_prefix") or "/"):
+        yield ".route_prefix is refused by Serve", "start it with /, and use no braces or / at its end"
+    for fault, remedy in runtime_env_faults(application.get("runtime_env")):
+        yield f".runtime_env {fault}", remedy
+    for position, deployment in enumerate(items(application, "deployments")):
+        if not text(deployment, "name"):
+            yield f".deployments[{position}] has no name", "add it"
+        if isinstance(at(deployment, "num_replicas"), int) and at(deployment, "autoscaling_config"):
+            yield f".deployments[{position}] has num_replicas beside autoscaling_config", "keep one of them"
 
 
 def _proxy(spec: RayServiceSpec, config: Fields, ports: list[Fields]) -> Iterator[Problem]:
