@@ -225,7 +225,8 @@ def _blocking_inits(spec: Fields, status: Fields) -> list[Fields]:
     return [
         entry
         for entry in entries
-        if entry.get("name") not in sidecars
+        # No other init container is ready as it runs, which tells one whose spec was trimmed away.
+        if not (entry.get("name") in sidecars or entry.get("ready") is True)
         or entry.get("started") is False
         or _container_state(entry).state != "running"
     ]

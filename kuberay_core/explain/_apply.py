@@ -9,8 +9,8 @@ from .._codec.merge import replacement
 from ..engine.patches import parsed_record
 from ..engine.redaction import LAST_APPLIED
 from ..model._frozen import Json
-from ._dump import is_applied
 from ._loose import amounts, mapping, text
+from ._trimmed import is_applied
 
 _KEYS = ("groupName", "mountPath", "name")
 # Writers differ in whether they leave these out when they are empty.

@@ -28,9 +28,10 @@ from ..ray.roots import Root
 from . import _causes, _gaps
 from ._causes import MOST_ALIKE
 from ._codes import STAGES, Stage
-from ._dump import Dump, dumps, is_applied, note, warning
+from ._dump import Dump, dumps, note, warning
 from ._pods import diagnose_pods
 from ._ray.diagnosis import RayDiagnosis
+from ._trimmed import is_applied
 from ._validate import beside_plan
 
 _Item = TypeVar("_Item", Action, Wait, Report)

@@ -20,12 +20,13 @@ from ..ray.pods.requests import pod_requests, total
 from ._apply import Edit, applied, edits
 from ._changes import Change, Effect, Part, gravest
 from ._codes import STAGES, Code, Stage
-from ._dump import Dump, dumps, is_applied, ref_of
+from ._dump import Dump, dumps, ref_of
 from ._loose import at, mapping, text
 from ._ray import changes
 from ._ray.manifests import schema_of
 from ._rehearsal import MOST_PODS, Rehearsal, unhindered
 from ._streams import current
+from ._trimmed import is_applied
 from ._validate import EVERY_GATE, admitted, root_kind, validate
 
 _Group = tuple[str, str]  # the UID of its pods' owner, and its name

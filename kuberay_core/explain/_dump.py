@@ -16,7 +16,8 @@ from ..engine.redaction import secrets_in, secrets_of, without_secrets
 from ..engine.wording import counted
 from ..model import Pod, Ref, Report, Resource, Settings
 from ..ray.defaults import load
-from ._loose import at, items, mapping, text
+from ._loose import at, items, text
+from ._trimmed import is_applied, rejoined
 
 EVIDENCE = {
     ("", "Event"): "Event",
@@ -39,18 +40,6 @@ def note(root: Resource, code: str, message: str, *details: str, remedy: str = "
 
 def warning(root: Resource, code: str, message: str, *details: str, remedy: str = "") -> Report:
     return Report(root=root.ref, level="warning", code=code, message=message, details=details, remedy=remedy)
-
-
-def is_applied(obj: Fields) -> bool:
-    """Whether a server has had it. People trim a dump's metadata, and generators write an empty status."""
-    stamped = any(at(obj, "metadata", key) for key in ("uid", "resourceVersion", "creationTimestamp"))
-    return stamped or _says_something(obj.get("status"))
-
-
-def _says_something(value: object, depth: int = 3) -> bool:
-    if isinstance(value, Mapping) and depth:
-        return any(_says_something(item, depth - 1) for item in value.values())
-    return bool(value) and value != "0"
 
 
 def ref_of(kind: str, obj: object, namespaced: bool = True) -> Ref:
@@ -82,7 +71,7 @@ class Dump:
         self.evidence: dict[str, list[Fields]] = defaultdict(list)
         self._unrelated: list[Fields] = []
         self._known: list[tuple[int, Kind[Any], Fields]] = []
-        for position, kind, obj in entries:
+        for (position, kind, _), obj in zip(entries, rejoined([obj for _, _, obj in entries]), strict=True):
             if name := EVIDENCE.get((api_group(text(obj, "apiVersion")), obj["kind"])):
                 self.evidence[name].append(obj)
                 self.kinds.add(name)
@@ -91,7 +80,9 @@ class Dump:
                 self.kinds.add(kind.key)
             elif not name:
                 self._unrelated.append(obj)
-        self.snapshot = load(_rejoined(self._known), now=now, settings=settings, operator=operator)
+        self.snapshot = load(
+            [obj for _, _, obj in self._known], now=now, settings=settings, operator=operator
+        )
         self.objects = self.snapshot.objects
 
     @cached_property
@@ -217,19 +208,3 @@ class Dump:
             kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items()))
             yield f"Ignored {counted(counts.total(), 'unrelated object')}: {kinds}."
         yield from sorted(filter(None, {near_miss(obj, roots) for obj in self._unrelated}))
-
-
-def _rejoined(known: list[tuple[int, Kind[Any], Fields]]) -> Iterator[Fields]:
-    """An object whose UID was trimmed away takes the one by which its dependents name it."""
-    trimmed = [obj for _, _, obj in known if not at(obj, "metadata", "uid") and is_applied(obj)]
-    uids = {
-        Ref(text(owner, "kind"), ref_of("", obj).namespace, text(owner, "name")): text(owner, "uid")
-        for _, _, obj in (known if trimmed else ())
-        for owner in items(obj, "metadata", "ownerReferences")
-    }
-    mended = {
-        id(obj): {**obj, "metadata": {**mapping(obj, "metadata"), "uid": uid}}
-        for obj in trimmed
-        if (uid := uids.get(ref_of(obj["kind"], obj)))
-    }
-    return (mended.get(id(obj), obj) for _, _, obj in known)

@@ -14,11 +14,12 @@ from ..model._frozen import Json
 from ..ray.defaults import KUBERAY, load, plan
 from ..ray.gangs.labels import scheduler_meant
 from ._codes import STAGES, Code, Stage
-from ._dump import Dump, is_applied, ref_of
+from ._dump import Dump, ref_of
 from ._envelope import admit_metadata, misnamed_kind, unknown_at_top
 from ._loose import mapping, text
 from ._pod_rules import pod_problems
 from ._ray import manifests
+from ._trimmed import is_applied
 
 IGNORE = "kuberay-core/lint-ignore"
 # That gate changes how every pod is scheduled, and no field asks for it.

@@ -216,3 +216,25 @@ def test_the_latest_time_of_a_dump_is_one_that_had_passed():
     assert latest_time([cluster, service, head]) == b.NOW - timedelta(seconds=20)
     assert latest_time([cluster, event(cluster, "X", "", -3)]) == b.NOW - timedelta(seconds=3)
     assert latest_time([{"kind": "Pod", "metadata": {"name": "manifest"}}]) is None
+
+
+def trimmed(dump, *more):
+    cut = ("uid", "resourceVersion", "creationTimestamp", *more)
+    return [obj | {"metadata": {k: v for k, v in obj["metadata"].items() if k not in cut}} for obj in dump]
+
+
+@pytest.mark.parametrize("more", [(), ("ownerReferences",)])
+def test_a_trimmed_dump_reaches_the_same_cause(more):
+    dump = waiting_job(phase="Pending")
+    waiting(dump[-1], "ImagePullBackOff")
+    waits, cause = findings(trimmed(dump, *more), "RayJob")
+    assert "waits for RayCluster" in waits
+    assert "ImagePullBackOff" in cause
+
+
+def test_a_sidecar_is_not_blamed_when_the_pods_spec_is_cut():
+    dump = waiting_job(phase="Pending")
+    head = waiting(dump[-1], "ImagePullBackOff")
+    head["status"]["initContainerStatuses"] = [{"name": "proxy", "ready": True, "state": {"running": {}}}]
+    del head["spec"]
+    only(findings(dump), "is Pending", "ImagePullBackOff")

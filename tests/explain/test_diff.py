@@ -9,6 +9,7 @@ from kuberay_core.explain import diff
 
 from .. import builders as b
 from ..cli.conftest import ROOT
+from .test_diagnose import trimmed
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 RECREATE = {"upgradeStrategy": {"type": "Recreate"}}
@@ -318,3 +319,10 @@ def test_a_kind_of_the_users_own(example, kind, spec, edits, expected):
     operator = runpy.run_path(str(ROOT / "docs" / "examples" / f"{example}.py"))["operator"]
     live = b.resource(kind, "own", spec=spec) | {"apiVersion": "example.com/v1"}
     assert result(change([live], edits, operator=operator)) == expected
+
+
+@pytest.mark.parametrize("more", [(), ("ownerReferences",)])
+def test_a_trimmed_dump_gives_the_same_change(more):
+    assert result(change(trimmed(cluster_dump(**RECREATE), *more), IMAGE)) == ("restart", 3, 3)
+    job = trimmed(job_dump(shutdownAfterJobFinishes=True), *more)
+    assert result(change(job, {"suspend": True})) == ("scale", 0, 3)

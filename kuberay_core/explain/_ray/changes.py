@@ -16,9 +16,10 @@ from ...ray.roots import Root, cluster_spec
 from ...ray.service.cluster_manifest import service_cluster
 from .._apply import Edit
 from .._changes import Effect, Part
-from .._dump import Dump, is_applied
+from .._dump import Dump
 from .._pods import KUBERAY
 from .._rehearsal import Rehearsal
+from .._trimmed import is_applied
 from .clusters import outdated_pods
 
 _GROUP = r"workerGroupSpecs\[[^]]*\]"
