@@ -9,7 +9,7 @@ from .._codec.merge import replacement
 from ..engine.patches import parsed_record
 from ..engine.redaction import LAST_APPLIED
 from ..model._frozen import Json
-from ._loose import amounts, mapping, text
+from ._loose import amounts, bare_name, mapping, text
 from ._trimmed import is_applied
 
 _KEYS = ("groupName", "mountPath", "name")
@@ -99,11 +99,11 @@ def _edits(old: Any, new: Any, path: str) -> Iterator[Edit]:
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
-            yield from _edits(old.get(key), new.get(key), f"{path}.{key}")
+            yield from _edits(old.get(key), new.get(key), f"{path}.{bare_name(str(key))}")
     elif isinstance(old, list) and isinstance(new, list) and (key := _naming_key(old, new)):
         before, after = ({entry[key]: entry for entry in entries} for entries in (old, new))
         for name in {**before, **after}:
-            yield from _edits(before.get(name), after.get(name), f"{path}[{name}]")
+            yield from _edits(before.get(name), after.get(name), f"{path}[{bare_name(name)}]")
         if [name for name in before if name in after] != list(after)[: len(before.keys() & after.keys())]:
             yield Edit(f"{path}'s order", old, new)
     elif old != new and not (_is_amount(path) and _same_amount(old, new)):

@@ -31,6 +31,11 @@ def items(value: object, *keys: str) -> list[Any]:
     return list(found) if isinstance(found, LISTS) else []
 
 
+def bare_name(key: str) -> str:
+    """People write `NAME=value` where a name belongs, and the value may be a secret."""
+    return key.partition("=")[0]
+
+
 def entry(entries: list[Any], key: str, value: str) -> Fields:
     """The first of a list that has this value, such as the condition of a type."""
     return next((one for one in entries if isinstance(one, Mapping) and one.get(key) == value), NO_FIELDS)

@@ -326,3 +326,17 @@ def test_a_trimmed_dump_gives_the_same_change(more):
     assert result(change(trimmed(cluster_dump(**RECREATE), *more), IMAGE)) == ("restart", 3, 3)
     job = trimmed(job_dump(shutdownAfterJobFinishes=True), *more)
     assert result(change(job, {"suspend": True})) == ("scale", 0, 3)
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {f"rayClusterSpec.headGroupSpec.{RAY}.env": [{"name": "TOKEN=hunter2"}]},
+        {"rayClusterSpec.headGroupSpec.rayStartParams": {"--redis-password=hunter2": "true"}},
+        {"runtimeEnvYAML": "env_vars: {TOKEN=hunter2}"},
+    ],
+)
+def test_a_value_written_into_its_name_is_not_shown(edits):
+    said = words(change(job_dump(), edits))
+    assert "TOKEN" in said or "redis-password" in said
+    assert "hunter2" not in said

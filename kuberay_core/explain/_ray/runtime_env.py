@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..._codec.spelling import suggestion
-from .._loose import at, mapping
+from .._loose import at, bare_name, mapping
 
 # A plugin may add any other key.
 _COMMON = ["env_vars", "working_dir", "py_modules"]
@@ -18,4 +18,5 @@ def runtime_env_faults(env: object) -> Iterator[tuple[str, str]]:
         yield "has env_vars that are not a mapping, which Ray refuses", "write each as NAME: value"
     for name, value in mapping(env, "env_vars").items():
         if not isinstance(value, str):
-            yield f"has env_vars.{name}, whose value Ray refuses since it is not text", "put it in quotes"
+            message = f"has env_vars.{bare_name(name)}, whose value Ray refuses since it is not text"
+            yield message, "write it as NAME: 'value'"

@@ -10,6 +10,7 @@ from ...model import Problem, WorkerGroup
 from ...model.ray.cluster import Group
 from ...ray.pods.start_command import start_params
 from .._codes import Code
+from .._loose import bare_name
 
 _STORE = "object-store-memory"
 _LEAST_STORE = 75 * 2**20
@@ -34,12 +35,13 @@ def param_advice(group: Group) -> Iterator[Problem]:
     rendered = start_params(group, {}) if group.ray_start_params else {}
     for key in group.ray_start_params:
         if fault := _key_fault(group, key, rendered[key]) or _value_fault(group, key, rendered[key]):
-            yield Code.START_PARAM.at(f"rayStartParams.{key}", f"{fault[0]}, so `ray start` fails", fault[1])
+            path = f"rayStartParams.{bare_name(key)}"
+            yield Code.START_PARAM.at(path, f"{fault[0]}, so `ray start` fails", fault[1])
 
 
 def _key_fault(group: Group, key: str, value: str) -> Fault | None:
-    if key.startswith("-") or "_" in key:
-        return "is not spelt as an option is", f"write {key.lstrip('-').replace('_', '-')}"
+    if key.startswith("-") or "_" in bare_name(key):
+        return "is not spelt as an option is", f"write {bare_name(key).lstrip('-').replace('_', '-')}"
     if value.lower() == "false" and key != "include-dashboard":  # it is left out
         return None
     if key in _HEAD_ONLY and isinstance(group, WorkerGroup):
