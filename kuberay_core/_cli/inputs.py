@@ -42,5 +42,10 @@ def read_objects(paths: Sequence[str]) -> list[Found]:
 
 def objects_in(file: File, *, only_objects: bool) -> list[Found]:
     """Unless `only_objects`, what has no `kind` is passed over, as a chart's values in a directory are."""
-    documents = [(line, value) for line, value in file.documents if only_objects or has_kind(value)]
+    documents = [(n, v) for n, v in file.documents if has_kind(v) or (only_objects and not _is_helms_log(v))]
     return [Found(fields, file.name, line, path) for line, path, fields in members(documents)]
+
+
+def _is_helms_log(document: object) -> bool:
+    """`helm template` may start its output by saying which chart it has pulled."""
+    return isinstance(document, dict) and document.keys() == {"Pulled", "Digest"}

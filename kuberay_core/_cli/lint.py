@@ -65,7 +65,7 @@ def lint(
             for of_one in _checked(file, settings, operator):
                 findings += of_one
                 resources += 1
-            empty &= not file.documents
+            empty &= not file.text.strip()  # a chart may render only comments; one that fails, nothing
         except TextError as error:
             findings.append(
                 Finding(display_name(path), error.line or 1, Code.UNREADABLE_FILE.at("", error.cause))

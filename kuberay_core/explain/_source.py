@@ -11,6 +11,7 @@ from ..model import Problem
 from ._codes import Code
 
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines
+_HALF_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")  # JSON escapes an emoji as two, which YAML refuses
 
 
 class Source:
@@ -25,6 +26,7 @@ class Source:
         if self._last[0] != start:
             self._last, end = (start, None), self._ends[start]
             text = "\n".join(self._lines[start - 1 : end if end in (start, len(self._lines)) else end - 1])
+            text = _HALF_CHARACTER.sub(r"\\u00", text)
             with suppress(yaml.YAMLError):  # some JSON is not YAML, and then the document's line has to do
                 self._last = start, next(yaml.compose_all(text, yaml.CSafeLoader), None)
         return self._last[1]

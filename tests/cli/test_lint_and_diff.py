@@ -231,3 +231,18 @@ def test_podsets_says_where_an_older_kueue_counts_otherwise(cli):
     output = cli("podsets", "-", given=b.ray_cluster(b.group(replicas=1, minReplicas=3))).stdout
     assert "Kueue 0.19 ignores its bounds" in output
     assert "Kueue 0.19" not in cli("podsets", "-", given=b.ray_cluster(b.group())).stdout
+
+
+def test_a_chart_that_renders_only_comments_is_sound(cli):
+    assert findings(cli, "-", given="---\n# Source: ray/templates/cluster.yaml\n") == (0, [])
+
+
+def test_helms_word_about_the_chart_that_it_pulled_is_passed_over(cli):
+    result = cli("plan", "-", given=f"Pulled: charts/ray:1.0\nDigest: sha256:0\n---\n{SOUND}")
+    assert (result.exit_code, "RayCluster default/demo" in result.stdout) == (0, True)
+
+
+def test_json_with_an_escaped_emoji_keeps_its_lines(cli):
+    text = as_json(REFUSED.replace("name: demo", "name: demo, annotations: {a: \U0001f680}"), indent=2)
+    _, (finding,) = findings(cli, "-", given=text)
+    assert "nvidia.com/gpu" in text.splitlines()[finding["line"] - 1]
