@@ -16,7 +16,7 @@ from ..model import Create, Document, FrozenMap, Plan, Planner, Ref, Requeue, Sn
 from ..model._evolve import evolve
 from ..ray.defaults import plan as _own_planner
 from ..wire import Cancel, Loop, Output, Pacing, Passed, Reply, Request, Send
-from ..wire._loop.election import LEASE
+from ..wire._loop.election import LEASE, LEASE_WATCH
 from ..wire._loop.messages import Ticket
 from ..wire._watching import uid_of
 from . import events
@@ -227,6 +227,8 @@ class Driver:
                     reply = (
                         None if self.is_afflicted(rival) and self._is_cut() else self._lease(output.request)
                     )
+                elif output.ticket.channel == LEASE_WATCH:
+                    reply = None  # so the stand-by polls
                 elif type(output.ticket.channel) is Ref:
                     reply = self._write(output)
                     if self._crashed:

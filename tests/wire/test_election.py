@@ -25,8 +25,46 @@ def test_a_stand_by_asks_for_nothing_but_the_lease_and_is_ready():
     leases = Leases()
     first, second = instance("one", leases), instance("two", leases)
     assert together([first, second], 40) == [[first]] * 80
-    assert {send.request.url.rpartition("/")[2] for send in second.sent} == {"ray-operator-leader"}
+    assert all("/leases" in s.request.url and "ray-operator-leader" in s.request.url for s in second.sent)
     assert second.loop.ready
+
+
+def test_a_stand_by_watches_the_lease_and_takes_it_as_soon_as_it_is_given_up():
+    leases = Leases()
+    first, second = instance("one", leases), instance("two", leases)
+    for _ in range(20):
+        together([first, second], 2)
+        second.event("leases", "MODIFIED", leases.stored)
+    assert [send.stream for send in second.sent] == [False, True]
+    first.take(first.loop.stop(first.now))
+    second.event("leases", "MODIFIED", leases.stored)
+    assert second.run(0).loop.leading
+    assert not any("/leases" in send.request.url for send in second.open.values())
+
+
+@pytest.mark.parametrize("trouble", [Rig.HANG, None, (403, {}), (200, None)])
+def test_a_stand_by_whose_watch_fails_reads_the_lease(trouble):
+    leases = Leases()
+    first = instance("one", leases)
+    second = instance("two", leases, lambda s: trouble if s.stream and "/leases" in s.request.url else ...)
+    assert together([first, second], 30) == [[first]] * 60
+    assert len(second.sent) <= (32 if trouble == (403, {}) else 62)
+    assert not second.run(12).loop.leading
+    assert second.run(8).loop.leading
+
+
+@pytest.mark.parametrize("what", ["DELETED", "ERROR"])
+def test_a_lease_that_vanishes_is_still_its_holders_for_its_duration(what):
+    leases = Leases({"holderIdentity": "kuberay", "leaseDurationSeconds": 15})
+    rig, leases.stored = instance("one", leases), None
+    rig.event("leases", what, {})
+    assert (rig.run(14.9).loop.leading, rig.run(0.2).loop.leading) == (False, True)
+
+
+def test_a_stand_by_stops_at_once():
+    rig = instance("one", Leases({"holderIdentity": "kuberay"})).run(1)
+    rig.take(rig.loop.stop(rig.now))
+    assert (rig.loop.stopped, rig.open) == (True, {})
 
 
 def test_kuberays_record_is_trusted_for_its_duration_however_old_its_times():
@@ -70,7 +108,8 @@ def test_the_lease_is_given_up_only_after_the_last_write_has_ended():
     assert (leases.stored["spec"]["holderIdentity"], first.loop.stopped) == ("one", False)
     first.end(first.writes[0], (201, {}))
     assert (first.loop.stopped, len(first.writes), first.open) == (True, 1, {})
-    assert second.run(1).loop.leading
+    second.event("leases", "MODIFIED", leases.stored)
+    assert second.run(0).loop.leading
 
 
 def test_a_forbidden_lease_is_named_with_its_rule():

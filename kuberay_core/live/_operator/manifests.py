@@ -73,7 +73,7 @@ class Installation:
         yield from self._role(self._cluster_wide_name, "", rules)
         if election := options.election(self.namespace, "any"):
             leases = {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"]}
-            own = {**leases, "resourceNames": [election.name], "verbs": ["get", "update"]}
+            own = {**leases, "resourceNames": [election.name], "verbs": ["get", "watch", "update"]}
             name = f"{self._cluster_wide_name}-leader-election"
             yield from self._role(name, election.namespace, [{**leases, "verbs": ["create"]}, own])
 

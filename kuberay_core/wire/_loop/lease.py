@@ -4,10 +4,11 @@ A holder's record is trusted for its duration from when *we* saw it change; the 
 compared with a clock. Our own term ends earlier, counted from when we sent the write that began it.
 """
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import NamedTuple
-from urllib.parse import quote
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
 
 import attrs
 
@@ -69,6 +70,7 @@ class Lease(NamedTuple):
     seen: datetime | None = None  # when its spec last changed
     until: datetime | None = None  # the end of our term, while we have one
     problem: Problem | None = None
+    may_watch: bool = True  # until the server forbids it, as under KubeRay's own Role
 
     @property
     def holder(self) -> str:
@@ -82,35 +84,50 @@ class Lease(NamedTuple):
         reading = self.doing is Doing.READING
         if reading and code == 404 and body.get("reason") == "NotFound":
             # Whoever held a Lease that was deleted may still be in its term.
-            if self._is_anothers(now):
+            if self.is_anothers(now):
                 return self.after(Sign.TAKEN)
             return self.after(Sign.FREE)._replace(record=None)
         if not (200 <= code < 300 and as_mapping(body.get("metadata")).get("resourceVersion")):
             return self.after(Sign.FAILED)._replace(problem=None if code == 409 else self._problem(code))
-        record = Document.of(body)
-        changed = self.record is None or _spec(record) != _spec(self.record)
-        lease = self._replace(record=record, seen=now if changed else self.seen)
+        lease = self.having_seen(body, now)
         if not reading:
             until = sent + self.election.renew_deadline if self.doing is Doing.WRITING else None
             return lease.after(Sign.WRITTEN)._replace(until=until, problem=None)
-        if lease._is_anothers(now):
+        if lease.is_anothers(now):
             return lease.after(Sign.TAKEN)._replace(until=None, problem=None)
         # If another has held it since, our cache cannot be trusted to show what that one did.
         return lease.after(Sign.FREE)._replace(until=self.until if lease.is_ours else None)
+
+    def having_seen(self, body: Mapping[str, Any], now: datetime) -> "Lease":
+        record = Document.of(body)
+        changed = self.record is None or _spec(record) != _spec(self.record)
+        return self._replace(record=record, seen=now if changed else self.seen)
 
     @property
     def is_ours(self) -> bool:
         return self.holder == self.election.identity
 
-    def _is_anothers(self, now: datetime) -> bool:
+    @property
+    def anothers_until(self) -> datetime | None:
         seconds = _spec(self.record).get("leaseDurationSeconds")
         duration = timedelta(seconds=seconds) if isinstance(seconds, int) else self.election.duration
-        return bool(self.holder and not self.is_ours and self.seen and now < self.seen + duration)
+        return self.seen + duration if self.holder and not self.is_ours and self.seen else None
+
+    def is_anothers(self, now: datetime) -> bool:
+        return now < (self.anothers_until or now)
+
+    @property
+    def _collection(self) -> str:
+        return f"/apis/coordination.k8s.io/v1/namespaces/{quote(self.election.namespace, safe='')}/leases"
+
+    def watch(self) -> Request:
+        """It begins with the Lease as it is, so no version can be too old."""
+        query = urlencode({"watch": "true", "fieldSelector": f"metadata.name={self.election.name}"})
+        return Request(method="GET", url=f"{self._collection}?{query}")
 
     def request(self, now: datetime) -> Request:
         """For the state that it is in. `now` is by the server's clock."""
-        election = self.election
-        leases = f"/apis/coordination.k8s.io/v1/namespaces/{quote(election.namespace, safe='')}/leases"
+        election, leases = self.election, self._collection
         url = f"{leases}/{quote(election.name, safe='')}"
         if self.doing is Doing.READING:
             return Request(method="GET", url=url)

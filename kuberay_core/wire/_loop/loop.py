@@ -117,8 +117,11 @@ class Loop:
     def streamed(self, ticket: Ticket, events: Iterable[object], now: datetime) -> Turned:
         """Lines of a stream have come, each parsed as JSON."""
         step, channel = self._begin(now), ticket.channel
-        if step.tickets.of.get(channel) == ticket and isinstance(channel, Feed):
-            feeds.streamed(step, channel, events)
+        if step.tickets.of.get(channel) == ticket:
+            if isinstance(channel, Feed):
+                feeds.streamed(step, channel, events)
+            else:
+                election.streamed(step, events)
         return _end(step)
 
     def wake(self, root: Ref, at: datetime) -> "Loop":
