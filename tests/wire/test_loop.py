@@ -218,3 +218,9 @@ def test_a_loop_with_a_pass_in_flight_is_a_value():
     before, ticket = one.loop, one.writes[0].ticket
     assert before.replied(ticket, (201, {}), one.now) == before.replied(ticket, (201, {}), one.now)
     assert before == other.loop
+
+
+def test_a_root_that_waits_for_a_list_is_not_put_off_by_a_later_wake():
+    rig = Rig([A], scripted("pods", (500, {}))).run(0.2)
+    rig.loop = rig.loop.wake(ROOT_A, rig.now + timedelta(minutes=5))
+    assert len(rig.run(2).creates()) == 3

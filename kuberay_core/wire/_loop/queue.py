@@ -65,6 +65,8 @@ class Queue:
         old = self.entries.get(root)
         if old and old.due <= due and TABLE[old.place][Move.WAKE] is old.place:
             return self
+        if old and old.place is Place.HELD and old.due < due:
+            due, cause = old.due, old.cause
         return self._with(root, old, Entry(TABLE[old.place if old else Place.IDLE][Move.WAKE], due, cause))
 
     def moved(self, root: Ref, move: Move) -> "Queue":
