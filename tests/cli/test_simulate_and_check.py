@@ -45,8 +45,8 @@ def test_a_failure_exits_1_and_saves_a_scenario_that_replays(cli, tmp_path, monk
     planner, saved = "tests.testing.broken:no_delete_timeout", tmp_path / "wedge.yaml"
     result = cli("check", "--planner", planner, "--save", saved)
     assert result.exit_code == 1
-    assert "stays at 1 of 3 replicas" in result.stdout
-    assert "2 ready pods" in cli("simulate", saved, "--planner", planner).stdout
+    assert "stays at 2 of 3 replicas" in result.stdout
+    assert "3 ready pods" in cli("simulate", saved, "--planner", planner).stdout
     assert "4 ready pods" in cli("simulate", saved).stdout
 
 
@@ -67,7 +67,7 @@ def test_a_planner_that_cannot_be_loaded_exits_2(cli, name):
 def test_a_function_that_returns_bare_actions_is_refused(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bare.py").write_text("from kuberay_core import plan\ndef acts(s): return plan(s).actions")
-    assert "attrs.evolve" in cli("simulate", "--planner", "bare:acts").stderr
+    assert "evolve(" in cli("simulate", "--planner", "bare:acts").stderr
 
 
 def test_an_event_after_the_end_gets_a_warning(cli):

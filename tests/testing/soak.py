@@ -1,6 +1,7 @@
 """The long runs behind docs/figures.md: many random histories, larger worlds, and every broken planner."""
 
 import argparse
+import gc
 import multiprocessing
 import os
 from collections import Counter
@@ -16,6 +17,7 @@ from tests.testing.broken import BROKEN
 from tests.testing.support import SOURCES, SUBJECT, first_failure, openings_about
 
 BATCH = 50
+EARLY_CUT = "a cut that comes before the Gateway"
 CLUSTER, JOB, SERVICE, INCREMENTAL = (evolve(w, most_states=2_000_000) for w in (*SMALL_WORLDS, WORLD))
 LARGER_WORLDS = (
     evolve(
@@ -80,6 +82,14 @@ def broken_planner(name):
         matches, words = subtle.EFFECTS[name]
         caught = first_failure(openings_about(words), planner=subtle.delaying(matches))
         return Counter(), [f"a delay of {name} is not caught"] * (not caught)
+    if name in subtle.UNWRITTEN:
+        planner, words = subtle.UNWRITTEN[name]
+        caught = first_failure(openings_about(words), planner=planner)
+        return Counter(), [f"the loss of {name} is not caught"] * (not caught)
+    if name == EARLY_CUT:
+        found = explore(WORLD, subtle.trusts_an_old_acceptance).counterexample
+        caught = found and found.invariant == "traffic-within-capacity"
+        return Counter(), [f"{name} is not caught"] * (not caught)
     planner = BROKEN[name][0] if name in BROKEN else subtle.refusing_workers(subtle.INPUTS[name])
     try:
         check(**{"pod_sets" if "pod_sets" in name else "planner": planner})
@@ -111,9 +121,11 @@ def main():
         ),
         "openings": (dressed_anew, seeds),
         "worlds": (world, range(len(LARGER_WORLDS))),
-        "broken": (broken_planner, [*subtle.EFFECTS, *subtle.INPUTS, *BROKEN]),
+        "broken": (broken_planner, [*subtle.EFFECTS, *subtle.UNWRITTEN, EARLY_CUT, *subtle.INPUTS, *BROKEN]),
     }[options.part]
     total, failures = Counter(), 0
+    gc.freeze()
+    gc.set_threshold(50_000)  # values have no cycles, so a search for some finds little
     with multiprocessing.Pool(options.processes) as pool:
         for applied, stories in pool.imap(function, work):
             total.update(applied)

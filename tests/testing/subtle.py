@@ -21,6 +21,7 @@ from kuberay_core import (
     WriteStatus,
     plan,
 )
+from kuberay_core.kinds import HTTP_ROUTE
 from kuberay_core.model import Document, FrozenMap, Pod, RayCluster, RayJob
 from tests.testing.broken import altered, caught_by, everything, rewritten, without
 
@@ -168,6 +169,12 @@ def never_writing(kind, field):
     return planner
 
 
+UNWRITTEN = {
+    f"{kind}.{field}": (never_writing(kind, field), words)
+    for kind, (words, fields) in STATUS_FIELDS.items()
+    for field in fields.split()
+}
+
 # Inputs: each of these creates no worker while its test of the snapshot holds
 
 
@@ -207,6 +214,19 @@ def refusing_workers(when):
 
 
 # Effects that happen, but wrongly
+
+
+def changed(snapshot, kind, change):
+    store = snapshot.objects
+    for obj in store.all(kind):
+        store = store.put(change(obj))
+    return evolve(snapshot, objects=store)
+
+
+def trusts_an_old_acceptance(snapshot):
+    return plan(
+        changed(snapshot, HTTP_ROUTE, lambda route: evolve(route, meta=evolve(route.meta, generation=1)))
+    )
 
 
 def _with_manifest(action, change):

@@ -1,6 +1,7 @@
 """From the planners' side: the histories vary each input, and an invariant misses each effect."""
 
 from collections import Counter
+from functools import cache
 from typing import get_args
 
 import attrs
@@ -56,19 +57,22 @@ def test_each_field_of_a_spec_is_set_in_some_history(histories, spec):
     assert {name for name in names if f'"{name}":' not in text} <= PASSED_THROUGH
 
 
+@cache
+def first_snapshot(number):
+    opening = default_openings()[number]
+    return load([obj.thaw() for obj in opening.objects], now=opening.start, settings=opening.settings)
+
+
 @pytest.mark.parametrize("name", subtle.INPUTS)
 def test_a_planner_that_is_wrong_for_one_value_of_an_input_is_caught(name):
     when = subtle.INPUTS[name]
-
-    def may_meet_it(opening):
-        objects = [obj.thaw() for obj in opening.objects]
-        snapshot = load(objects, now=opening.start, settings=opening.settings)
-        return "hundreds" in opening.description or any(when(snapshot.only(r)) for r in snapshot.roots)
-
-    candidates = sorted(
-        filter(may_meet_it, default_openings()), key=lambda one: "hundreds" in one.description
+    words = {"among other roots": "many clusters", "in a large group": "hundreds"}.get(name)
+    likely = (
+        opening
+        for number, opening in enumerate(default_openings())
+        if any(when(first_snapshot(number).only(root)) for root in first_snapshot(number).roots)
     )
-    candidates = openings_about("many clusters") if name == "among other roots" else candidates
+    candidates = openings_about(words) if words else likely
     assert first_failure(candidates, planner=subtle.refusing_workers(when))
 
 
@@ -95,14 +99,10 @@ def test_the_delay_of_an_effect_is_noticed(name):
     assert failure.invariant != "planner-does-not-raise"
 
 
-@pytest.mark.parametrize(
-    ("kind", "field"),
-    [(kind, f) for kind, (_, fields) in subtle.STATUS_FIELDS.items() for f in fields.split()],
-)
-def test_a_field_of_a_status_that_is_never_written_is_noticed(kind, field):
-    assert first_failure(
-        openings_about(subtle.STATUS_FIELDS[kind][0]), planner=subtle.never_writing(kind, field)
-    )
+@pytest.mark.parametrize("name", list(subtle.UNWRITTEN)[1::5])  # the soak tries them all
+def test_a_field_of_a_status_that_is_never_written_is_noticed(name):
+    planner, words = subtle.UNWRITTEN[name]
+    assert first_failure(openings_about(words), planner=planner)
 
 
 @pytest.mark.parametrize("name", BROKEN)
@@ -124,7 +124,7 @@ def test_every_invariant_has_a_planner_that_only_it_is_expected_to_catch():
 
 def test_our_own_planners_pass_a_sample_of_the_histories_as_saved(histories):
     """`nox -s harness` runs them all."""
-    for history in histories[::16]:
+    for history in histories[::37]:
         saved = scenario_from_json(scenario_to_json(history))
         assert saved == history
         assert check_scenario(saved).histories == 1

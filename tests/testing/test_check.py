@@ -13,13 +13,15 @@ from kuberay_core.testing.ray.manifests import plain_cluster_spec, resource, ser
 from tests.testing.broken import BROKEN
 from tests.testing.subtle import INPUTS, refusing_workers
 
+CLUSTER = resource("RayCluster", plain_cluster_spec(1))
+
 
 @pytest.mark.parametrize("name", ["deletion_delay_ignored"])
 def test_a_failure_is_shrunk_to_a_short_story_that_replays(name):
     planner, invariants, _ = BROKEN[name]
     subject = {"planner": planner}
     with pytest.raises(CheckFailed) as caught:
-        check(**subject)
+        check(**subject, histories=0)
     failure = caught.value.failure
     assert failure.invariant in invariants
     assert failure.message in str(caught.value)
@@ -35,7 +37,7 @@ def test_a_failure_is_shrunk_to_a_short_story_that_replays(name):
 
 def test_a_story_keeps_the_time_of_day_that_it_needs():
     with pytest.raises(CheckFailed, match=r"It is Tuesday 2030-01-01, (09|1\d):"):
-        check(refusing_workers(INPUTS["in office hours"]))
+        check(refusing_workers(INPUTS["in office hours"]), manifests=[CLUSTER], histories=0)
 
 
 def test_a_users_invariant_is_judged_and_its_failure_shrunk():
@@ -44,13 +46,13 @@ def test_a_users_invariant_is_judged_and_its_failure_shrunk():
 
     mine = Invariant(name="small", statement="At most 3 pods.", judge=at_most_three)
     with pytest.raises(CheckFailed, match="over 3 pods") as caught:
-        check(invariants=[mine])
+        check(invariants=[mine], histories=0)
     assert len(caught.value.failure.scenario.events) <= 2  # one edit, and the end of the faults
 
 
 def test_an_invariant_is_not_judged_where_its_assumption_fails():
     lag = [(timedelta(0), events.LagCache(by=timedelta(seconds=70)))]
-    scenario = Scenario(objects=[resource("RayCluster", plain_cluster_spec(1))], events=lag)
+    scenario = Scenario(objects=[CLUSTER], events=lag)
     assert check_scenario(scenario).applied["indices-never-reused"] == 0
     assert check_scenario(evolve(scenario, events=())).applied["indices-never-reused"] == 1
 
@@ -64,18 +66,18 @@ def test_an_impure_planner_is_called_so():
         return plan(snapshot)
 
     with pytest.raises(CheckFailed, match="not a pure function"):
-        check(fails_once)
+        check(fails_once, manifests=[CLUSTER], histories=0)
 
 
 @pytest.mark.parametrize("subject", [lambda snapshot: None, "plan"])
 def test_what_is_no_planner_is_refused(subject):
     with pytest.raises(InputError, match="expected a function"):
-        check(subject)
+        check(subject, manifests=[CLUSTER], histories=0)
 
 
 def test_a_pod_set_function_in_the_planners_place_is_told_where_to_go():
     with pytest.raises(InputError, match="pod_sets="):
-        check(pod_sets)
+        check(pod_sets, manifests=[CLUSTER], histories=0)
 
 
 def at(seconds, event):

@@ -9,6 +9,7 @@ from kuberay_core.testing._canonical import Canon
 from tests.testing import broken
 
 CLUSTER, JOB, SERVICE = SMALL_WORLDS[:3]
+NO_LAG = evolve(CLUSTER, lagging=())
 SETTLED = [invariant for invariant in INVARIANTS if invariant.when == "settled"]
 
 
@@ -23,13 +24,18 @@ def test_our_planners_have_no_wedge_in_a_small_world():
 @pytest.mark.parametrize(
     ("world", "planner", "invariant", "words"),
     [
-        (CLUSTER, broken.no_delete_timeout, "stuck-pod-never-freezes-scaling", "gets a finalizer"),
+        (
+            NO_LAG,
+            broken.no_delete_timeout,
+            "stuck-pod-never-freezes-scaling",
+            "gets a finalizer",
+        ),
         (JOB, broken.sidecar_ignored_while_initializing, "every-wait-ends", "submitter fails"),
         (
-            evolve(CLUSTER, warm=False, faults=(), lagging=()),
+            evolve(NO_LAG, warm=False, faults=()),
             broken.create_delete_loop,
-            "settled-world-is-silent",
-            "create Pod",
+            "every-wait-ends",  # its replacements back off, so it is silent for most of the time
+            "creates pod",
         ),
     ],
     ids=["stuck pod", "sidecar", "create-delete loop"],

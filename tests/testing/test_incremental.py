@@ -4,27 +4,14 @@ import pytest
 from attrs import evolve
 
 from kuberay_core import CallRay, Patch, plan
-from kuberay_core.kinds import HTTP_ROUTE
 from kuberay_core.model import Document, Memory, RayService, ServeInfo
 from kuberay_core.model.ray import keys
 from kuberay_core.sim import events as e
-from kuberay_core.testing import INVARIANTS, CheckFailed, check_scenario, explore
-from kuberay_core.testing.ray.incremental import ASPECT, WORLD, history, openings, service
+from kuberay_core.testing import INVARIANTS, CheckFailed, check_scenario
+from kuberay_core.testing.ray.incremental import ASPECT, history, openings, service
+from tests.testing.subtle import changed, trusts_an_old_acceptance
 
 SLOW_GATEWAY, ROLLBACK, _ = openings()
-
-
-def changed(snapshot, kind, change):
-    store = snapshot.objects
-    for obj in store.all(kind):
-        store = store.put(change(obj))
-    return evolve(snapshot, objects=store)
-
-
-def trusts_an_old_acceptance(snapshot):
-    return plan(
-        changed(snapshot, HTTP_ROUTE, lambda route: evolve(route, meta=evolve(route.meta, generation=1)))
-    )
 
 
 def sends_half_the_capacity(snapshot):
@@ -73,7 +60,8 @@ def keeps_the_upgrade_in_memory(snapshot):
 
 @pytest.mark.parametrize("opening", list(openings()))
 def test_our_planner_passes(opening):
-    assert all(check_scenario(opening).applied[invariant.name] for invariant in ASPECT.invariants)
+    applied = check_scenario(opening).applied
+    assert all(applied[invariant.name] for invariant in ASPECT.invariants)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +78,3 @@ def test_our_planner_passes(opening):
 def test_a_broken_planner_is_caught(planner, scenario, invariant):
     with pytest.raises(CheckFailed, match=invariant):
         check_scenario(scenario, planner, invariants=[one for one in INVARIANTS if one.name == invariant])
-
-
-def test_the_explorer_finds_a_cut_that_comes_before_the_gateway():
-    assert explore(WORLD, trusts_an_old_acceptance).counterexample.invariant == "traffic-within-capacity"

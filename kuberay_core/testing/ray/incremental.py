@@ -11,7 +11,7 @@ from ...sim import Scenario, Verb, World, ray
 from ...sim import events as e
 from ...sim.ray.gateway import HTTP_ROUTE, applied_weights, weights_of
 from ...sim.trees import Tree, condition, dig, label, name_of, owner_of, ref_of, terminating, uid_of
-from .._histories import ENVIRONMENT, seconds
+from .._histories import ENVIRONMENT, SETTINGS, seconds
 from .._invariant import Invariant, Step, Verdicts
 from .._suite import Aspect, Choose, SmallWorld
 from . import truth
@@ -39,7 +39,7 @@ def service(surge: int = 50, step: int = 25, interval: int = 5) -> Json:
 def history(*events: tuple[float, e.Event], root: Json | None = None) -> Scenario:
     """An upgrade that begins after 30 s."""
     timed = [(seconds(at), event) for at, event in sorted([(30, _UPGRADE), *events], key=lambda p: p[0])]
-    return Scenario(objects=[root or service()], events=timed, environment=ENVIRONMENT)
+    return Scenario(objects=[root or service()], events=timed, environment=ENVIRONMENT, settings=SETTINGS)
 
 
 def openings() -> Iterator[Scenario]:
