@@ -38,6 +38,8 @@ def manifests(image: str, namespace: str, name: str, replicas: int, env: list[st
     options = options_from(flags, environ)
     if replicas > 1 and not (options.elects or options.dry_run):
         raise InputError("--replicas: with leader election off, two would both act")
+    if (probes := options.probes) and (probes.host in ("localhost", "::1") or probes.host.startswith("127.")):
+        raise InputError(f"--health-probe-bind-address: a kubelet cannot probe loopback; use :{probes.port}")
     if flags.get("config"):
         flags["config"] = CONFIG_PATH
     installation = Installation(

@@ -10,6 +10,7 @@ import click
 
 from .._codec.durations import read_duration
 from .._codec.yaml_text import Aliased
+from ..engine.syntax import is_subdomain
 from ..live._operator.options import Options
 from ..model import InputError
 from ..ray.configuration import FLAGS, configure, read_file
@@ -77,6 +78,8 @@ def options_from(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Option
         check_name(namespace, "--watch-namespace")
     if namespace := configuration.fields.leader_election_namespace:
         check_name(namespace, "--leader-election-namespace")
+    if "leader-election-id" in flags and not is_subdomain(flags["leader-election-id"]):
+        raise InputError("--leader-election-id: expected a name made of a-z, 0-9, - and .")
     level = flags.get("zap-log-level", "debug" if flags.get("zap-devel") else "info").lower()
     if level not in ("debug", "info", "error", "panic") and not level.isdecimal():
         raise InputError("--zap-log-level: expected debug, info, error or a number")

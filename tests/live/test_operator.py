@@ -88,6 +88,8 @@ def test_a_config_file_is_read_as_people_save_it_and_never_printed(tmp_path, enc
         ("--watch-namespace=a/b", "a/b is not a name"),
         ("--leader-elect-renew-deadline=20s", "renew deadline < duration"),
         ("--leader-elect-retry-period=soon", "--leader-elect-retry-period"),
+        ("--leader-election-id=A/b", "--leader-election-id: expected a name"),
+        ("--health-probe-bind-address=127.0.0.1:8082", "cannot probe loopback; use :8082"),
         ("--config=absent.yaml", "absent.yaml"),
         ("--env=PATH=/bin", "NAME is one of"),
     ],
@@ -130,6 +132,8 @@ def kubeconfig(folder, user, server="https://127.0.0.1:1", **cluster):
             "No such file",
         ),
         (lambda text: SECRET, "not a kubeconfig"),
+        (lambda text: text.replace('"token"', '"as": "viewer", "token"'), "its user sets as,"),
+        (lambda text: text.replace('"server"', '"proxy-url": "http://127.0.0.1:2", "server"'), "proxy-url"),
     ],
 )
 def test_a_wrong_kubeconfig_is_named_and_not_quoted(tmp_path, damage, cause):

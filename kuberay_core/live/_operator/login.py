@@ -14,13 +14,17 @@ from lightkube.config import client_adapter
 from lightkube.config.kubeconfig import DEFAULT_KUBECONFIG, SERVICE_ACCOUNT
 from lightkube.config.models import User
 from msgspec import ValidationError
-from yaml import MarkedYAMLError
+from yaml import MarkedYAMLError, safe_load
 
 from ...model import InputError
 
 _FILE_SECONDS = 60  # the kubelet rotates a token long before it expires
 _REFUSED_SECONDS = 1  # between runs of a plugin whose tokens are refused
 _PLUGIN_SECONDS = 60
+_IGNORED = {
+    "cluster": ("proxy-url", "tls-server-name"),
+    "user": ("as", "as-uid", "as-groups", "as-user-extra"),
+}
 
 
 class Login:
@@ -51,6 +55,7 @@ class Login:
         try:
             config = (KubeConfig.from_service_account() if in_pod else KubeConfig.from_file(path)).get()
             assert config is not None
+            _refuse_what_would_be_ignored(config)
             return cls(config)
         except Exception as error:  # lightkube lets through whatever a wrong file causes
             source = "the pod's service account" if in_pod else f"kubeconfig {path}"
@@ -82,6 +87,15 @@ class Login:
             source = f"the plugin {self._user.exec.command}" if self._user.exec else self._user.token_file
             raise InputError(f"cannot get a token from {source}") from None
         return {name: value.strip() for name, value in request.headers.items()}
+
+
+def _refuse_what_would_be_ignored(config: SingleConfig) -> None:
+    """lightkube drops these, so we would go round the proxy, or act with the impersonator's own rights."""
+    whole = safe_load(config.fname.read_bytes()) if config.fname else {}
+    for part, fields in _IGNORED.items():
+        entries = {entry["name"]: entry[part] for entry in whole.get(f"{part}s", ())}
+        if field := next(filter(entries.get(getattr(config.context, part), {}).get, fields), None):
+            raise ConfigError(f"its {part} sets {field}, which is not supported")
 
 
 def own_namespace() -> str:
