@@ -134,7 +134,9 @@ def _part_for(root: Ref, plan: Plan, snapshot: Snapshot) -> Plan:
 
 def new_loop(sim: Context, **options: Any) -> Loop:
     rules = sim.rules
-    pacing = Pacing(gather=sim.environment.reaction, qps=0, page_size=_WHOLE_LIST, watch_timeout=None)
+    pacing = Pacing(
+        gather=sim.environment.reaction, settle=timedelta(0), qps=0, page_size=_WHOLE_LIST, watch_timeout=None
+    )
     planner = _Planner(rules.planner, sim.environment.plans_together)
     return Loop.of(rules.operator, rules.settings, pacing=pacing, planner=planner, new_token=str, **options)
 

@@ -224,3 +224,33 @@ def test_a_root_that_waits_for_a_list_is_not_put_off_by_a_later_wake():
     rig = Rig([A], scripted("pods", (500, {}))).run(0.2)
     rig.loop = rig.loop.wake(ROOT_A, rig.now + timedelta(minutes=5))
     assert len(rig.run(2).creates()) == 3
+
+
+def starting():
+    """A cluster whose workers were made just now."""
+    young = {"phase": "Pending", "meta": {"creationTimestamp": b.at(0)}}
+    return Rig([A, b.head_service(A), b.head(A), b.worker(A, 0, **young), b.worker(A, 1, **young)]).run(1)
+
+
+def test_a_status_waits_for_new_pods_but_only_for_three_seconds():
+    rig = starting()
+    assert not rig.run(1.9).writes
+    assert [plural(send) for send in rig.run(0.2).writes] == ["status"]
+
+
+def test_a_status_is_written_as_soon_as_the_new_pods_are_ready():
+    rig = starting()
+    for index in range(2):
+        rig.event("pods", "MODIFIED", b.worker(A, index, meta={"creationTimestamp": b.at(0)}))
+        assert len(rig.run(0.1).writes) == index
+
+
+def test_no_other_write_waits_for_new_pods():
+    rig = starting()
+    rig.event("pods", "DELETED", b.worker(A, 0))
+    assert len(rig.run(0.1).creates()) == 1
+
+
+def test_pods_that_fail_together_share_one_event():
+    rig = Rig([A, b.head_service(A), b.head(A), *(b.worker(A, n, phase="Failed") for n in range(2))]).run(1)
+    assert [send.request.body["reason"] for send in rig.creates("events")] == ["DeletedWorkerPod"]

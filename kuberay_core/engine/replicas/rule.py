@@ -35,7 +35,7 @@ class ReplicaCount(NamedTuple):
 
 
 def why_finished(pod: Pod) -> str:
-    return f"pod {pod.name} has {pod.phase.lower()}" if pod.phase in FINISHED else ""
+    return f"the pod has {pod.phase.lower()}" if pod.phase in FINISHED else ""
 
 
 def keep_replicas(

@@ -57,6 +57,7 @@ def delete_pods(
 
 
 def why_unhealthy(pod: Pod) -> str:
+    """Without the pod's name, so that pods which died alike share one Event."""
     if pod.phase in FINISHED:
-        return f"pod {pod.name} has {pod.phase.lower()}"
-    return f"Ray has exited in pod {pod.name}" if pod.ray_ended else ""
+        return f"the pod has {pod.phase.lower()}"
+    return "Ray has exited in the pod" if pod.ray_ended else ""

@@ -1,14 +1,28 @@
 """Running passes side by side: which may start, when each request may go, and what follows from its end."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import attrs
 
 from ...engine.results import delay_after
-from ...model import CallRay, Create, CreatePod, FrozenMap, Question, RecordEvent, Ref, Snapshot, Store
+from ...model import (
+    CallRay,
+    Create,
+    CreatePod,
+    FrozenMap,
+    Pod,
+    Question,
+    RecordEvent,
+    Ref,
+    Resource,
+    Snapshot,
+    Store,
+    WriteStatus,
+)
 from ...model._actions import target_of
 from ...model._requests import Reply
-from ...model._store import NOT_LISTED
+from ...model._store import NOT_LISTED, UnreadableError
 from .._pass import Pass, Stage
 from .._replies import as_mapping, retry_after
 from .._requests import Encoder
@@ -124,6 +138,10 @@ def _proceed(step: Step, root: Ref, running: Running) -> None:
         _finish(step, root, running)
         return
     call = state.call
+    if isinstance(call, WriteStatus) and len(state.calls) == 1 and (due := _settling_until(step, root)):
+        _finish(step, root, running)
+        step.queue = step.queue.woken(root, due, Cause.REQUEUE)
+        return
     counts = state.position < _FIRST_WRITES and not isinstance(call, _REMOTE)
     if counts != (root in step.writing):
         step.writing ^= {root}
@@ -132,6 +150,19 @@ def _proceed(step: Step, root: Ref, running: Running) -> None:
     else:
         kind = "Event" if isinstance(call, RecordEvent) else target_of(call).kind
         _send(step, root, running, _book(step, kind))
+
+
+def _settling_until(step: Step, root: Ref) -> datetime | None:
+    """A new pod changes several times in its first seconds, and each change would cost a write."""
+    store, settle, now = step.cache.objects, step.setup.pacing.settle, step.now + step.skew
+    owner = store.peek(root)
+    if not (settle and isinstance(owner, Resource) and Pod.kind in step.setup.needs[root.kind]):
+        return None
+    with suppress(UnreadableError):
+        births = (pod.created for pod in store.pods_of(owner) if not (pod.ready or pod.unhealthy))
+        young = [born for born in births if born and now - settle < born < now + settle]
+        return max(young) + settle - step.skew if young else None
+    return None
 
 
 def _is_gone(step: Step, root: Ref, state: Pass) -> bool:
