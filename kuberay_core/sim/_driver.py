@@ -30,7 +30,7 @@ from .trees import EMPTY, Tree
 WHO = "controller"
 _NOT_A_PLAN = (
     "planner: expected a function that returns a Plan, not {}. Pass a pod-set function as pod_sets= (or "
-    "--pod-sets); to change a plan's actions, return evolve(plan(snapshot), actions=...)"
+    "--pod-sets); to change a plan's actions, return attrs.evolve(plan(snapshot), actions=...)"
 )
 _THROTTLED = 429, "Too many requests, please try again later.", {"Retry-After": "5"}
 _WHOLE_LIST = 10**9
