@@ -158,23 +158,13 @@ def _is_meant_to_stay(step: Step, obj: Tree) -> bool:
     return any(aspect.outlasts(step, obj) for aspect in aspects if aspect.outlasts)
 
 
-def _waits_on_purpose(step: Step, root: Tree) -> bool:
-    """It does if a root that it owns does."""
-    world = step.after
-    if any(wait.holds(world, root) for wait in step.waits):
-        return True
-    owned = world.objects.owned_by(uid_of(root)) if step.waits else ()
-    roots = (obj for obj in owned if ref_of(obj).kind in world.operator.by_root and obj is not root)
-    return any(_waits_on_purpose(step, obj) for obj in roots)
-
-
 def _shortfalls(step: Step, root: Tree) -> Iterator[str]:
     kind = ref_of(root).kind
     suite, places = step.suites.get(kind), step.after.operator.by_root[kind].places
     aspects = suite.aspects if suite else ()
     if any(aspect.excuses(step.after, root) for aspect in aspects if aspect.excuses):
         return
-    if _waits_on_purpose(step, root):
+    if step.waits_on_purpose(root):
         return
     for aspect in aspects:
         yield from aspect.shortfalls(step.after, root) if aspect.shortfalls else ()
@@ -200,7 +190,7 @@ def stuck_pods_freeze_nothing(step: Step) -> Verdicts:
 
 def every_wait_ends(step: Step) -> Verdicts:
     for root in step.roots:
-        lingers = terminating(root) and not _waits_on_purpose(step, root)
+        lingers = terminating(root) and not step.waits_on_purpose(root)
         fault = "it is still being deleted" if lingers else next(_shortfalls(step, root), None)
         yield fault and f"{root['kind']} {name_of(root)} never gets there: {fault}"
 

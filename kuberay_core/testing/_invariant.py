@@ -9,7 +9,7 @@ import attrs
 from ..model import FrozenMap, InputError
 from ..sim import Effect, World
 from ..sim.events import Event, ShiftClock
-from ..sim.trees import Tree
+from ..sim.trees import Tree, ref_of, uid_of
 
 if TYPE_CHECKING:
     from ._suite import Suite
@@ -74,6 +74,15 @@ class Step:
     def roots(self) -> list[Tree]:
         world = self.after
         return [root for kind in world.operator.by_root for root in world.objects.of_kind(kind)]
+
+    def waits_on_purpose(self, root: Tree) -> bool:
+        """Whether a `DeliberateWait` holds for it, or for a root that it owns."""
+        world = self.after
+        if any(wait.holds(world, root) for wait in self.waits):
+            return True
+        owned = world.objects.owned_by(uid_of(root)) if self.waits else ()
+        roots = (obj for obj in owned if ref_of(obj).kind in world.operator.by_root and obj is not root)
+        return any(map(self.waits_on_purpose, roots))
 
     @property
     def drift(self) -> timedelta:

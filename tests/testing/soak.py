@@ -8,15 +8,19 @@ from collections import Counter
 
 from attrs import evolve
 
+from kuberay_core.sim import Scenario
 from kuberay_core.sim import events as e
 from kuberay_core.testing import SMALL_WORLDS, CheckFailed, check, explore
-from kuberay_core.testing._check import drawn, openings, run_all
+from kuberay_core.testing._check import drawn, openings
+from kuberay_core.testing._histories import SETTINGS
+from kuberay_core.testing._trial import Trial, smallest_failure
 from kuberay_core.testing.ray.incremental import WORLD
 from tests.testing import subtle
 from tests.testing.broken import BROKEN
 from tests.testing.support import SOURCES, SUBJECT, first_failure, openings_about
 
 BATCH = 50
+USUAL = Scenario(settings=SETTINGS)
 EARLY_CUT = "a cut that comes before the Gateway"
 CLUSTER, JOB, SERVICE, INCREMENTAL = (evolve(w, most_states=2_000_000) for w in (*SMALL_WORLDS, WORLD))
 LARGER_WORLDS = (
@@ -60,12 +64,10 @@ def dressed_anew(seed):
 
 
 def judged(named):
-    applied, stories = Counter(), []
+    applied, stories = Counter({invariant.name: 0 for invariant in SUBJECT.invariants}), []
     for name, scenario in named:
-        try:
-            applied.update(run_all([scenario], SUBJECT, SOURCES))
-        except CheckFailed as error:
-            stories.append(f"{name}: {error}")
+        if violation := Trial(scenario, SUBJECT, applied).violation:
+            stories.append(f"{name}: {smallest_failure(scenario, violation, SUBJECT, USUAL)}")
     return applied, stories
 
 

@@ -9,9 +9,16 @@ from kuberay_core import InputError, load, plan, pod_sets
 from kuberay_core.sim import Scenario, events, scenario_from_json, scenario_to_json, simulate
 from kuberay_core.testing import CheckFailed, Invariant, check, check_scenario, strategies
 from kuberay_core.testing._histories import SETTINGS
-from kuberay_core.testing.ray.manifests import plain_cluster_spec, resource, serve_config
-from tests.testing.broken import BROKEN
-from tests.testing.subtle import INPUTS, refusing_workers
+from kuberay_core.testing.ray.manifests import (
+    TOKEN,
+    plain_cluster_spec,
+    plain_job,
+    resource,
+    serve_config,
+    template,
+)
+from tests.testing.broken import BROKEN, without
+from tests.testing.subtle import INPUTS, entering, refusing_workers
 
 CLUSTER = resource("RayCluster", plain_cluster_spec(1))
 
@@ -96,10 +103,28 @@ SIDECAR = resource(
     "RayJob", {"submissionMode": "SidecarMode", "entrypoint": "x", "rayClusterSpec": plain_cluster_spec(1)}
 )
 
+PATIENT = plain_job(
+    shutdownAfterJobFinishes=True,
+    rayClusterSpec=plain_cluster_spec(1, template=template(terminationGracePeriodSeconds=900)),
+)
+SUSPENDED_WITH_A_LOST_NODE = [at(20, events.LoseNode()), at(55, events.Suspend())]
+
 
 @pytest.mark.parametrize(
     ("root", "timed", "invariant"),
     [
+        pytest.param(
+            PATIENT,
+            SUSPENDED_WITH_A_LOST_NODE,
+            "every-wait-ends",
+            id="an attempt's pod is awaited for longer than the checker's patience",
+        ),
+        pytest.param(
+            plain_job(submissionMode="SidecarMode", rayClusterSpec=plain_cluster_spec(1) | TOKEN),
+            [at(32, events.LagCache(kind="RayJob", by=timedelta(seconds=4))), at(32, events.Recreate())],
+            "made-as-specified",
+            id="the stop for a cluster that has gone needs no token",
+        ),
         pytest.param(
             NO_DELAY,
             [
@@ -142,6 +167,17 @@ SIDECAR = resource(
 )
 def test_faults_that_the_harness_found_stay_fixed(root, timed, invariant):
     assert check_scenario(Scenario(objects=[root], events=timed, settings=SETTINGS)).applied[invariant]
+
+
+def test_a_long_grace_period_excuses_a_job_only_until_its_pod_is_stuck():
+    def never_suspended(snapshot):
+        return without(snapshot, entering("Suspended"))
+
+    timed = [*SUSPENDED_WITH_A_LOST_NODE, at(1200, events.Heal())]
+    scenario = Scenario(objects=[PATIENT], events=timed, settings=SETTINGS)
+    check_scenario(scenario)
+    with pytest.raises(CheckFailed, match="stays Suspending"):
+        check_scenario(scenario, never_suspended)
 
 
 def test_a_leftover_head_shows_that_the_sidecar_has_run():

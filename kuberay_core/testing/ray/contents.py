@@ -155,6 +155,13 @@ def _submitter_faults(containers: tuple[Tree, ...] | None, job: Tree) -> Iterato
     yield from (f"{word} in its command" for word in words if word not in script)
 
 
+def _has_lost_its_cluster(world: World, job: Tree) -> bool:
+    """As it is, or as the cache may still hold it or a namesake. The token goes with the cluster."""
+    ref = ref_of(job)
+    past = (change.before for change in world.undelivered if change.target == ref and change.before)
+    return not all(world.get("RayCluster", truth.cluster_name(one), ref.namespace) for one in (job, *past))
+
+
 def _call_faults(world: World, call: Effect) -> Iterator[str]:
     root, request = world.objects.get(call.target), call.sent
     if root is None or root["kind"] not in ("RayJob", "RayService"):
@@ -162,6 +169,7 @@ def _call_faults(world: World, call: Effect) -> Iterator[str]:
     if (
         cluster_spec(root).get("authOptions") == {"mode": "token"}
         and "x-ray-authorization" not in request.headers
+        and not (request.url.endswith("/stop") and _has_lost_its_cluster(world, root))
     ):
         yield "the cluster's token"
     if request.url.endswith("/api/jobs/"):

@@ -213,7 +213,7 @@ def upgrades_end(step: Step) -> Verdicts:
         )
         unready = unready or any(truth.unschedulable(p) for c in clusters for p in truth.pods_of(world, c))
         waits = waits or truth.invalid(root) or ray.cluster_spec(root).get("suspend")
-        if clusters and not (waits or unready or terminating(root)):
+        if clusters and not (waits or unready or terminating(root) or step.waits_on_purpose(root)):
             yield next((f"RayService {name_of(root)} {words}" for words in _unfinished(world, root)), None)
 
 

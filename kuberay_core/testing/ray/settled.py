@@ -1,7 +1,7 @@
 """How a root falls short of its spec. What is `Due` needs only the controller, so it must not take long."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ..._codec.yaml_text import embedded_mapping
 from ...model.ray import keys
@@ -13,6 +13,7 @@ from ...sim.trees import (
     condition,
     container_state,
     dig,
+    finished,
     freeze,
     label,
     name_of,
@@ -22,6 +23,7 @@ from ...sim.trees import (
     uid_of,
 )
 from .._invariant import Due
+from .._judge import PATIENCE
 from . import truth
 from .owners import clean_ups, has_ended, run_of, runs_on, state
 
@@ -145,8 +147,22 @@ def job_shortfalls(world: World, job: Tree) -> Iterator[str]:
                 yield f"it stays {now}, though its sidecar has exited with code {code}"
         unusable = _may_stay_unready(world, used) if used else bool(spec.get("clusterSelector"))
         limits = "suspend", "activeDeadlineSeconds", "preRunningDeadlineSeconds"
+        if now in ("Suspending", "Retrying") and not used and _sits_out_a_long_grace(world, job):
+            return
         if any(map(spec.get, limits)) or not (now == "Waiting" or (now == "Initializing" and unusable)):
             yield f"it stays {now or 'new'}"
+
+
+def _sits_out_a_long_grace(world: World, job: Tree) -> bool:
+    """An attempt's pod is awaited until it is stuck, and that may take longer than the checker waits."""
+    threshold = truth.settings(world).stuck_threshold
+    for pod in ray.pods(world.objects, ref_of(job).namespace, truth.cluster_name(job)):
+        if terminating(pod) and not finished(pod):
+            grace = timedelta(seconds=pod["metadata"].get("deletionGracePeriodSeconds", 0))
+            stuck_at = datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]) + threshold
+            if grace + threshold > PATIENCE / 2 and world.now <= stuck_at + _SOON:
+                return True
+    return False
 
 
 def _overdue_moves(world: World, job: Tree, cluster: Tree | None) -> Iterator[str]:
