@@ -149,6 +149,12 @@ def second_head_beside_a_terminating_one(snapshot):
     )
 
 
+@caught_by("earlier-head-goes-first", on="an earlier head lingers")
+def overlooks_the_pods_of_an_earlier_cluster(snapshot):
+    owners = {"", *(cluster.meta.uid for cluster in everything(snapshot, RayCluster))}
+    return plan(altered(snapshot, Pod, lambda pod: pod if pod.owner_uid in owners else None))
+
+
 @caught_by("every-wait-ends", on="groups come and go")
 def never_deletes_a_pod(snapshot):
     return without(snapshot, lambda action: isinstance(action, DeletePod))

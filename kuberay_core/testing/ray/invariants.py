@@ -54,6 +54,12 @@ OF_CLUSTERS = (
         lag_under=None,
     ),
     Invariant(
+        name="earlier-head-goes-first",
+        own_choice=True,
+        statement="No head is created while that of a deleted cluster of the same name may still run.",
+        judge=pods.namesakes_head_goes_first,
+    ),
+    Invariant(
         name="replacements-wait",
         own_choice=True,
         statement="A leaving replica has time to hand over its index, and pods that keep dying slow down.",

@@ -21,9 +21,7 @@ def no_pod_too_many(step: Step) -> Verdicts:
     for pod in {(owner_of(pod)["uid"], label(pod, keys.GROUP)): pod for pod in _created(step)}.values():
         pods, name = truth.siblings(step.after, pod), label(pod, keys.GROUP)
         if truth.is_head(pod):
-            namesakes = ray.heads(step.after.objects, pod["metadata"]["namespace"], label(pod, keys.CLUSTER))
-            heads = [name_of(head) for head in namesakes if not finished(head)]
-            yield f"there are two heads: {' and '.join(heads)}" if len(heads) > 1 else None
+            yield _two_heads([head for head in pods if not finished(head)])
             continue
         clusters = truth.owner_versions(step.before, pod)
         specs = [
@@ -39,8 +37,17 @@ def no_pod_too_many(step: Step) -> Verdicts:
 
 def one_head(step: Step) -> Verdicts:
     for head in filter(truth.is_head, _created(step)):
-        heads = [name_of(pod) for pod in truth.siblings(step.after, head) if truth.sound(pod)]
-        yield f"there are two heads: {' and '.join(heads)}" if len(heads) > 1 else None
+        yield _two_heads([pod for pod in truth.siblings(step.after, head) if truth.sound(pod)])
+
+
+def namesakes_head_goes_first(step: Step) -> Verdicts:
+    for head in filter(truth.is_head, _created(step)):
+        namesakes = ray.heads(step.after.objects, head["metadata"]["namespace"], label(head, keys.CLUSTER))
+        yield _two_heads([pod for pod in namesakes if not finished(pod)])
+
+
+def _two_heads(heads: list[Tree]) -> str | None:
+    return f"there are two heads: {' and '.join(map(name_of, heads))}" if len(heads) > 1 else None
 
 
 def replacements_wait(step: Step) -> Verdicts:
