@@ -74,12 +74,15 @@ class Servers:
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",  # milliseconds, which even a lone member waits before it leads
             *(f"--{side}{option}" for side in ("", "peer-") for option in tls),
         )
         self.start_api_server()
 
     def _start(self, program: str, *flags: str) -> Process:
         env = {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")}
+        env["ETCD_UNSAFE_NO_FSYNC"] = "true"  # the data is thrown away; an etcd too old for this ignores it
         return self._workspace.start(Path(program).name, [program, *flags], env, self._workspace.folder)
 
     def start_api_server(self) -> None:

@@ -38,8 +38,10 @@ from .trial import STUCK, Trial
 
 PATIENCE = timedelta(seconds=75)
 HEADLINES = (STUCK, "indices-never-reused")
-# Before etcd 3.4.31 the cache cannot start a watch from "now", as many small controllers ask it to.
-FLAGS = ("--watch-cache=false",)
+FLAGS = (
+    "--watch-cache=false",  # before etcd 3.4.31 it cannot start a watch from "now", as small controllers ask
+    "--enable-priority-and-fairness=false",  # slow to set up, and it would exempt every request here
+)
 _SHRINKING = 300  # seconds, as all below
 # A history that rightly takes longer to settle is not waited for: in the first batch, and in the others.
 _SLOWEST_FIRST, _SLOWEST_LATER = 75, 40
