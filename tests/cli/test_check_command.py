@@ -94,6 +94,7 @@ def test_our_own_choices_are_judged_only_when_named():
     by_default = [invariant.name for invariant in _chosen(SUBJECT, None)]
     assert by_default[:2] == ["stuck-pod-never-freezes-scaling", "indices-never-reused"]
     assert not {"status-tells-the-truth", "retries-slow-down", "no-second-delete"} & {*by_default}
+    assert "earlier-head-goes-first" not in by_default
     assert [invariant.name for invariant in _chosen(SUBJECT, ["no-second-delete"])] == ["no-second-delete"]
 
 
@@ -104,6 +105,12 @@ def test_a_dump_starts_afresh():
         SUBJECT, [{**CLUSTER, "metadata": metadata, "status": {"state": "ready"}}, pod]
     )
     assert source.given == (CLUSTER,)
+
+
+def test_a_crd_that_was_read_from_a_cluster_starts_afresh():
+    clean = crds.stand_in(KUBERAY.kinds["RayCluster"])
+    stored = {**clean, "metadata": {**clean["metadata"], "resourceVersion": "2", "uid": "1"}, "status": {}}
+    assert crds.given_definitions([stored], KUBERAY, ["RayCluster"]) == [clean]
 
 
 def test_the_histories_of_a_batch_share_their_lags_and_restarts():

@@ -13,6 +13,7 @@ from ...sim.ray.lookups import CLUSTER_SPEC_PATH, nested
 from ...sim.trees import dig, merged
 from .._processes import NotStarted
 from .._servers import Servers
+from .sources import as_manifest
 
 HOW_TO_GET = (
     "KubeRay's are the folder ray-operator/config/crd/bases of its repository, and what "
@@ -36,7 +37,7 @@ def given_definitions(
     that no history has is served by a stand-in.
     """
     found = {
-        dig(dict(obj), "metadata", "name"): Document.of(obj).thaw()
+        dig(dict(obj), "metadata", "name"): as_manifest(Document.of(obj).thaw())
         for obj in objects
         if obj.get("kind") == "CustomResourceDefinition"
     }

@@ -34,7 +34,7 @@ def sources(subject: Subject, manifests: Iterable[Mapping[str, Any]] | None) -> 
     found = [
         Document.of(obj).thaw() for _, obj in unpacked(as_objects(manifests), operator.by_name, "manifests")
     ]
-    objects = [_as_manifest(obj) for obj in found if not dig(obj, "metadata", "ownerReferences")]
+    objects = [as_manifest(obj) for obj in found if not dig(obj, "metadata", "ownerReferences")]
     kinds = [kind_of(obj, operator.by_name) for obj in objects]
     roots = [
         (obj, kind) for obj, kind in zip(objects, kinds, strict=True) if kind and kind.key in operator.by_root
@@ -60,7 +60,7 @@ def sources(subject: Subject, manifests: Iterable[Mapping[str, Any]] | None) -> 
     ]
 
 
-def _as_manifest(obj: Json) -> Json:
+def as_manifest(obj: Json) -> Json:
     """An object from a dump starts afresh."""
     metadata = {key: value for key in _WRITTEN_BY_USERS if (value := dig(obj, "metadata", key))}
     return {**{key: value for key, value in obj.items() if key != "status"}, "metadata": metadata}
