@@ -15,6 +15,7 @@ from kuberay_core.live._processes import Workspace
 from kuberay_core.live._servers import Servers
 from kuberay_core.sim import Scenario, events
 from kuberay_core.testing._subject import Subject
+from kuberay_core.testing.ray.manifests import plain_cluster
 
 from . import isolation
 
@@ -51,9 +52,9 @@ def bench():
 
 
 class Client:
-    def __init__(self, bench):
+    def __init__(self, bench, **scenario):
         self.bench, self.servers = bench, bench.proxy.servers
-        (self.trial,) = bench.prepare([Scenario()], [])
+        (self.trial,) = bench.prepare([Scenario(**scenario)], [])
         self.pods = f"/api/v1/namespaces/{self.trial.namespace}/pods"
         self.pool = urllib3.PoolManager(ca_certs=str(self.servers.authority), retries=False, timeout=30)
 
@@ -99,6 +100,23 @@ def test_a_refused_write_is_not_made(client):
     reply = client.send("POST", client.pods, pod())
     assert (reply.status, reply.json()["reason"], client.stored()) == (503, "ServiceUnavailable", [])
     assert client.judged() == [("create", 503, True, False)]
+
+
+def test_a_refusal_from_the_start_outlasts_a_slow_start(bench):
+    refusal = events.RefuseRequests(code=503, lasting=timedelta(seconds=0.5))
+    client = Client(bench, events=[(timedelta(0), refusal)])
+    for code in (503, 201):
+        time.sleep(0.6)
+        client.trial.play()
+        assert client.send("POST", client.pods, pod()).status == code
+
+
+def test_a_resume_is_spelt_out(bench):
+    """KubeRay stays suspended if the field is only removed."""
+    client = Client(bench, objects=[plain_cluster(suspend=True)])
+    client.strike(events.Resume())
+    path = f"/apis/ray.io/v1/namespaces/{client.trial.namespace}/rayclusters/demo"
+    assert client.servers.request("GET", path)[1]["spec"]["suspend"] is False
 
 
 def test_a_write_whose_reply_is_lost_is_made(client):

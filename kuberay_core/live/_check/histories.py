@@ -50,6 +50,7 @@ def scripted(source: Histories, root: Json, *, long_refusal: bool) -> list[Scena
         [(6, pin), (6, fail), (12, size(3))],
         [(6, pin), (6, evict), (12, size(3))],
         [(6, e.LoseNode()), (12, size(3))],
+        [(6, e.LoseNode())],  # what a freeze most often shrinks to, in a round that waits out the patience
         [],
         [(6, size(3)), (12, size(1))],
         [(6, size(0)), (7, size(2))],

@@ -62,13 +62,19 @@ class Trial:
             tuple[datetime, Effect]
         ] = []  # changes, with when the controller has surely seen them
         self._judged = self._writes_to_crash = 0
+        self._at_first_write: list[events.Event] = []
 
     # What happens from outside
 
     def begin(self) -> None:
-        """Create the namespace and the objects. Events at time zero come first, to miss nothing."""
+        """Create the namespace and the objects. Events at time zero come first, to miss nothing.
+
+        A refusal among them waits for the first write, or it would be over before a slow command has started.
+        """
         self._servers.request("POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
-        self.apply(timedelta(0), [event for at, event in self.scenario.events if not at])
+        first = [event for at, event in self.scenario.events if not at]
+        self._at_first_write = [event for event in first if isinstance(event, events.RefuseRequests)]
+        self.apply(timedelta(0), [event for event in first if event not in self._at_first_write])
         with self._step() as stage:
             objects = [obj.thaw() for obj in self.scenario.objects]
             for _, ref, manifest in _user.manifests(objects, stage.rules.wiring):
@@ -88,9 +94,11 @@ class Trial:
                 if isinstance(event, events.CrashController):
                     self._writes_to_crash = event.after
                 elif isinstance(event, events.Heal):
-                    self._writes_to_crash = 0
+                    self._writes_to_crash, self._at_first_write = 0, []
                 if isinstance(event, events.SetQuota):
                     event = attrs.evolve(event, namespace=self.namespace)
+                elif isinstance(event, events.Resume):  # not every controller resumes when the field goes
+                    event = events.Edit(name=event.name, patch={"spec": {"suspend": False}})
                 stage.signal(event)
 
     def nudge(self) -> None:
@@ -123,6 +131,9 @@ class Trial:
     def write(
         self, verb: Verb, target: Ref, sent: Any, forward: Callable[[], Response], crash: Callable[[], None]
     ) -> Response | None:
+        with self._lock:
+            waiting, self._at_first_write = self._at_first_write, []
+            self.apply(timedelta(0), waiting)
         with self._step() as stage:
             self.acted = True
             attempt = Effect(stage.now, WHO, verb, target, sent=sent)
