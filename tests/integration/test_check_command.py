@@ -15,6 +15,7 @@ import yaml
 
 from kuberay_core import Kind
 from kuberay_core.live import Declaration, NotStarted, check_command
+from kuberay_core.live._check.histories import REST
 from kuberay_core.testing import CheckFailed
 from kuberay_core.testing.ray.manifests import plain_cluster_spec, resource, serve_config, template
 
@@ -76,6 +77,19 @@ def test_a_reused_index_is_told_as_a_short_story():
     assert "Batch 1 of 3" in progress
 
 
+def test_a_small_controller_passes_the_shortest_histories(monkeypatch):
+    """It tells a cluster from a deleted one by UID, and so does not wait for that one's head."""
+
+    def shortest(histories):
+        return [[history for history in histories if all(at <= REST for at, _ in history.events)]]
+
+    monkeypatch.setattr("kuberay_core.live._check.run.in_batches", shortest)
+    invariants = [*HEADLINES, "no-pod-too-many"]
+    summary = check_command([sys.executable, SMALL, "RayCluster"], invariants=invariants, on_progress=print)
+    assert all(summary.applied[name] for name in invariants)
+
+
+@pytest.mark.slow
 def test_a_command_that_exits_is_no_wedge():
     check = cli("echo first; echo 'cannot go on' >&2; exit 3")
     story, errors = check.communicate()
@@ -85,10 +99,8 @@ def test_a_command_that_exits_is_no_wedge():
     )
 
 
-@pytest.mark.parametrize(
-    "number",
-    [signal.SIGKILL, *(pytest.param(n, marks=pytest.mark.slow) for n in (signal.SIGINT, signal.SIGTERM))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_whatever_ends_the_check_ends_all_that_it_started(number, tmp_path):
     check = cli(f"setsid sleep 600 & touch {tmp_path}/started; sleep 600")
     until((tmp_path / "started").exists, "the command to start")
