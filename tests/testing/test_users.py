@@ -150,6 +150,14 @@ def test_a_dump_starts_at_its_latest_time_and_its_pods_stay_as_they_were():
     assert "nodeName" in judged.world.get("Pod", "train-gpu-worker-m2vds", "ml")["spec"]
 
 
+def test_a_pod_with_no_owner_counts_for_as_long_as_the_cache_may_hold_it():
+    judged = JudgedWorld(DUMP)
+    for event in (events.LagCache(kind="Pod"), events.EvictPod(), events.Scale(replicas=1)):
+        judged.apply(event)
+    judged.advance(MINUTE)
+    assert judged.applied["no-pod-deleted-unasked"]
+
+
 def test_only_a_version_1_scenario_keeps_its_start():
     starts = [scenario_from_json({"version": version, "objects": [DUMP]}).start.hour for version in (1, 2)]
     assert starts == [0, 11]

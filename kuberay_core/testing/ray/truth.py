@@ -71,7 +71,8 @@ def siblings(world: World, pod: Tree) -> list[Tree]:
 def lately_seen_pods(world: World, cluster: Tree) -> list[Tree]:
     """Every version of a cluster's pods that is stored, or that the cache may still hold."""
     past = (change.before for change in world.undelivered if change.target.kind == "Pod")
-    return [*pods_of(world, cluster), *(p for p in past if p and owner_of(p).get("uid") == uid_of(cluster))]
+    its = (pod for pod in past if pod and uid_of(cluster) in map(uid_of, owner_versions(world, pod)))
+    return [*pods_of(world, cluster), *its]
 
 
 def is_head(pod: Tree) -> bool:
