@@ -11,7 +11,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 
 from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
@@ -31,12 +35,19 @@ OPERATORS = [
     *(f"ReplaceComparisonOperator_{pair}" for pair in ("Lt_LtE", "LtE_Lt", "Gt_GtE", "GtE_Gt")),
 ]
 PYTEST = ["-m", "pytest", "-qx", "-p", "no:cacheprovider", "--tb=no"]
+PLUGIN = """
+import coverage
+
+def pytest_runtest_logstart(nodeid):
+    coverage.Coverage.current().switch_context(nodeid.partition("[")[0])
+"""
 
 
-def mutants(folder):
+def mutants(folder, within):
     """Each as its file, operator, occurrence and line. Decorators' arguments are passed over."""
     operators = [get_operator(f"core/{name}")() for name in OPERATORS]
-    for path in sorted(path for layer in LAYERS for path in (folder / "kuberay_core" / layer).rglob("*.py")):
+    paths = (path for layer in LAYERS for path in (folder / "kuberay_core" / layer).rglob("*.py"))
+    for path in sorted(path for path in paths if within in path.relative_to(folder).as_posix()):
         source = path.read_text(encoding="utf-8")
         nodes, lines = list(ast_nodes(get_ast(source))), source.split("\n")
         for operator in operators:
@@ -46,72 +57,98 @@ def mutants(folder):
                     yield path, operator, occurrence, line
 
 
-def passes(folder, arguments, timeout=None):
+def python(folder, arguments, timeout=None):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(folder), *sys.path[1:]])}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each mutant would compile the whole package
     command = [sys.executable, *arguments]
-    try:
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, timeout=timeout)
-    except subprocess.TimeoutExpired:
-        return False
-    if done.returncode and timeout is None:
-        raise SystemExit(f"The tests fail with no mutant:\n{done.stdout.decode()}")
-    return done.returncode == 0
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=timeout
+    )
 
 
-def measure(folder):
-    (folder / ".coveragerc").write_text("[run]\nsource = kuberay_core\ndynamic_context = test_function\n")
-    passes(folder, ["-m", "coverage", "run", *PYTEST, *TESTS])
+def measure(folder, tests):
+    """Pytest itself names the contexts, so each is a test that it can find again, with its fixtures."""
+    (folder / ".coveragerc").write_text("[run]\nsource = kuberay_core\ncore = ctrace\n")
+    (folder / "contexts.py").write_text(PLUGIN)
+    done = python(folder, ["-m", "coverage", "run", *PYTEST, "-p", "contexts", *tests])
+    if done.returncode:
+        raise SystemExit(f"The tests fail with no mutant:\n{done.stdout}{done.stderr}")
     data = CoverageData(str(folder / ".coverage"))
     data.read()
     return data
 
 
-def tests_of(data, path, line):
+def tests_of(data, path, line, everything):
     """A line that runs on import, as a constant's does, gets all the tests that run its file."""
     by_line = data.contexts_by_lineno(str(path))
-    contexts = set(by_line.get(line, ()))
-    if contexts == {""}:
-        contexts = {context for some in by_line.values() for context in some}
-    named = (context.rpartition(".") for context in contexts if context)
-    tests = [f"{module.replace('.', '/')}.py::{name}" for module, _, name in named]
-    return sorted(tests, key=lambda test: (path.parent.name not in test, test))
+    contexts = set(by_line.get(line) or by_line.get(statement_of(path, line), ()))
+    if "" in contexts:
+        contexts = {context for some in by_line.values() for context in some} - {""} or {*everything}
+    return sorted(
+        contexts, key=lambda test: (path.stem.strip("_") not in test, path.parent.name not in test, test)
+    )
 
 
-def statement_of(data, path, line):
+def statement_of(path, line):
     """Coverage may count only the first line of a statement."""
     tree = get_ast(path.read_text(encoding="utf-8"))
     inside = (n for n in ast_nodes(tree) if n.type == "simple_stmt" and n.start_pos[0] <= line < n.end_pos[0])
-    covered = line in (data.lines(str(path)) or ())
-    return line if covered else next((node.start_pos[0] for node in inside), line)
+    return next((node.start_pos[0] for node in inside), line)
+
+
+def survives(copies, timeout, mutant):
+    path, text, tests = mutant
+    folder = copies.get()
+    source = (folder / path).read_text(encoding="utf-8")
+    (folder / path).write_text(text, encoding="utf-8")
+    try:
+        # With -B no mutant is compiled into the cache, where it could outlive its source.
+        return not tests or python(folder, ["-B", *PYTEST, *tests], timeout).returncode == 0
+    except subprocess.TimeoutExpired:
+        return False
+    finally:
+        (folder / path).write_text(source, encoding="utf-8")
+        copies.put(folder)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tests", nargs="*", default=TESTS, help="in place of the layers' unit tests")
     parser.add_argument("--sample", type=int, default=200, help="how many mutants to try; 0 for all")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--within", default="", metavar="TEXT", help="mutate only files with this in their path"
+    )
+    parser.add_argument("--processes", type=int, default=os.cpu_count())
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary).resolve() / "project"
         shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__"))
         if (shared := ROOT.parent / "shared").exists():
             (folder.parent / "shared").symlink_to(shared)
-        every, data = list(mutants(folder)), measure(folder)
+        every, began = list(mutants(folder, options.within)), time.monotonic()
+        data = measure(folder, options.tests)
+        timeout = 30 + time.monotonic() - began  # all the tests took less, and that under coverage
         chosen = random.Random(options.seed).sample(every, min(options.sample or len(every), len(every)))
-        survivors = 0
-        for number, (path, operator, occurrence, line) in enumerate(chosen, 1):
-            source, tests = (
-                path.read_text(encoding="utf-8"),
-                tests_of(data, path, statement_of(data, path, line)),
+        work = [
+            (
+                path.relative_to(folder),
+                mutate_code(path.read_text(encoding="utf-8"), operator, occurrence),
+                tests_of(data, path, line, options.tests),
             )
-            for compiled in path.parent.glob(f"__pycache__/{path.stem}.*"):
-                compiled.unlink()
-            path.write_text(mutant := mutate_code(source, operator, occurrence), encoding="utf-8")
-            if not tests or passes(folder, ["-B", *PYTEST, *tests], timeout=300):
-                survivors += 1
-                where = f"{path.relative_to(folder)}:{line}, under {len(tests)} tests"
-                print(f"{number}. {where}: {mutant.split(chr(10))[line - 1].strip()}", flush=True)
-            path.write_text(source, encoding="utf-8")
-    print(f"{len(chosen) - survivors} of {len(chosen)} mutants killed, sampled from {len(every)}")
+            for path, operator, occurrence, line in chosen
+        ]
+        copies, killed = SimpleQueue(), 0
+        for number in range(options.processes):
+            copies.put(shutil.copytree(folder, folder.with_name(f"copy{number}")))
+        with ThreadPoolExecutor(options.processes) as pool:
+            for number, survived in enumerate(pool.map(partial(survives, copies, timeout), work)):
+                (path, text, tests), line = work[number], chosen[number][-1]
+                killed += not survived
+                if survived:
+                    mutated = text.split("\n")[line - 1].strip()
+                    print(f"{number + 1}. {path}:{line}, under {len(tests)} tests: {mutated}", flush=True)
+    print(f"{killed} of {len(chosen)} mutants killed, sampled from {len(every)}")
 
 
 if __name__ == "__main__":

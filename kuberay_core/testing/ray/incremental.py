@@ -265,6 +265,7 @@ ASPECT = Aspect(
             when="settled",
             exemptions=(
                 "a spec that is invalid or suspended",
+                "a `DeliberateWait` that holds",
                 "a head that is stuck, or a pod that cannot start",
             ),
         ),

@@ -14,7 +14,10 @@ CLUSTER_EXEMPTIONS = (
     "with autoscaling, surplus workers stay until the autoscaler names them",
     "a multi-host replica is not replaced during its grace period",
 )
-JOB_EXEMPTIONS = ("a job with no deadline may wait for a stuck head, room, a selected cluster or a job ID",)
+JOB_EXEMPTIONS = (
+    "a job with no deadline may wait for a stuck head, room, a selected cluster or a job ID",
+    "a job that is suspended or retried waits out a long grace period of its last attempt's pods",
+)
 SERVICE_EXEMPTIONS = (
     "a service cannot repair or leave behind a cluster whose head is stuck, unless its spec changes",
     "a service may wait for room for its pods",
@@ -72,7 +75,11 @@ OF_CLUSTERS = (
         statement="A pod, cluster, submitter or call to Ray has all that the spec and settings give it.",
         judge=contents.made_as_specified,
         assumes=(_STALE_SPEC,),
-        exemptions=("anything may be added", "an incremental upgrade leaves `replicas` to the autoscaler"),
+        exemptions=(
+            "anything may be added",
+            "an incremental upgrade leaves `replicas` to the autoscaler",
+            "a stop that is sent to a cluster which has gone has no token",
+        ),
     ),
     Invariant(
         name="redis-is-cleared",
