@@ -7,7 +7,7 @@ import pytest
 from kuberay_core import InputError
 from kuberay_core.wire import Election
 from tests import builders as b
-from tests.wire.rig import Leases, Rig
+from tests.wire.rig import Leases, Rig, query
 
 CLUSTER = b.ray_cluster(b.group())
 
@@ -36,6 +36,7 @@ def test_a_stand_by_watches_the_lease_and_takes_it_as_soon_as_it_is_given_up():
         together([first, second], 2)
         second.event("leases", "MODIFIED", leases.stored)
     assert [send.stream for send in second.sent] == [False, True]
+    assert query(second.watch("leases"))["resourceVersion"] == "1"
     first.take(first.loop.stop(first.now))
     second.event("leases", "MODIFIED", leases.stored)
     assert second.run(0).loop.leading

@@ -62,11 +62,12 @@ def streamed(step: Step, events: Iterable[object]) -> None:
     for event in map(as_mapping, events):
         old = step.lease
         assert old is not None
-        if event.get("type") not in ("ADDED", "MODIFIED"):
+        record = as_mapping(event.get("object"))
+        if event.get("type") != "MODIFIED" or not as_mapping(record.get("metadata")).get("resourceVersion"):
             step.close(LEASE_WATCH, cancel=True)
             _poll(step)
             return
-        step.lease = lease = old.having_seen(as_mapping(event.get("object")), step.now)
+        step.lease = lease = old.having_seen(record, step.now)
         _name_new_leader(step, old, lease)
         _await_news(step, lease)
 

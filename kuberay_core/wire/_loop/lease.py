@@ -121,8 +121,13 @@ class Lease(NamedTuple):
         return f"/apis/coordination.k8s.io/v1/namespaces/{quote(self.election.namespace, safe='')}/leases"
 
     def watch(self) -> Request:
-        """It begins with the Lease as it is, so no version can be too old."""
-        query = urlencode({"watch": "true", "fieldSelector": f"metadata.name={self.election.name}"})
+        """From the version last read. With none, a server whose cache lags behind etcd would refuse it."""
+        assert self.record is not None
+        version, named = (
+            self.record.thaw()["metadata"]["resourceVersion"],
+            f"metadata.name={self.election.name}",
+        )
+        query = urlencode({"watch": "true", "resourceVersion": version, "fieldSelector": named})
         return Request(method="GET", url=f"{self._collection}?{query}")
 
     def request(self, now: datetime) -> Request:
