@@ -6,14 +6,19 @@ import signal
 import sys
 import time
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 import trustme
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from kuberay_core.live import check_command
+from kuberay_core.live._check.proxy import Proxy
+
+from . import isolation
 from .api import collection, dig, holds
-from .operators import ENV, url_of
+from .operators import ENV, printed, url_of
 from .processes import Process, until
 from .resources import cluster_spec, resource, workers
 
@@ -108,6 +113,47 @@ def test_a_paused_leader_wakes_and_starts_no_write(install, api, namespace):
     until(lambda: leader.logged(code="LeaseLost"), "it to notice", leader.check)
     time.sleep(2)
     assert (len(installation.writes()), pods(api, namespace)) == (before, 31)
+
+
+@pytest.mark.slow
+def test_a_leader_that_loses_its_lease_stands_by_and_leads_again(install, api, namespace):
+    installation = install()
+    operator = installation.start().ready()
+    url = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/ray-operator-leader"
+    api.must("PATCH", url, {"spec": {"holderIdentity": "another", "leaseDurationSeconds": 600}})
+    until(lambda: operator.logged(code="LeaseLost"), "it to notice", operator.check)
+    cluster(api, namespace, 2)
+    time.sleep(2)
+    assert (installation.writes(), operator.get("/healthz")[0], operator.get("/readyz")[0]) == ([], 200, 200)
+    api.must("PATCH", url, {"spec": {"holderIdentity": ""}})
+    until(lambda: pods(api, namespace) == 3, "the pods", operator.check)
+    verbs = {e["verb"] for e in installation.requests() if dig(e, "objectRef.resource") == "leases"}
+    assert (len(operator.logged(code="Leading")), "watch" in verbs, installation.refusals()) == (2, True, [])
+
+
+@pytest.mark.slow
+def test_it_passes_the_check_with_only_the_printed_rbac(monkeypatch):
+    isolation.require()
+    forbidden, usual = [], Proxy.__init__
+
+    def pass_requests_on_as_the_printed_account(proxy, servers, faults):
+        usual(proxy, servers, faults)
+        objects = printed("--namespace=default", "--enable-leader-election=false")
+        assert {servers.request("POST", url_of(obj), obj)[0] for obj in objects} == {201}
+        token = servers.request("POST", f"{url_of(objects[0])}/kuberay-core/token", {})[1]["status"]["token"]
+
+        def urlopen(method, path, *arguments, **options):
+            reply = servers.pool.urlopen(method, path, *arguments, **options)
+            forbidden.extend([f"{method} {path}"] if reply.status == 403 else [])
+            return reply
+
+        proxy.servers = SimpleNamespace(token=token, pool=SimpleNamespace(urlopen=urlopen))
+
+    monkeypatch.setattr(Proxy, "__init__", pass_requests_on_as_the_printed_account)
+    monkeypatch.setenv("PYTHONPATH", ENV["PYTHONPATH"])
+    flags = "--enable-leader-election=false --metrics-addr=0 --health-probe-bind-address=0"
+    summary = check_command([sys.executable, "-m", "kuberay_core", "run", *flags.split()], on_progress=print)
+    assert (summary.histories > 20, forbidden) == (True, [])
 
 
 @pytest.mark.slow
