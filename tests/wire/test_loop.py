@@ -227,21 +227,22 @@ def test_a_root_that_waits_for_a_list_is_not_put_off_by_a_later_wake():
 
 
 def starting():
-    """A cluster whose workers were made just now."""
-    young = {"phase": "Pending", "meta": {"creationTimestamp": b.at(0)}}
-    return Rig([A, b.head_service(A), b.head(A), b.worker(A, 0, **young), b.worker(A, 1, **young)]).run(1)
+    """A cluster whose workers are not ready yet."""
+    return Rig([A, b.head_service(A), b.head(A), *(b.worker(A, n, phase="Pending") for n in range(2))]).run(1)
 
 
-def test_a_status_waits_for_new_pods_but_only_for_three_seconds():
+def test_a_status_waits_for_new_pods_but_only_for_two_seconds_however_often_they_change():
     rig = starting()
-    assert not rig.run(1.9).writes
+    for _ in range(10):
+        rig.event("pods", "MODIFIED", b.worker(A, 0, ready=False))
+        assert not rig.run(0.1).writes
     assert [plural(send) for send in rig.run(0.2).writes] == ["status"]
 
 
 def test_a_status_is_written_as_soon_as_the_new_pods_are_ready():
     rig = starting()
     for index in range(2):
-        rig.event("pods", "MODIFIED", b.worker(A, index, meta={"creationTimestamp": b.at(0)}))
+        rig.event("pods", "MODIFIED", b.worker(A, index))
         assert len(rig.run(0.1).writes) == index
 
 

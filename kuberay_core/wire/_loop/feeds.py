@@ -150,7 +150,7 @@ def _apply(step: Step, feed: Feed, changes: list[tuple[Stored, bool]], cause: Re
     for root in roots:
         if store.peek(root) is None:
             step.queue, step.crashes = step.queue.moved(root, Move.DROP), step.crashes.discard(root)
-            step.wanting = step.wanting.discard(root)
+            step.wanting, step.settling = step.wanting.discard(root), step.settling.discard(root)
             _set_tokens(step, root, frozenset())
         elif root.kind in setup.needs:
             step.queue = step.queue.woken(root, due, cause)

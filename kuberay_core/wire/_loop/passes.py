@@ -141,6 +141,7 @@ def _proceed(step: Step, root: Ref, running: Running) -> None:
     if isinstance(call, WriteStatus) and len(state.calls) == 1 and (due := _settling_until(step, root)):
         _finish(step, root, running)
         step.queue = step.queue.woken(root, due, Cause.REQUEUE)
+        step.settling = step.settling.insert(root, due)
         return
     counts = state.position < _FIRST_WRITES and not isinstance(call, _REMOTE)
     if counts != (root in step.writing):
@@ -153,15 +154,13 @@ def _proceed(step: Step, root: Ref, running: Running) -> None:
 
 
 def _settling_until(step: Step, root: Ref) -> datetime | None:
-    """A new pod changes several times in its first seconds, and each change would cost a write."""
-    store, settle, now = step.cache.objects, step.setup.pacing.settle, step.now + step.skew
+    """Pods that start together become ready one by one, and each would cost a write."""
+    store, due = step.cache.objects, step.settling.get(root, step.now + step.setup.pacing.settle)
     owner = store.peek(root)
-    if not (settle and isinstance(owner, Resource) and Pod.kind in step.setup.needs[root.kind]):
-        return None
-    with suppress(UnreadableError):
-        births = (pod.created for pod in store.pods_of(owner) if not (pod.ready or pod.unhealthy))
-        young = [born for born in births if born and now - settle < born < now + settle]
-        return max(young) + settle - step.skew if young else None
+    if due > step.now and isinstance(owner, Resource) and Pod.kind in step.setup.needs[root.kind]:
+        with suppress(UnreadableError):
+            if not all(pod.ready or pod.unhealthy or pod.terminating for pod in store.pods_of(owner)):
+                return due
     return None
 
 
@@ -203,6 +202,8 @@ def _finish(step: Step, root: Ref, running: Running, error: Exception | None = N
     outcome = state.outcome(step.now + step.skew)
     step.cache = apply_memory(step.cache, outcome.memory, state.encoder.snapshot)
     step.passes, step.queue = step.passes.discard(root), step.queue.moved(root, Move.FINISH)
+    if step.settling:
+        step.settling = step.settling.discard(root)
     if root in step.writing:
         step.writing -= {root}
     if outcome.results and (entry := step.queue.entries.get(root)):

@@ -22,8 +22,8 @@ class Pacing:
 
     # A root that a change wakes waits this long, so that a burst of changes makes one pass.
     gather: timedelta = timedelta(milliseconds=50)
-    # While a pod younger than this is not yet ready, a pass that would only write its owner's status waits.
-    settle: timedelta = timedelta(seconds=3)
+    # While a root has pods that are not ready, a pass that would only write its status waits up to this long.
+    settle: timedelta = timedelta(seconds=2)
     # Passes that may be at their first writes. One that waits for Ray, or has gone on long, is not counted.
     concurrency: int = attrs.field(default=8, validator=gt(0))
     max_passes: int = attrs.field(default=500, validator=gt(0))
