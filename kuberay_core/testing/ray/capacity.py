@@ -53,9 +53,8 @@ def _under_demand(scenario: Scenario, *demands: tuple[float, int]) -> Scenario:
         group.setdefault("rayStartParams", {})["num-cpus"] = "1"
         group.pop("numOfHosts", None)  # of which the autoscaler knows nothing
     # The autoscaler finds its nodes by their labels, so a stranger's pod with them would keep it resizing.
-    scenario = attrs.evolve(
-        scenario, objects=[obj for obj in scenario.objects if obj.thaw()["kind"] != "Pod"]
-    )
+    roots = [obj for obj in scenario.objects if obj.thaw()["kind"] != "Pod"]
+    scenario = attrs.evolve(scenario, objects=roots)
     timed = ((at, e.Demand(name="demo", tasks=tasks)) for at, tasks in demands)
     return _with(scenario, root, *timed, scheduler="gang")
 
