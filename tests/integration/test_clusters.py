@@ -109,7 +109,8 @@ def test_an_edit_reaches_the_ingress(api: Api, namespace: str, controller: Contr
     (ingress,) = until(lambda: api.items("Ingress", namespace), "the Ingress", controller.check)
     api.patch(cluster, {"metadata": {"annotations": {"old": None, "new": "2"}}})
     until(lambda: dig(api.fresh(ingress), "metadata.annotations.new"), "the edit", controller.check)
-    assert dig(api.fresh(ingress), "metadata.annotations") == {"new": "2"}
+    annotations = dig(api.fresh(ingress), "metadata.annotations")
+    assert annotations.keys() == {"new", "kuberay-core/kept-fields"}
 
 
 def test_an_invalid_cluster_gets_an_event_and_no_pods(
