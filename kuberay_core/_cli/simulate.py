@@ -26,7 +26,7 @@ from ..ray import defaults
 from ..ray.defaults import load
 from ..sim import events
 from ..sim._scenario import VERSION
-from ..sim.trees import dig
+from ..sim.stored import dig
 from .files import display_name, read_file, read_text, write_file
 from .options import output_option, settings_options
 from .planners import imported, subject_options

@@ -1,6 +1,6 @@
 """A deterministic model of Kubernetes and Ray, with faults, around any planner."""
 
-from . import capacity, events, kubernetes, ray, trees
+from . import capacity, events, kubernetes, ray, stored
 from ._jobs_csv import jobs_from_csv
 from ._kernel.actor import Actor
 from ._kernel.context import Context
@@ -42,8 +42,8 @@ __all__ = [
     "scenario_from_json",
     "scenario_to_json",
     "simulate",
+    "stored",
     "sweep",
     "trace_from_json",
     "trace_to_json",
-    "trees",
 ]

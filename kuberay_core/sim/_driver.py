@@ -25,7 +25,7 @@ from ._kernel.actor import Actor
 from ._kernel.context import Context
 from ._kernel.selectors import selects
 from ._kernel.values import NOWHERE, Effect, MisuseError, Task, Verb
-from .trees import EMPTY, Tree
+from .stored import EMPTY, Tree
 
 WHO = "controller"
 _NOT_A_PLAN = (

@@ -10,7 +10,7 @@ from ..engine.wording import duration, listed
 from ..model import PlaceLabels, Ref
 from ..model.ray import keys
 from ._kernel.values import Effect, Verb
-from .trees import Tree, condition, container_state, dig, label, phase, ref_of, terminating
+from .stored import Tree, condition, container_state, dig, label, phase, ref_of, terminating
 
 _UNTOLD_KINDS = ("EndpointSlice", "ResourceQuota")
 _STATE_AGAIN = re.compile(r"^(state \w+, |[A-Z]\w+: )")

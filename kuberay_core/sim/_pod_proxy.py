@@ -9,7 +9,7 @@ from ..model import Ref
 from ..wire import Reply, Request
 from ._kernel.context import Context
 from ._kernel.server import failure, not_found
-from .trees import dig
+from .stored import dig
 
 
 def relay(sim: Context, request: Request, reach: Callable[[Request], Reply]) -> Reply:

@@ -20,7 +20,7 @@ from .capacity.blocked import Blocked, blocked
 from .capacity.fleet import allocatable
 from .capacity.needs import Amounts, is_in_bytes, needs_of
 from .ray.scaling import SCALING
-from .trees import Tree, finished, node_of, owner_of, terminating
+from .stored import Tree, finished, node_of, owner_of, terminating
 
 STEPS = 120  # of each series: equal stretches of the run, with the mean over each
 _ENDS = ("complete", "failed", "validationfailed", "gone")

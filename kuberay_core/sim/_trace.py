@@ -26,7 +26,7 @@ from ._world import IN_VAIN, PodSets, World
 from .capacity import unmodelled
 from .ray.runtime import EndJob
 from .ray.workload import WORKLOAD
-from .trees import dig, merged
+from .stored import dig, merged
 
 _AFTERMATH = timedelta(minutes=5)
 _PATIENCE = timedelta(days=1)

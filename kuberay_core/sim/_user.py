@@ -20,7 +20,7 @@ from ._kernel.routes import Route
 from ._kernel.rules import Wiring
 from ._kernel.values import Effect, Task
 from .kubernetes.kubelet import POD_FAULTS, strike
-from .trees import EMPTY, Tree, dig, label, merged, name_of, owner_of, ref_of, terminating, uid_of
+from .stored import EMPTY, Tree, dig, label, merged, name_of, owner_of, ref_of, terminating, uid_of
 
 WHO = "user"
 _ENVELOPE = ("apiVersion", "kind", "metadata", "status")

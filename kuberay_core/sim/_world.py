@@ -31,7 +31,7 @@ from ._kernel.values import Effect, Environment, Event, Fault, MisuseError, Task
 from ._user import USER
 from .capacity.scheduler import schedulable
 from .events import Heal
-from .trees import Tree
+from .stored import Tree
 
 S = TypeVar("S")
 IN_VAIN = "but there is nothing for that to act on"

@@ -22,9 +22,9 @@ from ._kernel.typed import Offset as _Offset
 from ._kernel.typed import as_mapping as _as_mapping
 from ._kernel.typed import refuse as _refuse
 from ._kernel.values import Event as Event
-from .trees import Tree as _Tree
-from .trees import dig as _dig
-from .trees import label as _label
+from .stored import Tree as _Tree
+from .stored import dig as _dig
+from .stored import label as _label
 
 _MOST = 100_000
 _MINUTE = _timedelta(minutes=1)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from .._codec.durations import read_duration
 from ..model import InputError
-from .trees import Tree, dig
+from .stored import Tree, dig
 
 RUN = "kuberay-core/sim-run"
 OUTCOME = "kuberay-core/sim-outcome"

@@ -17,7 +17,7 @@ from rpds import HashTrieMap, HashTrieSet, Queue
 
 from ..model import Document, Memory, Snapshot
 from ..sim import Effect, World
-from ..sim.trees import Stored
+from ..sim.stored import Stored
 from ..wire import Loop
 
 _SCALARS = str, int, float, timedelta

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from ..model import PlaceLabels
 from ..sim import Effect, Verb, World
-from ..sim.trees import Tree, dig, finished, freeze, label, name_of, owner_of, ref_of, terminating, uid_of
+from ..sim.stored import Tree, dig, finished, freeze, label, name_of, owner_of, ref_of, terminating, uid_of
 from ._invariant import Due, Invariant, Step, Verdicts
 from ._judge import is_refusal
 

@@ -9,7 +9,7 @@ import attrs
 from ..model import FrozenMap, InputError
 from ..sim import Effect, World
 from ..sim.events import Event, ShiftClock
-from ..sim.trees import Tree, ref_of, uid_of
+from ..sim.stored import Tree, ref_of, uid_of
 
 if TYPE_CHECKING:
     from ._suite import Suite

@@ -12,7 +12,7 @@ from ..model._frozen import Json
 from ..sim import Effect, Environment, Scenario
 from ..sim._narration import narrate
 from ..sim._world import START
-from ..sim.trees import dig
+from ..sim.stored import dig
 from ._histories import SETTINGS
 from ._judge import Violation
 

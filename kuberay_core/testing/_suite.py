@@ -11,7 +11,7 @@ from ..model import Document, Settings
 from ..model._frozen import Json, as_documents
 from ..sim import Actor, Scenario, World
 from ..sim.events import Event
-from ..sim.trees import Tree
+from ..sim.stored import Tree
 from ._invariant import Invariant, Step
 
 T = TypeVar("T")

@@ -45,7 +45,10 @@ def namespace(api: Api) -> Iterator[str]:
     api.empty(new)
 
 
-@pytest.fixture(params=["controller.py", "async_controller.py"], ids=["sync", "async"])
+@pytest.fixture(
+    params=["controller.py", pytest.param("async_controller.py", marks=pytest.mark.slow)],
+    ids=["sync", "async"],
+)
 def controller(
     request: pytest.FixtureRequest,
     plane: ControlPlane,

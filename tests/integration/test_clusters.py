@@ -100,6 +100,9 @@ def test_a_watch_that_has_expired_is_replaced_by_a_list(
     assert sum(line.startswith("list /api/v1/pods") for line in controller.reads()) > 1
 
 
+@pytest.mark.parametrize(
+    "controller", ["controller.py", "async_controller.py"], indirect=True
+)  # none is slow
 def test_an_edit_reaches_the_ingress(api: Api, namespace: str, controller: Controller) -> None:
     """The patch is accepted, and removes what the cluster no longer asks for."""
     manifest = resource("RayCluster", "open", cluster_spec())

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from kuberay_core import KUBERAY, Settings
-from kuberay_core.sim import World, events, trees
+from kuberay_core.sim import World, events, stored
 from kuberay_core.testing.ray.manifests import plain_cluster_spec, resource, serve_config
 from kuberay_core.wire import Request, reconcile
 from tests import builders as b
@@ -45,8 +45,8 @@ def test_a_written_address_cannot_lead_out_of_the_jobs_namespace(address):
 
 def test_a_service_asks_serve_through_its_service_and_the_health_check_through_its_head():
     world = after(60, World.start([SERVICE], settings=PROXIED))
-    assert trees.condition(world.get("RayService", "demo"), "Ready")
-    (cluster,), (head,) = (map(trees.name_of, world.list(kind)) for kind in ("RayCluster", "Pod"))
+    assert stored.condition(world.get("RayService", "demo"), "Ready")
+    (cluster,), (head,) = (map(stored.name_of, world.list(kind)) for kind in ("RayCluster", "Pod"))
     assert [r.url for r in requests_for(list(world.objects), world.now) if r.method == "GET"] == [
         f"/api/v1/namespaces/default/services/{cluster}-head-svc:dashboard/proxy"
         "/api/serve/applications/?api_type=declarative",

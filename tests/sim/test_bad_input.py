@@ -11,7 +11,7 @@ import attrs
 import pytest
 
 from kuberay_core import InputError, load
-from kuberay_core.sim import Environment, Scenario, World, scenario_from_json, simulate, trees
+from kuberay_core.sim import Environment, Scenario, World, scenario_from_json, simulate, stored
 from kuberay_core.sim import events as e
 from kuberay_core.sim._scenario import EVENTS
 from kuberay_core.sim.capacity import limit
@@ -141,7 +141,7 @@ def test_a_damaged_scenario_runs_or_is_refused():
 @pytest.mark.parametrize("mode", ["K8sJobMode", "SidecarMode"])
 def test_a_damaged_dump_runs_or_is_refused(mode):
     world = started(job(mode))
-    dump = json.loads(json.dumps(sorted(world.objects, key=trees.ref_of)))
+    dump = json.loads(json.dumps(sorted(world.objects, key=stored.ref_of)))
     faults = [
         {"at": at, "do": do}
         for at, do in enumerate(["FailContainer", "EvictPod", "FailSubmitter", "Remove"], 1)
@@ -156,9 +156,9 @@ def test_a_damaged_request_is_answered_or_refused():
     pods, codes = "/api/v1/namespaces/default/pods", set()
     requests = [
         ("POST", pods, {**pod, "metadata": {**pod["metadata"], "name": "new"}}),
-        ("PATCH", f"{pods}/{trees.name_of(pod)}", pod),
-        ("PATCH", f"{pods}/{trees.name_of(pod)}/status", {"status": pod["status"]}),
-        ("DELETE", f"{pods}/{trees.name_of(pod)}", {"gracePeriodSeconds": 1, "preconditions": {"uid": "u"}}),
+        ("PATCH", f"{pods}/{stored.name_of(pod)}", pod),
+        ("PATCH", f"{pods}/{stored.name_of(pod)}/status", {"status": pod["status"]}),
+        ("DELETE", f"{pods}/{stored.name_of(pod)}", {"gracePeriodSeconds": 1, "preconditions": {"uid": "u"}}),
         ("POST", "http://demo-head-svc.default:8265/api/jobs/", {"submission_id": "j", "entrypoint": "x"}),
     ]
     for seed in range(ROUNDS):

@@ -18,8 +18,8 @@ from kuberay_core.sim import (
     scenario_from_json,
     scenario_to_json,
     simulate,
+    stored,
     sweep,
-    trees,
 )
 from kuberay_core.sim import events as e
 from kuberay_core.testing._canonical import Canon
@@ -70,7 +70,7 @@ def started(*objects, **options):
 
 
 def indices(world):
-    return sorted((trees.label(pod, INDEX), trees.terminating(pod)) for pod in world.list("Pod"))
+    return sorted((stored.label(pod, INDEX), stored.terminating(pod)) for pod in world.list("Pod"))
 
 
 @pytest.mark.parametrize(
@@ -120,9 +120,9 @@ def test_an_owner_is_matched_by_group_and_kind_and_may_have_no_namespace():
     pods = owned_by(FARM, "farms"), owned_by(NAMESAKE, "stray"), owned_by(unknown, "foreign")
     world = started(manifest(FARM, {"uid": "u"}), manifest(HERD, {"uid": "u"}, spec={"replicas": 0}), *pods)
     assert "namespace" not in world.get("Farm", "a")["metadata"]
-    assert list(map(trees.name_of, world.list("Pod"))) == ["farms", "foreign"]
+    assert list(map(stored.name_of, world.list("Pod"))) == ["farms", "foreign"]
     world, _ = world.request(Request(method="DELETE", url="/apis/example.com/v1/farms/a"))
-    assert list(map(trees.name_of, play(world, 10).list("Pod"))) == ["foreign"]
+    assert list(map(stored.name_of, play(world, 10).list("Pod"))) == ["foreign"]
 
 
 def test_a_status_that_is_no_subresource_is_written_with_the_rest():
@@ -134,13 +134,13 @@ def test_a_status_that_is_no_subresource_is_written_with_the_rest():
 
 def test_a_plain_job_runs_to_its_end():
     world = started(manifest(JOB, spec={"template": CONTAINERS}))
-    assert not trees.condition(world.get("Job", "a"), "Complete")
-    assert trees.condition(play(world, 60).get("Job", "a"), "Complete")
+    assert not stored.condition(world.get("Job", "a"), "Complete")
+    assert stored.condition(play(world, 60).get("Job", "a"), "Complete")
 
 
 def test_a_pod_that_leaves_the_watchs_selector_leaves_the_cache():
     world = started()
-    path = f"/api/v1/namespaces/default/pods/{trees.name_of(world.list('Pod')[0])}"
+    path = f"/api/v1/namespaces/default/pods/{stored.name_of(world.list('Pod')[0])}"
     world, _ = world.request(Request(method="PATCH", url=path, body={"metadata": {"labels": {INDEX: None}}}))
     assert len(world.snapshot.objects.of_kind("Pod")) == 1
 
@@ -161,7 +161,7 @@ def count_pod(sim, change):
 
 def reap(sim, event):
     for pod in sim.objects.of_kind("Pod"):
-        sim.later(Cull(trees.ref_of(pod)), event.after)
+        sim.later(Cull(stored.ref_of(pod)), event.after)
     return True
 
 

@@ -10,7 +10,7 @@ from ...model._frozen import Json
 from ...model._numbers import INT32_MAX
 from ...sim import Route
 from ...sim.ray.lookups import CLUSTER_SPEC_PATH, nested
-from ...sim.trees import dig, merged
+from ...sim.stored import dig, merged
 from .._processes import NotStarted
 from .._servers import Servers
 from .sources import as_manifest

@@ -14,7 +14,7 @@ from ...model import InputError, PlaceLabels, Ref
 from ...sim import Actor, Context, events
 from ...sim._user import WHO, chosen_root
 from ...sim.ray.lookups import nested
-from ...sim.trees import Tree, dig, label, name_of, owner_of, ref_of
+from ...sim.stored import Tree, dig, label, name_of, owner_of, ref_of
 from ...testing import Invariant, Step, Suite
 from ...testing._invariant import Verdicts
 from ...testing.ray import truth

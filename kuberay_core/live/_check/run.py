@@ -22,7 +22,7 @@ from ...sim import Actor, Context, Scenario, events
 from ...sim._controller import CONTROLLER
 from ...sim._kernel.rules import Rules, wiring_of
 from ...sim._world import cast_with
-from ...sim.trees import dig
+from ...sim.stored import dig
 from ...testing import CheckFailed, Invariant, Suite, Summary
 from ...testing._check import _planned_nothing
 from ...testing._subject import Subject, named

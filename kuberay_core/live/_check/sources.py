@@ -14,7 +14,7 @@ from ...model._frozen import Json
 from ...sim import Scenario, events
 from ...sim._trace import begin
 from ...sim._world import as_objects
-from ...sim.trees import dig
+from ...sim.stored import dig
 from ...testing._histories import Histories, plainest
 from ...testing._subject import Subject
 from .histories import drawn, scripted, shared

@@ -17,7 +17,7 @@ from ...ray.defaults import load
 from ...sim import Context, Effect, Route, Verb, World
 from ...sim._kernel.rules import Rules, State
 from ...sim._kernel.server import Answer
-from ...sim.trees import EMPTY, Stored, Tree, dig, freeze, ref_of
+from ...sim.stored import EMPTY, Stored, Tree, dig, freeze, ref_of
 from .._servers import Servers
 
 

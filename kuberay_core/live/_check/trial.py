@@ -15,7 +15,7 @@ from ...sim import Effect, Scenario, Verb, _user, events
 from ...sim._connection import Connection, means
 from ...sim._kernel.rules import Rules
 from ...sim._kernel.server import failure
-from ...sim.trees import Tree, dig, label, ref_of
+from ...sim.stored import Tree, dig, label, ref_of
 from ...testing import Invariant, Step, Suite
 from ...testing._judge import Judge, Violation, worst_lag
 from ...wire import Reply, Request

@@ -1,4 +1,4 @@
-"""A sidecar submitter that the kubelet restarts. How one is judged follows from its pod, not from the gate."""
+"""A sidecar submitter that the kubelet restarts. Its pod says how it is judged, not the gate."""
 
 from ...engine.feature import Feature
 from ...model import Settings

@@ -15,7 +15,7 @@ RESOURCES = {"limits": {"cpu": "1", "memory": "1Gi"}, "requests": {"cpu": "500m"
 
 @attrs.frozen(kw_only=True, eq=False)
 class Sidecar:
-    """A RayJob's submitter in `SidecarMode`, as its features may edit it before it joins the head's template."""
+    """A RayJob's submitter in `SidecarMode`, which features may edit before it joins the head's template."""
 
     snapshot: Snapshot = attrs.field(repr=False)
     job: RayJob = attrs.field(repr=False)

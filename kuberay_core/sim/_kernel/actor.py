@@ -7,7 +7,7 @@ import attrs
 
 from ...model import FrozenMap, Ref
 from ...model._requests import Reply, Request
-from ..trees import Tree, freeze
+from ..stored import Tree, freeze
 from .objects import Index
 from .routes import Route
 from .typed import check_fields, refuse

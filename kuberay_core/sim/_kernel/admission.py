@@ -8,7 +8,7 @@ from ..._codec.objects import read_object
 from ..._codec.strict import ShapeError, moment
 from ...model import FrozenMap, Problem, Quantity, Ref, Unreadable
 from ...model._frozen import timestamp
-from ..trees import EMPTY, Tree, dig, freeze, merged
+from ..stored import EMPTY, Tree, dig, freeze, merged
 from .objects import Index
 from .routes import Route
 from .shapes import check

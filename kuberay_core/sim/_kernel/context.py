@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
 from ...model import FrozenMap, Ref
-from ..trees import EMPTY, Tree, ref_of
+from ..stored import EMPTY, Tree, ref_of
 from . import server
 from .actor import Actor, Handler
 from .objects import Objects

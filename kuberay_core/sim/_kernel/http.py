@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 
 from ...model import InputError, Ref
 from ...model._requests import Request
-from ..trees import EMPTY, dig, ref_of
+from ..stored import EMPTY, dig, ref_of
 from . import server
 from .context import Context
 from .routes import EVENTS, Route

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rpds import HashTrieMap
 
 from ...model import Ref
-from ..trees import Tree, ref_of
+from ..stored import Tree, ref_of
 from .routes import Routes
 
 if TYPE_CHECKING:

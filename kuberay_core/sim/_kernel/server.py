@@ -8,7 +8,7 @@ from ..._codec.strict import MAPPINGS
 from ...engine.names import generated
 from ...model import FrozenMap, Problem, Ref
 from ...model._frozen import timestamp
-from ..trees import EMPTY, Stored, Tree, dig, finished, merged, node_of, terminating
+from ..stored import EMPTY, Stored, Tree, dig, finished, merged, node_of, terminating
 from .admission import admitted, defaulted, misshapen, over_quota, problem_with
 from .routes import Route
 from .shapes import DELETE_OPTIONS

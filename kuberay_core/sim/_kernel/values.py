@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 import attrs
 
 from ...model import Document, InputError, Ref
-from ..trees import Tree, dig
+from ..stored import Tree, dig
 from .supply import NodePool, Queue
 from .typed import as_mapping, check_fields, refuse
 

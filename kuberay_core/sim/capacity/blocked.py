@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 import attrs
 
 from .._kernel.context import Context
-from ..trees import dig, owner_of, ref_of
+from ..stored import dig, owner_of, ref_of
 from .fleet import Fleet, Site
 from .kueue import KUEUE, why_not_admitted
 from .pools import node_manifest

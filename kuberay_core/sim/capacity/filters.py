@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from ...model import FrozenMap, Ref
-from ..trees import EMPTY, Tree
+from ..stored import EMPTY, Tree
 from .fleet import Fleet, Machine, Tenant
 from .needs import NAMESPACE_NAME, Amounts, Needs
 

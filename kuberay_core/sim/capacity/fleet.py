@@ -11,7 +11,7 @@ import attrs
 from rpds import HashTrieMap, HashTrieSet
 
 from ...model import FrozenMap, Ref
-from ..trees import EMPTY, Tree, dig, finished, node_of, terminating
+from ..stored import EMPTY, Tree, dig, finished, node_of, terminating
 from .needs import HOSTNAME, Amounts, Needs, added, amounts, needs_of
 
 _USUAL_PODS = 110

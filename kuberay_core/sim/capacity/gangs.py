@@ -12,7 +12,7 @@ from .._kernel.routes import Route
 from .._kernel.shapes import whole
 from .._kernel.values import Effect, Task
 from ..ray import lookups
-from ..trees import EMPTY, Tree, dig, finished, label, node_of, ref_of, terminating
+from ..stored import EMPTY, Tree, dig, finished, label, node_of, ref_of, terminating
 
 POD_GROUPS = {
     "volcano": "PodGroup.scheduling.volcano.sh",

@@ -23,7 +23,7 @@ from .._kernel.supply import Queue
 from .._kernel.values import Effect, Task
 from .._user import chosen_root
 from ..ray import lookups
-from ..trees import EMPTY, Tree, condition, dig, finished, label, name_of, owner_of, phase, ref_of, uid_of
+from ..stored import EMPTY, Tree, condition, dig, finished, label, name_of, owner_of, phase, ref_of, uid_of
 from .line import Line, Turn
 from .needs import Amounts, added, amounts, priority_of, spelt
 

@@ -4,7 +4,7 @@ from .._kernel.actor import ANY_KIND, Actor
 from .._kernel.context import Context
 from .._kernel.values import Effect, MisuseError
 from ..ray.lookups import workers_asked_for
-from ..trees import Tree, dig, ref_of
+from ..stored import Tree, dig, ref_of
 
 MAX_PODS = 50_000
 _HARMLESS = 1000  # so many pods cost little, and a quota may keep a world to fewer whatever it asks for

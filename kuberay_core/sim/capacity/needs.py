@@ -12,7 +12,7 @@ from ...model._template import PodSpec
 from ...ray.pods.requests import pod_requests
 from .._kernel.objects import Objects
 from .._kernel.shapes import TEXTS, whole
-from ..trees import EMPTY, Tree, dig
+from ..stored import EMPTY, Tree, dig
 
 Amounts: TypeAlias = tuple[tuple[str, int], ...]  # by name, with none that is zero
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

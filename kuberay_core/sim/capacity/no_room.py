@@ -4,7 +4,7 @@ from ...model import Ref
 from .._kernel.actor import Actor
 from .._kernel.context import Context
 from .._kernel.values import Effect
-from ..trees import Tree, dig, finished, node_of
+from ..stored import Tree, dig, finished, node_of
 
 NO_ROOM: Actor[frozenset[Ref]] = Actor("pods with no room", frozenset())
 

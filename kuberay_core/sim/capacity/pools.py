@@ -10,7 +10,7 @@ from .._kernel.context import Context
 from .._kernel.objects import Index
 from .._kernel.supply import NodePool
 from .._kernel.values import Effect, Task
-from ..trees import Tree, freeze, label, node_of
+from ..stored import Tree, freeze, label, node_of
 from . import filters
 from .fleet import Fleet, Tenant
 from .needs import HOSTNAME

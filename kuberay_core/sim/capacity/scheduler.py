@@ -18,7 +18,7 @@ from .._kernel.objects import Index
 from .._kernel.shapes import CONDITIONS, flag, whole
 from .._kernel.values import Effect, Task
 from ..ray import lookups
-from ..trees import Tree, dig, finished, label, node_of, phase, ref_of, terminating
+from ..stored import Tree, dig, finished, label, node_of, phase, ref_of, terminating
 from . import kueue, needs
 from .fleet import Fleet, Machine, Site, tenant_of
 from .line import Line, Turn

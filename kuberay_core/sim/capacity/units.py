@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from ...model import Ref
-from ..trees import EMPTY, Tree, ref_of
+from ..stored import EMPTY, Tree, ref_of
 from . import filters
 from .fleet import Fleet, Tenant
 from .needs import Needs, needs_of

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._kernel.values import Environment
 from ..ray import lookups
-from ..trees import EMPTY, Tree, dig, label, owner_of
+from ..stored import EMPTY, Tree, dig, label, owner_of
 from .needs import NAMESPACE_NAME, REQUIRED
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

@@ -3,7 +3,7 @@
 from .._kernel.actor import ANY_KIND, Actor
 from .._kernel.context import Context
 from .._kernel.values import Effect, Task
-from ..trees import Tree, dig, ref_of, terminating, uid_of
+from ..stored import Tree, dig, ref_of, terminating, uid_of
 
 WHO = "kubernetes"
 _BACKGROUND = {"propagationPolicy": "Background"}

@@ -4,7 +4,7 @@ from ...model import Ref
 from .. import events
 from .._kernel.actor import Actor
 from .._kernel.context import Context
-from ..trees import node_of, owner_of, ref_of, terminating
+from ..stored import node_of, owner_of, ref_of, terminating
 
 WHO = "user"
 

@@ -5,7 +5,7 @@ from .._kernel.actor import Actor
 from .._kernel.context import Context
 from .._kernel.shapes import CONDITIONS, POD_TEMPLATE
 from .._kernel.values import Effect, Task
-from ..trees import Tree, name_of, ref_of, terminating, uid_of
+from ..stored import Tree, name_of, ref_of, terminating, uid_of
 
 WHO = "kubernetes"
 _FAILURE = "FailureTarget", "Failed", "BackoffLimitExceeded"

@@ -15,7 +15,7 @@ from .._kernel.context import Context, View
 from .._kernel.objects import Index
 from .._kernel.shapes import CONDITIONS, whole
 from .._kernel.values import Effect, Task
-from ..trees import (
+from ..stored import (
     EMPTY,
     Tree,
     container_names,

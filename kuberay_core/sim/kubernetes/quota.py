@@ -6,7 +6,7 @@ from .._kernel.admission import QUOTAS, pod_count
 from .._kernel.context import Context
 from .._kernel.objects import Index
 from .._kernel.values import Effect, Task
-from ..trees import Tree, finished, ref_of
+from ..stored import Tree, finished, ref_of
 
 WHO = "quota"
 

@@ -18,7 +18,7 @@ from .._kernel.actor import Actor
 from .._kernel.context import Context
 from .._kernel.values import Effect, Task
 from .._user import chosen_root, number
-from ..trees import Tree, dig, finished, label, name_of, ref_of, terminating
+from ..stored import Tree, dig, finished, label, name_of, ref_of, terminating
 from . import lookups
 
 WHO = "autoscaler"

@@ -15,7 +15,7 @@ from .._kernel.objects import Index
 from .._kernel.routes import Route
 from .._kernel.values import Effect, Task
 from ..kubernetes import kubelet
-from ..trees import EMPTY, Tree, dig, node_of, phase, ref_of, terminating, uid_of
+from ..stored import EMPTY, Tree, dig, node_of, phase, ref_of, terminating, uid_of
 
 WHO = "cert-manager"
 CERTIFICATE, ISSUER = "Certificate.cert-manager.io", "Issuer.cert-manager.io"

@@ -7,7 +7,7 @@ from .._kernel.objects import Index
 from .._kernel.routes import Route
 from .._kernel.values import Effect, Task
 from ..kubernetes import kubelet
-from ..trees import Tree, dig, finished, node_of, phase, ref_of, terminating
+from ..stored import Tree, dig, finished, node_of, phase, ref_of, terminating
 
 WHO, CLAIM = "kubernetes", "PersistentVolumeClaim"
 _PROTECTION = "kubernetes.io/pvc-protection"

@@ -9,7 +9,7 @@ from ...wire import Reply, Request
 from .._kernel.actor import Actor
 from .._kernel.context import Context
 from ..kubernetes import kubelet
-from ..trees import Tree, dig, freeze
+from ..stored import Tree, dig, freeze
 from . import lookups
 from .runtime import deploy, memory_of, memory_topic, stop, submit
 

@@ -12,7 +12,7 @@ from ...model.ray import keys
 from .._kernel.actor import Actor
 from .._kernel.context import Context, View
 from .._kernel.values import Effect, Task
-from ..trees import EMPTY, Tree, condition, dig, label, owner_of, ref_of, terminating, uid_of
+from ..stored import EMPTY, Tree, condition, dig, label, owner_of, ref_of, terminating, uid_of
 from . import lookups
 
 WHO = "kubernetes"

@@ -13,7 +13,7 @@ from .._kernel.objects import Index
 from .._kernel.routes import Route
 from .._kernel.shapes import whole
 from .._kernel.values import Effect, Task
-from ..trees import Tree, dig, name_of, ref_of, uid_of
+from ..stored import Tree, dig, name_of, ref_of, uid_of
 from .endpoints import deselect
 
 WHO = "gateway"

@@ -10,7 +10,7 @@ from ...ray.kueue.values import Workload
 from .._kernel.objects import Index, Objects
 from .._kernel.routes import Route
 from .._kernel.shapes import CONDITIONS, POD_TEMPLATE, joined
-from ..trees import EMPTY, Tree, dig, label, phase, ref_of, uid_of
+from ..stored import EMPTY, Tree, dig, label, phase, ref_of, uid_of
 
 if TYPE_CHECKING:
     from .._world import World

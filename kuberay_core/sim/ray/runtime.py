@@ -15,7 +15,7 @@ from .._kernel.context import Context, View
 from .._kernel.objects import Index
 from .._kernel.values import Effect, Task, Verb
 from ..kubernetes import kubelet
-from ..trees import Tree, dig, label, ref_of, uid_of
+from ..stored import Tree, dig, label, ref_of, uid_of
 from . import lookups
 
 WHO = "ray"

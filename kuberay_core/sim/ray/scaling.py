@@ -16,7 +16,7 @@ from .._kernel.context import Context
 from .._kernel.values import Effect, Task
 from .._user import chosen_root
 from ..kubernetes import kubelet
-from ..trees import Tree, dig, label, name_of, ref_of, terminating, uid_of
+from ..stored import Tree, dig, label, name_of, ref_of, terminating, uid_of
 from . import autoscaler, lookups
 from .autoscaler import WHO
 from .tasks import Load, Shape, node_shape, score, taken_by, task_shape

@@ -12,7 +12,7 @@ from .._kernel.context import Context
 from .._kernel.objects import Index
 from .._kernel.values import Effect, Task, Verb
 from ..kubernetes import jobs, kubelet
-from ..trees import EMPTY, Tree, container_state, dig, label, ref_of, terminating, uid_of
+from ..stored import EMPTY, Tree, container_state, dig, label, ref_of, terminating, uid_of
 from . import lookups, runtime
 from .dashboard import head_at
 from .runtime import RunStatus

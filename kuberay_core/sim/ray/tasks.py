@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from ...model import InputError, Quantity
-from ..trees import EMPTY, Tree, dig
+from ..stored import EMPTY, Tree, dig
 
 Shape: TypeAlias = tuple[tuple[str, int], ...]  # of a task or a node, by Ray's names for resources
 Load: TypeAlias = tuple[tuple[Shape, int], ...]  # how many tasks of each shape a node runs

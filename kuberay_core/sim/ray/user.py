@@ -8,7 +8,7 @@ from .._kernel.actor import Actor
 from .._kernel.context import Context
 from .._user import WHO, chosen_root, number
 from ..kubernetes.kubelet import POD_FAULTS, strike
-from ..trees import Tree, dig, label, merged, owner_of, ref_of, terminating, uid_of
+from ..stored import Tree, dig, label, merged, owner_of, ref_of, terminating, uid_of
 from . import lookups
 
 

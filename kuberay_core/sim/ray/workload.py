@@ -10,7 +10,7 @@ from .. import events, lengths
 from .._kernel.actor import Actor
 from .._kernel.context import Context
 from .._kernel.values import MisuseError, Task
-from ..trees import EMPTY, Tree, dig, freeze, merged
+from ..stored import EMPTY, Tree, dig, freeze, merged
 from .lookups import QUEUE
 
 WHO = "user"

@@ -9,7 +9,7 @@ from ...model._frozen import Json
 from ...sim import NodePool, Queue, Scenario, World, ray
 from ...sim import events as e
 from ...sim.ray.lookups import CLUSTER_SPEC_PATH, QUEUE, clusters_of
-from ...sim.trees import Tree, dig, name_of, node_of, ref_of, terminating
+from ...sim.stored import Tree, dig, name_of, node_of, ref_of, terminating
 from .._histories import ENVIRONMENT, seconds
 from .._suite import Aspect, Choose
 from . import truth

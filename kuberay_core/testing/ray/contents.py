@@ -7,7 +7,7 @@ from ...model import Quantity, Settings
 from ...model.ray import keys
 from ...sim import Effect, Verb, World
 from ...sim.ray import cluster_spec
-from ...sim.trees import EMPTY, Tree, dig, freeze, label, name_of, owner_of, ref_of
+from ...sim.stored import EMPTY, Tree, dig, freeze, label, name_of, owner_of, ref_of
 from .._invariant import Step, Verdicts
 from . import truth
 

@@ -10,7 +10,7 @@ import attrs
 from ...model._frozen import Json
 from ...sim import Scenario, Verb
 from ...sim import events as e
-from ...sim.trees import Tree, dig, name_of, owner_of, terminating
+from ...sim.stored import Tree, dig, name_of, owner_of, terminating
 from .._histories import ENVIRONMENT, plainest, seconds
 from .._invariant import Invariant, Step, Verdicts
 from .._suite import Choose

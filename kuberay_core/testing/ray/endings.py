@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from ...model.ray import keys
 from ...sim import Effect, Verb
-from ...sim.trees import Tree, dig, finished, label, name_of, owner_of, ref_of, terminating, uid_of
+from ...sim.stored import Tree, dig, finished, label, name_of, owner_of, ref_of, terminating, uid_of
 from .._invariant import Step, Verdicts
 from . import truth
 from .owners import has_ended, runs_on

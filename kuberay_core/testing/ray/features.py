@@ -10,7 +10,7 @@ from ...model.ray import keys
 from ...sim import Scenario, Verb, World
 from ...sim import events as e
 from ...sim.ray.claims import CLAIM, claims_of
-from ...sim.trees import EMPTY, Tree, dig, label, name_of, owner_of, ref_of, terminating, uid_of
+from ...sim.stored import EMPTY, Tree, dig, label, name_of, owner_of, ref_of, terminating, uid_of
 from .._histories import ENVIRONMENT, seconds
 from .._invariant import Invariant, Step, Verdicts
 from .._suite import Aspect, Choose

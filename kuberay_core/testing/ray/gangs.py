@@ -11,7 +11,7 @@ from ...sim import Scenario, World
 from ...sim import events as e
 from ...sim.capacity import gangs
 from ...sim.ray import lookups
-from ...sim.trees import Tree, dig, finished, name_of, owner_of, ref_of, terminating, uid_of
+from ...sim.stored import Tree, dig, finished, name_of, owner_of, ref_of, terminating, uid_of
 from .._histories import ENVIRONMENT, seconds
 from .._invariant import Invariant, Step, Verdicts
 from .._suite import Aspect, Choose

@@ -10,7 +10,7 @@ from ...model.ray import keys
 from ...sim import Scenario, Verb, World, ray
 from ...sim import events as e
 from ...sim.ray.gateway import HTTP_ROUTE, applied_weights, weights_of
-from ...sim.trees import Tree, condition, dig, label, name_of, owner_of, ref_of, terminating, uid_of
+from ...sim.stored import Tree, condition, dig, label, name_of, owner_of, ref_of, terminating, uid_of
 from .._histories import ENVIRONMENT, SETTINGS, seconds
 from .._invariant import Invariant, Step, Verdicts
 from .._suite import Aspect, Choose, SmallWorld

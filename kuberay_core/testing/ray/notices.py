@@ -6,7 +6,7 @@ from datetime import timedelta
 from ...model.ray import keys
 from ...sim import Effect, Verb
 from ...sim import events as e
-from ...sim.trees import Tree, condition, dig, name_of, owner_of, ref_of, terminating
+from ...sim.stored import Tree, condition, dig, name_of, owner_of, ref_of, terminating
 from .._invariant import Due, Step, Verdicts
 from . import truth
 from .owners import state

@@ -11,7 +11,7 @@ from ...sim.ray import Head, served_cluster
 from ...sim.ray.endpoints import is_behind_a_route
 from ...sim.ray.gateway import HTTP_ROUTE, applied_weights, weights_of
 from ...sim.ray.runtime import EndStoppedJob, Run
-from ...sim.trees import Tree, condition, dig, label, merged, name_of, owner_of, ref_of, terminating
+from ...sim.stored import Tree, condition, dig, label, merged, name_of, owner_of, ref_of, terminating
 from .._invariant import Step, Verdicts
 from . import truth
 

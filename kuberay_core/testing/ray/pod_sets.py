@@ -3,7 +3,7 @@
 from ...model.ray import keys
 from ...sim import ray
 from ...sim.ray import cluster_spec
-from ...sim.trees import label, owner_of, terminating
+from ...sim.stored import label, owner_of, terminating
 from .._invariant import Step, Verdicts
 from . import truth
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from ...model import Ref
 from ...model.ray import keys
 from ...sim import Verb, ray
-from ...sim.trees import Tree, condition, dig, finished, label, name_of, owner_of, phase, terminating
+from ...sim.stored import Tree, condition, dig, finished, label, name_of, owner_of, phase, terminating
 from .._invariant import Step, Verdicts
 from . import truth
 

@@ -7,7 +7,7 @@ from ..._codec.yaml_text import embedded_mapping
 from ...model.ray import keys
 from ...sim import World, ray
 from ...sim.ray import cluster_spec
-from ...sim.trees import (
+from ...sim.stored import (
     EMPTY,
     Tree,
     condition,

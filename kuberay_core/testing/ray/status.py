@@ -7,7 +7,7 @@ from ...model import Quantity
 from ...model._quantity import ZERO
 from ...model.ray import keys
 from ...sim import World, ray
-from ...sim.trees import EMPTY, Tree, condition, dig, label, name_of, phase, ref_of, terminating, uid_of
+from ...sim.stored import EMPTY, Tree, condition, dig, label, name_of, phase, ref_of, terminating, uid_of
 from .._invariant import Due, Step, Verdicts
 from . import truth
 from .owners import run_of, serving_heads, state

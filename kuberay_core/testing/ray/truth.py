@@ -7,7 +7,7 @@ from ...model import Ref, Settings
 from ...model.ray import keys
 from ...sim import World, ray
 from ...sim.ray.gateway import HTTP_ROUTE, weights_of
-from ...sim.trees import (
+from ...sim.stored import (
     EMPTY,
     Tree,
     container_state,

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from kuberay_core import Settings
 from kuberay_core.sim import Environment, World
-from kuberay_core.sim.trees import dig
+from kuberay_core.sim.stored import dig
 from tests import builders as b
 
 GANG = {"ray.io/gang-scheduling-enabled": "true"}

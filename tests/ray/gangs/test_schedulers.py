@@ -4,7 +4,7 @@ import pytest
 
 from kuberay_core import KUBERAY, Create, CreatePod, InputError, MarkFailed, Patch, Settings, plan
 from kuberay_core.sim import events as e
-from kuberay_core.sim.trees import dig
+from kuberay_core.sim.stored import dig
 from kuberay_core.wire import Request
 from tests import builders as b
 from tests.ray.gangs.support import GANG, KINDS, Run, cluster, job, settings, task_groups

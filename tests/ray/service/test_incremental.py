@@ -12,7 +12,7 @@ from kuberay_core.model.ray import keys
 from kuberay_core.sim import World, ray
 from kuberay_core.sim import events as e
 from kuberay_core.sim.ray.gateway import applied_weights, weights_of
-from kuberay_core.sim.trees import dig, name_of, ref_of
+from kuberay_core.sim.stored import dig, name_of, ref_of
 from kuberay_core.testing.ray.incremental import service, strategy
 from kuberay_core.testing.ray.manifests import serve_config
 from kuberay_core.wire import Request

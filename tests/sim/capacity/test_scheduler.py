@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from kuberay_core.sim import Actor, Environment, Scenario, World, simulate, trees
+from kuberay_core.sim import Actor, Environment, Scenario, World, simulate, stored
 from kuberay_core.sim import events as e
 from kuberay_core.sim.capacity import Gang
 
@@ -140,7 +140,9 @@ def test_a_releasing_pods_room_is_promised_and_a_stuck_ones_is_not(stuck, winner
         world = play(world, e.Apply(manifest=pod(name, 4)), 1)
     assert crowds(world) == {"a": 1, None: 3}
     assert "promised" in fate(world, "small-1")
-    bound = {trees.name_of(each)[:-2] for each in play(world, 230).list("Pod") if trees.node_of(each) == "b"}
+    bound = {
+        stored.name_of(each)[:-2] for each in play(world, 230).list("Pod") if stored.node_of(each) == "b"
+    }
     assert bound == {winner}
 
 
@@ -148,10 +150,10 @@ def declared(sizes):
     """Gangs by the start of a pod's name."""
 
     def gang_of(sim, member):
-        name = trees.name_of(member)[:-2]
-        members = [each for each in sim.objects.of_kind("Pod") if trees.name_of(each)[:-2] == name]
+        name = stored.name_of(member)[:-2]
+        members = [each for each in sim.objects.of_kind("Pod") if stored.name_of(each)[:-2] == name]
         return (
-            Gang(trees.ref_of(member)._replace(name=name), sizes[name], lambda: members)
+            Gang(stored.ref_of(member)._replace(name=name), sizes[name], lambda: members)
             if name in sizes
             else None
         )
