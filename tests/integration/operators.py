@@ -71,7 +71,9 @@ class Installation:
 
     def refusals(self):
         refused = (e for e in self.requests() if e["responseStatus"]["code"] in (400, 403, 415, 422))
-        return [entry["responseStatus"].get("message") for entry in refused]
+        messages = [entry["responseStatus"].get("message") for entry in refused]
+        # Admission learns of a new CRD up to 30 s after the server has begun to serve it.
+        return [message for message in messages if "cannot find RESTMapping" not in str(message)]
 
     def end(self):
         for instance in self.instances:

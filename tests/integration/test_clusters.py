@@ -3,6 +3,8 @@
 import signal
 from functools import partial
 
+import pytest
+
 from .api import Api, Json, dig
 from .control_plane import ControlPlane
 from .controllers import Controller
@@ -100,9 +102,8 @@ def test_a_watch_that_has_expired_is_replaced_by_a_list(
     assert sum(line.startswith("list /api/v1/pods") for line in controller.reads()) > 1
 
 
-@pytest.mark.parametrize(
-    "controller", ["controller.py", "async_controller.py"], indirect=True
-)  # none is slow
+# Named here, so that CI runs both.
+@pytest.mark.parametrize("controller", ["controller.py", "async_controller.py"], indirect=True)
 def test_an_edit_reaches_the_ingress(api: Api, namespace: str, controller: Controller) -> None:
     """The patch is accepted, and removes what the cluster no longer asks for."""
     manifest = resource("RayCluster", "open", cluster_spec())
