@@ -3,7 +3,8 @@
 from ...engine.draft import Draft
 from ...engine.wording import listed
 from ...engine.writer import delete_pod_step
-from ...model import DeletionCause, Pod, RayCluster
+from ...model import ClusterSpec, DeletionCause, Pod, RayCluster
+from ...model._memo import cached_on
 from ...model.ray.cluster import ClusterUpgrade
 from .census import Census
 from .head import provisioned, runs_once
@@ -43,6 +44,13 @@ def plan_recreate(draft: Draft[RayCluster], census: Census) -> bool:
     return bool(old_heads) or any(draft.last_failure(delete_pod_step(pod)) is None for pod in victims)
 
 
+@cached_on
+def _hashed_otherwise(spec: ClusterSpec) -> tuple[list[str], bool]:
+    """The groups with `numOfHosts: 0`, and whether it has a field for idle termination."""
+    hostless = [group.group_name for group in spec.worker_group_specs if group.num_of_hosts == 0]
+    return hostless, bool(spec.idle_termination_options) or '"idleSuspend"' in spec.document.text
+
+
 def plan_migration(draft: Draft[RayCluster], census: Census) -> None:
     """Renew the stamps that only version 1 of the hash agrees with, and then mend `numOfHosts: 0`.
 
@@ -50,8 +58,7 @@ def plan_migration(draft: Draft[RayCluster], census: Census) -> None:
     because a later switch to Recreate goes by the same stamps.
     """
     cluster, spec = draft.root, draft.root.spec
-    hostless = [group.group_name for group in spec.worker_group_specs if group.num_of_hosts == 0]
-    idles = spec.idle_termination_options or '"idleSuspend"' in spec.document.text
+    hostless, idles = _hashed_otherwise(spec)
     if not (hostless or cluster.misspellings or idles):
         return
     earlier = earlier_hashes(spec)

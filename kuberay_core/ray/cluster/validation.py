@@ -22,7 +22,6 @@ def cluster_problem(cluster: RayCluster, operator: Operator) -> tuple[str, Probl
     return verdict(cluster, operator)[0]
 
 
-@cached_on
 def verdict(cluster: RayCluster, operator: Operator) -> tuple[tuple[str, Problem] | None, list[Problem]]:
     """The first broken rule, and if there is none, what there is to warn of."""
     problems, advice = _judged(cluster, operator)

@@ -34,20 +34,25 @@ def _by_hand(group: Group) -> bool:
     return any(entry.name.startswith("RAY_AUTH_") for entry in group.ray_container.env)
 
 
-@cached_on
 def _asked_for(spec: ClusterSpec, cluster_name: str) -> Auth:
+    return _apart_from_names(spec) or Auth("token", names.short(cluster_name))
+
+
+@cached_on
+def _apart_from_names(spec: ClusterSpec) -> Auth | None:
+    """None stands for a token in the Secret that is named after the cluster."""
     options, head = spec.auth_options, spec.head_group_spec
     if options is None and _by_hand(head):
         return read_auth(env_by_name(head.template.document.thaw()["spec"]["containers"][0]))
     if options is None:  # from 2.61, a head that is given no token exits
-        return Auth("token", names.short(cluster_name)) if runs_at_least(spec, 2, 61) else _NONE
+        return None if runs_at_least(spec, 2, 61) else _NONE
     if options.mode == "disabled":
         return Auth("disabled")
     if options.mode != "token" and not runs_at_least(spec, 2, 52):
         return _NONE
     if options.enable_k8s_token_auth:
         return Auth("token", by_kubernetes=True)
-    return Auth("token", options.secret_name or names.short(cluster_name))
+    return Auth("token", options.secret_name) if options.secret_name else None
 
 
 @cached_on

@@ -1,6 +1,7 @@
 """A cluster's head Service."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from ...engine.draft import Draft
 from ...engine.patches import KEPT_FIELDS
@@ -25,6 +26,7 @@ from .upkeep import (
 
 _SELECTED_BY = (keys.CLUSTER, keys.NODE_TYPE, keys.IDENTIFIER, *OPERATOR_LABELS)
 _EDIT_NOTE = "head-service-edit"
+_name_and_number = attrgetter("name", "port")
 _PUBLISH = "publishNotReadyAddresses"
 
 
@@ -149,7 +151,7 @@ def _is_current(draft: Draft[RayCluster], found: Service, selector: Json, sideca
         not (head.head_service or spec.head_service_annotations)
         and is_internal(head.service_type)
         and is_internal(live.type)
-        and {port.name: port.port for port in live.ports} == head_ports(spec)
+        and dict(map(_name_and_number, live.ports)) == head_ports(spec)
     )
 
 
