@@ -48,7 +48,7 @@ def run_shell(block):
     ci = (ROOT / ".ci" / "run").read_text(encoding="utf-8")
     for command in block.splitlines():
         if command.startswith("nox "):
-            assert command in ci
+            assert re.search(rf"(?m)^session -s .*\b{command.removeprefix('nox -s ')}\b", ci)
         elif command.startswith("python -m venv"):
             assert "grep '^python -m venv' README.md" in ci
         else:
