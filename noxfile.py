@@ -11,22 +11,22 @@ ROOT = Path(__file__).resolve().parent
 CONFORMANCE = ROOT.parent / "shared" / "conformance"
 SCENARIOS = ["scenarios", "upcoming/*.jsonl"]
 TYPED_EXAMPLES = ["docs/examples/pool.py", "docs/examples/workspace.py"]
-OLDEST, *BETWEEN, NEWEST = nox.project.python_versions(PROJECT)
+OLDEST, *LATER = nox.project.python_versions(PROJECT)
 
 nox.options.sessions = ["lint", "types", "tests", "smoke", "lowest", "conformance", "harness", "package"]
 nox.options.default_venv_backend = "uv|virtualenv"  # uv's environments share one copy of each package
 
 
-@nox.session(python=[OLDEST, NEWEST])
+@nox.session(python=[OLDEST, LATER[-1]])
 def tests(session: nox.Session) -> None:
     """The test suite, on the oldest and the newest Python."""
     session.install("-e", ".[dev]")
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
 
 
-@nox.session(python=BETWEEN)
+@nox.session(python=LATER)
 def smoke(session: nox.Session) -> None:
-    """A quick part of the suite that crosses every layer, on the Pythons in between."""
+    """A quick part of the suite that crosses every layer, on each later Python."""
     session.install("-e", ".[dev]")
     session.run("pytest", "-q", "tests/released", "tests/formats", "tests/test_values.py", *session.posargs)
 

@@ -13,4 +13,5 @@ def lasting() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(50_000)  # values have no cycles, so a search for some finds little
         gc.enable()

@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 import pytest
 import yaml
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis.stateful import rule, run_state_machine_as_test
 
 from kuberay_core import CreatePod, DeletePod, InputError, Requeue, is_stuck, plan
@@ -198,7 +198,7 @@ class Machine(PlannerMachine):
         self.apply(events.LoseNode())
 
 
-FEW = settings(max_examples=4, stateful_step_count=4, phases=["generate"])
+FEW = settings(max_examples=4, stateful_step_count=4, phases=[Phase.generate])
 
 
 def test_the_state_machine_passes_our_planner_and_fails_a_broken_one():
