@@ -23,6 +23,11 @@ class Route(NamedTuple):
         group = api_group(self.api_version)
         return ("." in group and not group.endswith(".k8s.io")) or group == "gateway.networking.k8s.io"
 
+    @property
+    def ignores_status(self) -> bool:
+        """On the object's own path. Only a custom resource with no subresource keeps it as a plain field."""
+        return self.has_status or not self.custom
+
 
 EVENTS = Route("events.k8s.io/v1", "Event", "events")
 _KUBERNETES = (

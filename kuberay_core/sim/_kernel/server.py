@@ -99,7 +99,7 @@ def _create(sim: "Context", route: Route, ref: Ref, body: Mapping[str, Any]) -> 
         return _invalid(ref, "metadata.name: is required")
     metadata = {key: value for key, value in body.get("metadata", EMPTY).items() if key not in _SERVERS_OWN}
     fields = {**body, "metadata": {**metadata, "name": ref.name}}
-    if route.has_status and ref.kind != "Node":  # which a kubelet registers whole
+    if route.ignores_status and ref.kind != "Node":  # which a kubelet registers whole
         fields.pop("status", None)
     if problem := problem_with(sim.rules.wiring, ref.kind, fields):
         return _invalid(ref, problem)
@@ -128,7 +128,7 @@ def _patch(
             return _invalid(ref, problem)
         return 200, store(sim, ref, merged(old, changes))
     editable = {key: value for key, value in sent.items() if key not in (*_SERVERS_OWN, "name", "namespace")}
-    ignored = ("kind", "apiVersion", *(["status"] if route.has_status else []))
+    ignored = ("kind", "apiVersion", *(["status"] if route.ignores_status else []))
     new = merged(
         old, {**{key: value for key, value in patch.items() if key not in ignored}, "metadata": editable}
     )
