@@ -36,6 +36,10 @@ class DeliberateWait:
     holds: Callable[[World, Tree], bool]
 
 
+def is_write(effect: Effect) -> bool:
+    return effect.actor == "controller" and effect.verb not in ("wait", "note")
+
+
 @attrs.frozen
 class Step:
     """Two worlds, and what truly happened between them. A judge makes these: see `JudgedWorld`."""
@@ -54,7 +58,7 @@ class Step:
     @property
     def writes(self) -> list[Effect]:
         """The controller's requests, other than reads, whether or not they changed anything."""
-        return [e for e in self.effects if e.actor == "controller" and e.verb not in ("wait", "note")]
+        return list(filter(is_write, self.effects))
 
     def done(self, verb: str, kind: str) -> list[Effect]:
         """The controller's writes of one sort that took effect."""

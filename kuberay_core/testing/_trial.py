@@ -7,9 +7,10 @@ import attrs
 
 from ..explain import current
 from ..model import InputError
-from ..sim import Effect, Scenario, Verb
+from ..sim import Effect, Scenario
 from ..sim._trace import begin
 from ..sim._world import start_of
+from ._invariant import is_write
 from ._judge import Violation, with_calm, worst_lag
 from ._shrink import shrunk
 from ._story import CheckFailed, Failure, timed_steps, told
@@ -36,8 +37,7 @@ class Trial:
     def acted(self) -> bool:
         """Whether the controller wrote anything, or met a root that had been planned before."""
         return any(
-            (effect.actor == "controller" and effect.verb not in (Verb.WAIT, Verb.NOTE))
-            or (effect.target.kind in self._roots and "status" in (effect.after or ()))
+            is_write(effect) or (effect.target.kind in self._roots and "status" in (effect.after or ()))
             for effect in self.judge.effects
         )
 
