@@ -188,13 +188,17 @@ class Keeper(Writer[R]):
 
     def manifest(self, kind: Kind[Any], name: str, fields: Json, owner: Resource | None = None) -> Json:
         """`fields` as a whole object that the root controls, or else `owner`."""
-        owner = owner or self.root
-        own = self.operator.kinds[owner.kind]
-        reference = {"apiVersion": own.api_version, "kind": own.name, "name": owner.name, "uid": owner.uid}
         identity = {"name": name, "namespace": self.namespace if kind.namespaced else ""}
         metadata = {
             **fields.get("metadata", {}),
             **{key: value for key, value in identity.items() if value},
-            "ownerReferences": [{**reference, "controller": True, "blockOwnerDeletion": True}],
+            "ownerReferences": [self.owner_reference(owner)],
         }
         return {**fields, "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+
+    def owner_reference(self, owner: Resource | None = None) -> Json:
+        """By which the root, or else `owner`, controls an object."""
+        owner = owner or self.root
+        kind = self.operator.kinds[owner.kind]
+        reference = {"apiVersion": kind.api_version, "kind": kind.name, "name": owner.name, "uid": owner.uid}
+        return {**reference, "controller": True, "blockOwnerDeletion": True}

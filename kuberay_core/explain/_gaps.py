@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from ..model import Create, Plan, Report, Resource
 from ..model._frozen import timestamp
+from ..model.ray.keys import KUEUE_QUEUE
 from ._dump import Dump, kubectl, note, warning
 
-QUEUE = "kueue.x-k8s.io/queue-name"
 _CLOCK_SKEW = timedelta(minutes=1)
 _SYMPTOMS = ("PodNotReady", "PodFailsReadiness", "PodStuck", "WaitingForCluster", "ReplicaFailure")
 # The planners' reports that an object is missing, with its kind.
@@ -31,7 +31,7 @@ def fetch_everything(dump: Dump, root: Resource) -> str:
         for kind in sorted(served, key=lambda kind: (kind.key not in operator.by_root, kind.plural))
     ]
     plurals += ["events", "nodes", "resourcequotas"]
-    if QUEUE in root.meta.labels or "Workload" in dump.kinds:
+    if KUEUE_QUEUE in root.meta.labels or "Workload" in dump.kinds:
         plurals.append("workloads.kueue.x-k8s.io")
     command = kubectl(root.meta.namespace, "get", ",".join(dict.fromkeys(plurals)), "-o", "yaml")
     return f"fetch everything: {command}"
@@ -66,7 +66,7 @@ def more_evidence(dump: Dump, root: Resource, findings: list[Report]) -> Iterato
     """For a root in trouble, the kinds that may hold the cause and are not in the dump."""
     wanted = (
         {"Workload"}
-        if QUEUE in root.meta.labels and getattr(getattr(root, "spec", None), "suspend", False)
+        if KUEUE_QUEUE in root.meta.labels and getattr(getattr(root, "spec", None), "suspend", False)
         else set()
     )
     if any(finding.code in _SYMPTOMS and finding.level != "info" for finding in findings):

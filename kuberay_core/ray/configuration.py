@@ -10,6 +10,7 @@ from .._codec.spelling import suggestion
 from .._codec.strict import ShapeError, describe, read
 from ..model import Document, FrozenMap, InputError, Problem, Settings
 from ..model._whole import json_names
+from .gates import CRON_JOBS
 
 Encoder = Literal["json", "console", ""]
 
@@ -131,7 +132,7 @@ def configure(
         default_pod_annotations=fields.default_pod_annotations,
         **values,  # type: ignore[arg-type]
     )
-    if settings.feature_gates["RayCronJob"] and environ.get("TZ", "").removeprefix(":") not in _UTC:
+    if CRON_JOBS(settings) and environ.get("TZ", "").removeprefix(":") not in _UTC:
         raise InputError("TZ: a RayCronJob with no spec.timeZone runs in UTC; set that field, and unset TZ")
     return Configuration(
         settings=settings,

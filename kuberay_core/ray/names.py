@@ -51,6 +51,11 @@ def serve_service(service: RayService) -> str:
     return (custom and custom.metadata.name) or f"{service.name}-serve-svc"
 
 
+def own(root: Resource) -> list[str]:
+    """For a `Reads` of what is named or labelled after the root."""
+    return [root.name]
+
+
 def generated_for(cluster: RayCluster) -> list[str]:
     """The name of the cluster's Secret and RBAC objects."""
     return [short(cluster.name)]

@@ -11,9 +11,8 @@ from .._codec.yaml_text import embedded_mapping
 from ..engine.patches import parsed_record
 from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Resource, Settings
 from ..model.ray import keys
-from .features.gates import gates_needed
+from . import gates
 from .job.entrypoint import word
-from .service import gateway
 
 Root = RayCluster | RayJob | RayService
 
@@ -33,18 +32,13 @@ def declines(root: Root, settings: Settings) -> Problem | None:
     if root.spec.managed_by not in (None, keys.OPERATOR):
         message = f"is {root.spec.managed_by}, so it is left alone"
         return Problem("spec.managedBy", message, code="ManagedElsewhere", level="info")
-    if isinstance(root, RayService) and root.spec.incremental and not gateway.gate_is_on(settings):
-        return gate_is_off("spec.upgradeStrategy.type", gateway.GATE)
+    if isinstance(root, RayService) and root.spec.incremental and not gates.INCREMENTAL(settings):
+        return gates.INCREMENTAL.needed_by("spec.upgradeStrategy.type")
     path, spec = cluster_spec(root)
-    for gate, field in gates_needed(spec) if spec else ():
-        if not settings.feature_gates[gate]:
-            return gate_is_off(f"{path}.{field}", gate)
+    for gate, field in gates.asked_for(spec) if spec else ():
+        if not gate(settings):
+            return gate.needed_by(f"{path}.{field}")
     return None
-
-
-def gate_is_off(path: str, gate: str) -> Problem:
-    message, remedy = f"needs the feature gate {gate}, which is off", f"set --feature-gates={gate}=true"
-    return Problem(path, message, code="FeatureGateOff", level="unsupported", remedy=remedy)
 
 
 def secrets(root: Resource) -> Iterator[str]:

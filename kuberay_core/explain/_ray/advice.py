@@ -7,6 +7,7 @@ from contextlib import suppress
 from ..._codec.yaml_text import embedded_mapping
 from ...model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, WorkerGroup
 from ...model._template import Container, Resources
+from ...model.ray import keys
 from ...model.ray.cluster import Group, HeadGroup
 from ...model.ray.job_words import Mode
 from ...ray.network.ports import head_ports
@@ -20,7 +21,6 @@ from .start_params import param_advice
 from .templates import container_advice, template_advice
 
 _RAY = "template.spec.containers[0]"
-_KEEP_COMMAND = "ray.io/overwrite-container-cmd"
 _RAY_IMAGE = re.compile(r"(?s)(?:.*/)?ray(?:-ml|-llm)?(?::(?:(2\.\d+\.\d+)\b)?(?:.*?(py3\d+))?.*)?(?:@.*)?")
 _SIDECAR_IMAGE = re.compile(
     r"nginx|envoy|fluent|busybox|istio|redis|proxy|promtail|filebeat|otel|exporter|sidecar"
@@ -37,15 +37,10 @@ _NEVER_ENDS = re.compile(
 _TOO_LITTLE_FOR_RAY = range(2**20, 64 * 2**20)  # bytes; less has a finding in any container
 
 
-def groups(spec: ClusterSpec) -> Iterator[tuple[str, Group]]:
-    yield "headGroupSpec", spec.head_group_spec
-    yield from ((f"workerGroupSpecs[{n}]", group) for n, group in enumerate(spec.worker_group_specs))
-
-
 def advice(root: Root) -> Iterator[Problem]:
     path, spec = cluster_spec(root)
     if spec:
-        keeps_commands = root.meta.annotations.get(_KEEP_COMMAND, "").lower() == "true"
+        keeps_commands = root.meta.annotations.get(keys.KEEP_COMMAND, "").lower() == "true"
         yield from (problem.under(path) for problem in _cluster(spec, keeps_commands))
         if not isinstance(root, RayCluster):
             yield from (
@@ -62,7 +57,7 @@ def advice(root: Root) -> Iterator[Problem]:
 
 
 def _cluster(spec: ClusterSpec, keeps_commands: bool) -> Iterator[Problem]:
-    for path, group in groups(spec):
+    for path, group in spec.groups_by_path.items():
         found = [
             *(problem.under("template") for problem in template_advice(group.template)),
             *_order(group.template.spec.containers),
@@ -145,7 +140,7 @@ def _command(group: Group) -> Iterator[Problem]:
     ray = group.ray_container
     own, kept = (
         " ".join((*ray.command, *ray.args)),
-        group.template.metadata.annotations.get(_KEEP_COMMAND, ""),
+        group.template.metadata.annotations.get(keys.KEEP_COMMAND, ""),
     )
     if not own or "ray start" in own or "KUBERAY_GEN_RAY_START_CMD" in own or kept.lower() == "true":
         return
@@ -159,8 +154,9 @@ def _command(group: Group) -> Iterator[Problem]:
 
 def _versions(spec: ClusterSpec) -> Iterator[Problem]:
     """Only the tags of Ray's own images are known to be its versions."""
-    (_, head), *workers = ((path, _RAY_IMAGE.fullmatch(g.ray_container.image)) for path, g in groups(spec))
-    for path, worker in workers:
+    images = {path: _RAY_IMAGE.fullmatch(g.ray_container.image) for path, g in spec.groups_by_path.items()}
+    head = images.pop("headGroupSpec")
+    for path, worker in images.items():
         for part, name in ((1, "Ray"), (2, "Python")):
             if head and worker and head[part] and worker[part] not in (None, head[part]):
                 message = f"has {name} {worker[part]}, and cannot join a head with {head[part]}"

@@ -24,7 +24,7 @@ from .._envelope import DNS_LABEL, tags, unfilled
 from .._loose import at, items, mapping, nearest, text
 from .._pod_rules import pod_problems
 from .._schema import Schema
-from .advice import advice, groups
+from .advice import advice
 from .crds import SCHEMA
 
 AnyRoot = Root | RayCronJob
@@ -85,7 +85,7 @@ def doubts(root: AnyRoot, snapshot: Snapshot) -> Iterator[Problem]:
         return
     yield from advice(root)
     path, spec = cluster_spec(root)
-    if spec and all(group.template.spec.containers for _, group in groups(spec)):
+    if spec and all(group.template.spec.containers for group in spec.groups_by_path.values()):
         for problem in verdict(_cluster_of(root, spec), operator_of(snapshot))[1]:
             if problem.level == "warning":
                 yield attrs.evolve(problem, path=problem.path.replace("spec", path, 1))
@@ -108,7 +108,7 @@ def pods(fields: Fields, sound: AnyRoot | None, snapshot: Snapshot) -> Iterator[
     spec = cluster_spec(root)[1] if root else None
     if root and spec:
         cluster = _cluster_of(root, spec)
-        built = [group_pod(snapshot, cluster, group, {}) for _, group in groups(spec)]
+        built = [group_pod(snapshot, cluster, group, {}) for group in spec.groups_by_path.values()]
         for template, pod in zip(templates, built, strict=True):
             _drop_our_env(pod, template)
     else:

@@ -18,6 +18,7 @@ import attrs
 from aiohttp import web
 
 from ...model import InputError, Problem, Settings
+from ...ray import gates
 from ...wire import Loop, Passed, Reply, Request, Send
 from ...wire._replies import as_mapping
 from . import logs
@@ -159,7 +160,7 @@ async def _for_this_server(options: Options, transport: Transport) -> Settings:
     """The first request also shows whether the kubeconfig is any good."""
     configuration = options.configuration
     routes, _ = await _look(transport, "/apis/route.openshift.io")
-    if configuration.settings.feature_gates["SidecarSubmitterRestart"]:
+    if gates.SUBMITTER_RESTART(configuration.settings):
         _, version = await _look(transport, "/version")
         numbers = [str(version.get(part, "")).rstrip("+") for part in ("major", "minor")]
         if all(map(str.isdecimal, numbers)) and tuple(map(int, numbers)) < _SIDECAR_RESTARTS:

@@ -17,6 +17,7 @@ SLICE_OF = "kubernetes.io/service-name"
 FT_ENABLED = "ray.io/ft-enabled"
 STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
 NO_HEAD_RESTART = "ray.io/disable-provisioned-head-restart"
+KEEP_COMMAND = "ray.io/overwrite-container-cmd"
 KUBERAY_VERSION = "ray.io/kuberay-version"
 IDLE_FINALIZER = "ray.io/idle-termination-cleanup-finalizer"
 GROUP_COUNT = "ray.io/num-worker-groups"
@@ -49,6 +50,7 @@ DELETE_AFTER = OWN_PREFIX + "delete-after"
 
 KUEUE_ELASTIC = "kueue.x-k8s.io/elastic-job"  # both an annotation and a scheduling gate
 KUEUE_POD_SET = "kueue.x-k8s.io/podset"
+KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 KUEUE_SLICE = "kueue.x-k8s.io/workload-slice-name"
 KUEUE_WORKLOAD = "kueue.x-k8s.io/workload"
 

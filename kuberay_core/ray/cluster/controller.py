@@ -11,10 +11,6 @@ from .planner import plan_cluster
 from .workers import workers_to_delete
 
 
-def _own_name(cluster: RayCluster) -> list[str]:
-    return [cluster.name]
-
-
 def _services(cluster: RayCluster) -> list[str]:
     return [names.head_service(cluster), f"{cluster.name}-headless", f"{cluster.name}-serve-svc"]
 
@@ -37,10 +33,10 @@ CLUSTERS = Controller(
     ),
     # Objects with no owner count too, and so does whatever holds a name that the cluster needs.
     reads=(
-        Reads(RAY_POD, _own_name, label=keys.CLUSTER),
+        Reads(RAY_POD, names.own, label=keys.CLUSTER),
         Reads(RAY_POD, _pod_names),
-        Reads(SERVICE, _own_name, label=keys.CLUSTER),
-        Reads(SERVICE, _own_name, label=keys.HEADLESS_FOR),
+        Reads(SERVICE, names.own, label=keys.CLUSTER),
+        Reads(SERVICE, names.own, label=keys.HEADLESS_FOR),
         Reads(SERVICE, _services),
     ),
     runs_features=True,

@@ -14,12 +14,11 @@ from ...engine.wording import listed
 from ...model import InputError, Problem, RayCronJob, RayJob, Ref, Settings
 from ...model._frozen import Json, timestamp
 from ...model.ray.cron import CronJobStatus
-from .. import roots
+from .. import gates, roots
 from ..kinds import RAY_CRON_JOB, RAY_JOB
 from .schedule import Schedule
 from .validation import cron_job_problem, in_template, schedule_of, template_job
 
-GATE = "RayCronJob"
 TICK = "ray.io/cronjob-scheduled-timestamp"
 CRON_JOB_NAME = "ray.io/cronjob-name"
 _MADE = "made"  # a note: the last job that was created, until the status shows its tick
@@ -129,13 +128,9 @@ def _warn_of_overlap(draft: Draft[RayCronJob], name: str) -> None:
         draft.report("warning", "OverlappingRuns", f"{name} starts before {listed(unfinished)} has finished")
 
 
-def gate_is_on(settings: Settings) -> bool:
-    return settings.feature_gates[GATE]
-
-
 def _declines(cron: RayCronJob, settings: Settings) -> Problem | None:
-    if not gate_is_on(settings):
-        return roots.gate_is_off("kind", GATE)
+    if not gates.CRON_JOBS(settings):
+        return gates.CRON_JOBS.needed_by("kind")
     # Another manager's jobs are created all the same, and left to it.
     problem = roots.declines(template_job(cron.spec), settings)
     return in_template(problem) if problem and problem.level != "info" else None
@@ -147,5 +142,5 @@ CRON_JOBS = Controller(
     owns=[Owns(RAY_JOB, verbs=["create"])],
     declines=_declines,
     secrets=roots.secrets,
-    enabled=gate_is_on,
+    enabled=gates.CRON_JOBS,
 )

@@ -8,8 +8,9 @@ from ...engine.controller import Reads
 from ...engine.draft import Draft
 from ...engine.feature import CleanUp, Feature
 from ...model import RayCronJob, RayJob
+from .. import gates
 from ..kinds import RAY_CRON_JOB, RAY_JOB
-from .controller import CRON_JOB_NAME, TICK, gate_is_on, tick_of
+from .controller import CRON_JOB_NAME, TICK, tick_of
 
 
 def _is_a_run(job: RayJob) -> bool:
@@ -40,7 +41,7 @@ def _wait_for_the_record(draft: Draft[RayJob]) -> str | None:
 TICK_EVIDENCE = Feature(
     name="the record of its tick",
     of=RAY_JOB,
-    enabled=gate_is_on,
+    enabled=gates.CRON_JOBS,
     applies=_is_a_run,
     reads=[Reads(RAY_CRON_JOB, _cron_job_name)],
     clean_up=CleanUp("kuberay-core/unrecorded-tick", _wait_for_the_record, needed=_unrecorded),

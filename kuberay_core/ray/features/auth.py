@@ -8,7 +8,7 @@ from ..._codec.ray_setup import env_by_name, read_auth
 from ...engine.controller import Owns, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need
-from ...model import ClusterSpec, DeletionCause, Pod, Problem, RayCluster, Ref, Secret, Store
+from ...model import ClusterSpec, Pod, Problem, RayCluster, Ref, Secret, Store
 from ...model._frozen import Json
 from ...model._memo import cached_on
 from ...model.ray import keys
@@ -20,7 +20,7 @@ from ..cluster.spec_hash import earlier_hashes, spec_hash
 from ..kinds import RAY_CLUSTER
 from ..manifests import append_missing, env, owned, runs_at_least
 from ..pods.hooks import CleanUpPod, RayClient, RayStart
-from .live import live_head
+from .live import live_head, replace_strangers
 
 _NONE = PLAIN.auth
 _MOUNT = {"name": "ray-token", "mountPath": "/var/run/secrets/ray.io/serviceaccount", "readOnly": True}
@@ -133,7 +133,7 @@ def _wanted(draft: Draft[RayCluster]) -> list[Need]:
     cluster = draft.root
     head, asked = live_head(draft.objects, cluster), _asked_for(cluster.spec, cluster.name)
     if head and head.setup.replaces_workers:
-        _replace_strangers(draft, head)
+        replace_strangers(draft, head, _strangers(draft.objects, cluster, head.setup.auth), "authentication")
     if not asked.on:
         if head and cluster.fault_tolerant and not (head.spec_hash or head.setup.auth.on):
             _record_spec(draft)  # another's pods cannot tell that a later token was asked for by an edit
@@ -184,14 +184,6 @@ def _strangers(objects: Store, cluster: RayCluster, auth: Auth) -> list[Pod]:
         for pod in workers.get(group.group_name, ())
         if not auth.admits(pod.setup.auth)
     ]
-
-
-def _replace_strangers(draft: Draft[RayCluster], head: Pod) -> None:
-    for pod in sorted(_strangers(draft.objects, draft.root, head.setup.auth), key=lambda pod: pod.name):
-        # A younger one was built to match, and whatever changed it would change its replacement too.
-        if not (pod.created and head.created and pod.created > head.created):
-            reason = f"its authentication does not match that of head {head.name}, so it could never join"
-            draft.delete_pod(pod, reason, DeletionCause.OUTDATED, noun="WorkerPod")
 
 
 def _mark_head(pod: RayStart) -> None:

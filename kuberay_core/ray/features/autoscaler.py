@@ -65,12 +65,11 @@ def _options(spec: ClusterSpec) -> Iterator[Problem]:
             yield Problem(
                 "autoscalerOptions.version", f"cannot be combined with the head's {_V2_ENV} variable"
             )
-        workers = {f"workerGroupSpecs[{at}]": group for at, group in enumerate(spec.worker_group_specs)}
-        for path, group in (("headGroupSpec", head), *workers.items()):
+        for path, group in spec.groups_by_path.items():
             if options.version == "v2" and _restarts(group) and not runs_at_least(spec, 2, 56):
                 message = "must be Never with autoscaler v2 before Ray 2.56"
                 yield Problem(f"{path}.template.spec.restartPolicy", message)
-        restarting = ", ".join(group.group_name for group in workers.values() if _restarts(group))
+        restarting = ", ".join(group.group_name for group in spec.worker_group_specs if _restarts(group))
         if options.version == "v1" and restarting:
             message = f"the autoscaler expects restartPolicy Never in {restarting}"
             yield Problem("workerGroupSpecs", message, level="warning")

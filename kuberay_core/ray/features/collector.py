@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 
 from ...engine.feature import Feature
-from ...model import ClusterSpec, Problem, RayCluster, Settings
+from ...model import ClusterSpec, Problem, RayCluster
 from ...model._frozen import Json
 from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.options import CollectorOptions
-from .. import names
+from .. import gates, names
 from ..kinds import RAY_CLUSTER
 from ..manifests import append, append_missing, env, field_env, filled, has_named
 from ..pods.builder import attach
 from ..pods.hooks import RayPod, connect
 from ..pods.probes import param_port
-from . import gates
 
 NAME = "ray-history-collector"
 RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "200m", "memory": "256Mi"}}
@@ -143,14 +142,10 @@ def _container(pod: RayPod) -> Json:
     return built
 
 
-def _gate_is_on(settings: Settings) -> bool:
-    return settings.feature_gates[gates.HISTORY]
-
-
 HISTORY_COLLECTOR = Feature(
     name="the history collector",
     of=RAY_CLUSTER,
-    enabled=_gate_is_on,
+    enabled=gates.HISTORY,
     validate=_validate,
     edits={RayPod: _collect},
 )

@@ -8,19 +8,19 @@ from ...engine import syntax
 from ...engine.controller import Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need
-from ...model import ClusterSpec, Document, Problem, RayCluster, Ref, Settings
+from ...model import ClusterSpec, Document, Problem, RayCluster, Ref
 from ...model._dependents import NetworkPolicy
 from ...model._frozen import Json
 from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.job_words import Mode
 from ...model.ray.options import NetworkPolicyOptions, NetworkRules
+from .. import gates
 from ..cluster.census import Census
 from ..cluster.pod_actions import awaited_groups
 from ..kinds import RAY_CLUSTER
 from ..manifests import OPERATOR_LABELS, origin_labels
 from ..pods.probes import param_port
-from . import gates
 
 _PATH = "spec.networkPolicy"
 _RESTRICTED = {"DenyAll": ("Ingress", "Egress"), "DenyAllIngress": ("Ingress",), "DenyAllEgress": ("Egress",)}
@@ -194,16 +194,12 @@ def _matches(found: NetworkPolicy, manifest: Document) -> bool:
     return bool(labelled and _as_stored(found.spec.thaw()) == wanted["spec"])
 
 
-def _gate_is_on(settings: Settings) -> bool:
-    return settings.feature_gates[gates.NETWORK_POLICY]
-
-
 NETWORK_POLICIES = Feature(
     name="network policies",
     of=RAY_CLUSTER,
     owns=[NETWORK_POLICY],
     reads=[Reads(NETWORK_POLICY, _names)],
-    enabled=_gate_is_on,
+    enabled=gates.NETWORK_POLICY,
     validate=_validate,
     wanted=_wanted,
 )

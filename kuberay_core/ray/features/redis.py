@@ -12,6 +12,7 @@ from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.cluster import Credential
 from ...model.ray.setup import ADDRESS_ENV, NAMESPACE_ENV, PASSWORD_ENV, USERNAME_ENV
+from .. import names
 from ..kinds import RAY_CLUSTER
 from ..manifests import append, append_missing, env, filled
 from ..pods.hooks import NewCluster, RayStart
@@ -122,15 +123,11 @@ def _keep_apart(new: NewCluster) -> None:
             entry["value"] = own
 
 
-def _own_name(cluster: RayCluster) -> list[str]:
-    return [cluster.name]
-
-
 FAULT_TOLERANCE = Feature(
     name="GCS fault tolerance",
     of=RAY_CLUSTER,
     owns=[Owns(JOB, ["create"])],
-    reads=[Reads(JOB, _own_name, label=keys.CLUSTER)],
+    reads=[Reads(JOB, names.own, label=keys.CLUSTER)],
     applies=_applies,
     validate=_validate,
     wanted=_record_use,

@@ -11,16 +11,16 @@ from ..._codec.kubernetes import CLAIM
 from ...engine.controller import Owns, Permission, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need
-from ...model import ClusterSpec, InputError, Problem, Quantity, RayCluster, Settings
+from ...model import ClusterSpec, InputError, Problem, Quantity, RayCluster
 from ...model._dependents import Claim
 from ...model._frozen import Json
 from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.options import StorageOptions
+from .. import gates
 from ..kinds import RAY_CLUSTER
 from ..manifests import append, append_missing, env, filled
 from ..pods.hooks import RayStart
-from . import gates
 
 _OPTIONS = "spec.gcsFaultToleranceOptions"
 _VOLUME, _PATH = "gcs-storage", "/data/gcs"
@@ -155,9 +155,7 @@ def _follow(draft: Draft[RayCluster], storage: StorageOptions, claim: Claim) -> 
     if owned and retain:
         change["ownerReferences"] = others or None
     elif ours and not (owned or retain or storage.claim_name):
-        change["ownerReferences"] = (
-            others + draft.manifest(CLAIM, claim.name, {})["metadata"]["ownerReferences"]
-        )
+        change["ownerReferences"] = [*others, draft.owner_reference()]
     if ours and marks.get(keys.CLAIM_OF) != cluster.uid:  # KubeRay made it
         change["annotations"] = _marks(cluster, storage)
     if change:
@@ -216,10 +214,6 @@ def _mount(pod: RayStart) -> None:
     append(pod.manifest["spec"], "volumes", {"name": _VOLUME, "persistentVolumeClaim": source})
 
 
-def _gate_is_on(settings: Settings) -> bool:
-    return settings.feature_gates[gates.STORAGE]
-
-
 EMBEDDED_STORAGE = Feature(
     name="embedded GCS storage",
     of=RAY_CLUSTER,
@@ -227,7 +221,7 @@ EMBEDDED_STORAGE = Feature(
     # To change a claim's owner, where OwnerReferencesPermissionEnforcement is on. No plan may use it.
     permissions=[Permission("", CLAIM.plural, ["delete"])],
     reads=[Reads(CLAIM, _claims)],
-    enabled=_gate_is_on,
+    enabled=gates.STORAGE,
     applies=_applies,
     validate=_validate,
     wanted=_wanted,

@@ -1,11 +1,10 @@
 """A sidecar submitter that the kubelet restarts. Its pod says how it is judged, not the gate."""
 
 from ...engine.feature import Feature
-from ...model import Settings
+from .. import gates
 from ..job.script import restartable_sidecar_script
 from ..job.submitter_manifest import Sidecar
 from ..kinds import RAY_JOB
-from . import gates
 
 
 def _restart_on_failure(sidecar: Sidecar) -> None:
@@ -13,10 +12,9 @@ def _restart_on_failure(sidecar: Sidecar) -> None:
     sidecar.container.update(restartPolicy="OnFailure", args=[script])
 
 
-def _gate_is_on(settings: Settings) -> bool:
-    return settings.feature_gates[gates.SUBMITTER_RESTART]
-
-
 SUBMITTER_RESTARTS = Feature(
-    name="submitter restarts", of=RAY_JOB, enabled=_gate_is_on, edits={Sidecar: _restart_on_failure}
+    name="submitter restarts",
+    of=RAY_JOB,
+    enabled=gates.SUBMITTER_RESTART,
+    edits={Sidecar: _restart_on_failure},
 )

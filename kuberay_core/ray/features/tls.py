@@ -6,17 +6,17 @@ from ..._codec.kubernetes import CERTIFICATE, ISSUER, SECRET
 from ...engine.controller import Owns, Permission, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need
-from ...model import ClusterSpec, DeletionCause, Pod, Problem, RayCluster, Settings, Store
+from ...model import ClusterSpec, Pod, Problem, RayCluster, Store
 from ...model._memo import cached_on
 from ...model._template import EnvVar, VolumeMount
 from ...model.ray import keys
 from ...model.ray.setup import TLS_WAITER
+from .. import gates
 from ..cluster.census import Census
 from ..kinds import RAY_CLUSTER
 from ..manifests import append, append_missing, env, field_env, filled, fixed_resources, has_named
 from ..pods.hooks import CleanUpPod, RayClient, RayStart
-from . import gates
-from .live import live_head
+from .live import live_head, replace_strangers
 from .tls_certificates import (
     certificate_names,
     drop_certificates,
@@ -82,7 +82,7 @@ def _wanted(draft: Draft[RayCluster]) -> list[Need]:
     cluster = draft.root
     head, asked = live_head(draft.objects, cluster), _asked_for(cluster.spec)
     if head and head.setup.replaces_workers:
-        _replace_strangers(draft, head)
+        replace_strangers(draft, head, _strangers(draft.objects, cluster, tls=head.setup.tls), "use of TLS")
     if head and head.setup.tls != asked:
         message = (
             f"is {str(asked).lower()}, but head {head.name} runs {'without' if asked else 'with'} TLS, "
@@ -101,14 +101,6 @@ def _wanted(draft: Draft[RayCluster]) -> list[Need]:
 
 def _strangers(objects: Store, cluster: RayCluster, *, tls: bool) -> list[Pod]:
     return [pod for pod in Census(objects, cluster).live if pod.setup.tls != tls]
-
-
-def _replace_strangers(draft: Draft[RayCluster], head: Pod) -> None:
-    for pod in _strangers(draft.objects, draft.root, tls=head.setup.tls):
-        # A younger one was built to match, and whatever changed it would change its replacement too.
-        if pod.node_type == "worker" and not (pod.created and head.created and pod.created > head.created):
-            reason = f"its use of TLS does not match that of head {head.name}, so it could never join"
-            draft.delete_pod(pod, reason, DeletionCause.OUTDATED, noun="WorkerPod")
 
 
 def _mount(pod: RayStart) -> None:
@@ -169,10 +161,6 @@ def _secrets(cluster: RayCluster) -> list[str]:
     return secret_names(cluster) if cluster.spec.tls_options else []
 
 
-def _gate_is_on(settings: Settings) -> bool:
-    return settings.feature_gates[gates.TLS]
-
-
 MUTUAL_TLS = Feature(
     name="mutual TLS",
     of=RAY_CLUSTER,
@@ -184,7 +172,7 @@ MUTUAL_TLS = Feature(
         Reads(CERTIFICATE, _certificates),
         Reads(SECRET, _secrets),
     ],
-    enabled=_gate_is_on,
+    enabled=gates.TLS,
     validate=_validate,
     wanted=_wanted,
     edits={RayStart: _mount, RayClient: _secure, CleanUpPod: _let_clean_up_start},

@@ -125,11 +125,8 @@ def _keep_leaf(draft: Draft[RayCluster], node_type: str, pods: list[Pod]) -> boo
     reason = f"it must name the address of each {node_type} pod"
     wanted = _manifest(cluster, f"{node_type}-certificate", spec)
     kept = draft.keep(CERTIFICATE, name, wanted, reason, merge=_LABELS, replace=_COVERED, borrow=True)
-    if (
-        kept.found and not kept.found.owner_uid
-    ):  # left by an orphaning delete, and of no use unless it follows
-        owners = draft.manifest(CERTIFICATE, name, {})["metadata"]["ownerReferences"]
-        draft.patch(kept.found, {"metadata": {"ownerReferences": owners}}, reason, "adopt")
+    if kept.found and not kept.found.owner_uid:  # orphaned, and of no use unless it follows
+        draft.patch(kept.found, {"metadata": {"ownerReferences": [draft.owner_reference()]}}, reason, "adopt")
     secret = draft.objects.get(SECRET, draft.namespace, leaf_secret(cluster, node_type))
     if secret and secret.owner_uid not in ("", cluster.uid, kept.found and kept.found.uid):
         draft.name_taken(secret)

@@ -74,8 +74,7 @@ def report_if_another(draft: Draft[Resource], path: str, named: object, schedule
 
 @cached_on
 def _named_schedulers(cluster: RayCluster) -> list[tuple[str, object]]:
-    workers = {f"workerGroupSpecs[{at}]": group for at, group in enumerate(cluster.spec.worker_group_specs)}
     return [
         (f"spec.{path}.template", group.template.document.thaw()["spec"].get("schedulerName"))
-        for path, group in {"headGroupSpec": cluster.spec.head_group_spec, **workers}.items()
+        for path, group in cluster.spec.groups_by_path.items()
     ]

@@ -8,8 +8,9 @@ from ...engine.feature import Feature
 from ...model import Problem, RayJob, Resource, Settings
 from ...model.ray import keys
 from ...model.ray.job_words import FINISHED
+from .. import gates
 from ..kinds import RAY_CLUSTER, RAY_JOB, RAY_SERVICE
-from . import common, kai, plugins, volcano, workloads, yunikorn
+from . import common, kai, plugins, volcano, yunikorn
 
 _SCHEDULER_NAME = "ray.io/scheduler-name"  # KubeRay once chose the scheduler by it
 _READ_BY = {
@@ -54,9 +55,13 @@ def _ignored(root: Resource, settings: Settings) -> Iterator[tuple[str, str, str
                     yield label, f"{chosen} makes a gang of every cluster", "remove the label"
             elif selects:
                 yield label, "a job on a selected cluster is no gang", "label that cluster instead"
-            elif not (chosen or workloads.gate_is_on(settings)):
+            elif not (chosen or gates.WORKLOADS(settings)):
                 choices = f"--batch-scheduler={yunikorn.NAME} or {plugins.NAME}"
-                yield label, operator, f"run it with {choices}, or with the feature gate {workloads.GATE}"
+                yield (
+                    label,
+                    operator,
+                    f"run it with {choices}, or with the feature gate {gates.WORKLOADS.name}",
+                )
         elif (reader := _READ_BY.get(label, labels[label])) != chosen:
             flag = f"run it with --batch-scheduler={reader}, or " if label in _READ_BY else ""
             yield label, operator, f"{flag}remove the label"

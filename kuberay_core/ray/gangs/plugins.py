@@ -5,6 +5,7 @@ from ...engine.draft import Draft
 from ...engine.feature import Feature, Need, NewPod
 from ...model import RayCluster
 from ...model.ray import keys
+from .. import names
 from ..cluster.suspension import Suspension
 from ..kinds import RAY_CLUSTER
 from ..pods.requests import LIMIT_RANGE
@@ -36,10 +37,6 @@ def _release(suspension: Suspension) -> None:
     empty_pod_group(suspension.draft, PLUGINS_POD_GROUP, suspension.draft.root.name)
 
 
-def _own_name(cluster: RayCluster) -> list[str]:
-    return [cluster.name]
-
-
 FEATURES = (
     Feature(
         name=NAME,
@@ -48,7 +45,7 @@ FEATURES = (
         owns=[Owns(PLUGINS_POD_GROUP, ["create", "patch"])],
         # To become the controller of one that KubeRay made, where OwnerReferencesPermissionEnforcement is on.
         permissions=[Permission(PLUGINS_POD_GROUP.group, PLUGINS_POD_GROUP.plural, ["delete"])],
-        reads=[Reads(PLUGINS_POD_GROUP, _own_name), LIMIT_RANGE],
+        reads=[Reads(PLUGINS_POD_GROUP, names.own), LIMIT_RANGE],
         wanted=_keep,
         edits={NewPod: _edit_pod, Suspension: _release},
     ),

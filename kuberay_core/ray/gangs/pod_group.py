@@ -51,8 +51,7 @@ def _resize(draft: Draft[Any], kind: Kind[PodGroup], found: PodGroup, size: Size
         resources = replacement(found.spec.min_resources, spelt(size.requests))
         patch["spec"] = {"minMember": size.pods or None, "minResources": resources}  # a CRD may refuse 0
     if not found.owner_uid:
-        owners = draft.manifest(kind, found.name, {})["metadata"]["ownerReferences"]
-        patch["metadata"] = {"ownerReferences": owners}
+        patch["metadata"] = {"ownerReferences": [draft.owner_reference()]}
     if not patch:
         return Need()
     step = draft.patch(found, patch, reason, "resize", noun=kind.name)

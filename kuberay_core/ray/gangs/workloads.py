@@ -4,9 +4,10 @@ from ...engine.controller import Owns, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need, NewPod
 from ...engine.wording import counted
-from ...model import DeletionCause, RayCluster, Resource, Settings
+from ...model import DeletionCause, RayCluster, Resource
 from ...model._frozen import Json
 from ...model.ray import keys
+from .. import gates
 from ..cluster.census import Census
 from ..cluster.suspension import Suspension
 from ..kinds import RAY_CLUSTER
@@ -14,12 +15,8 @@ from . import common
 from .kinds import KUBERNETES_POD_GROUP, WORKLOAD, Fixed
 from .size import is_active, pod_count
 
-GATE, _SCHEDULER, _TEMPLATE = "KubernetesWAS", "default-scheduler", "cluster"
+_SCHEDULER, _TEMPLATE = "default-scheduler", "cluster"
 _PROTECTION = "scheduling.k8s.io/podgroup-protection"
-
-
-def gate_is_on(settings: Settings) -> bool:
-    return settings.feature_gates[GATE]
 
 
 def _takes_part(cluster: Resource) -> bool:
@@ -49,7 +46,7 @@ def _keep(draft: Draft[RayCluster]) -> list[Need]:
     if not _takes_part(cluster):
         if common.asks_for_gang(cluster):
             why = "with autoscaling" if cluster.spec.enable_in_tree_autoscaling else 'unless it is "true"'
-            message = f"is ignored: {GATE} makes no gang {why}"
+            message = f"is ignored: {gates.WORKLOADS.name} makes no gang {why}"
             draft.report("warning", "SchedulerLabelIgnored", message, f"metadata.labels.{common.GANG}")
         _remove_outdated(draft, None, "the cluster is no longer a gang")
         _replace_stranded(draft)
@@ -127,7 +124,7 @@ FEATURES = (
     Feature(
         name="workload-aware scheduling",
         of=RAY_CLUSTER,
-        enabled=gate_is_on,
+        enabled=gates.WORKLOADS,
         owns=[Owns(WORKLOAD, ["create", "delete"]), KUBERNETES_POD_GROUP],
         reads=[Reads(WORKLOAD, _names), Reads(KUBERNETES_POD_GROUP, _names)],
         wanted=_keep,

@@ -14,10 +14,6 @@ def _cluster(job: RayJob) -> list[str]:
     return [job.status.ray_cluster_name]
 
 
-def _own_name(job: RayJob) -> list[str]:
-    return [job.name]
-
-
 def _services(job: RayJob) -> list[str]:
     return [names.stable_head_service(job)]
 
@@ -30,7 +26,7 @@ JOBS = Controller(
     reads=(
         Reads(RAY_CLUSTER, _cluster),
         *(Reads(kind, _cluster, label=keys.CLUSTER) for kind in (RAY_POD, SERVICE, SECRET)),
-        Reads(JOB, _own_name),
+        Reads(JOB, names.own),
         Reads(SERVICE, _services),
     ),
     finalizer="ray.io/rayjob-finalizer",

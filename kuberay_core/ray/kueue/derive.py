@@ -6,14 +6,12 @@ from functools import partial
 from ...model import ClusterSpec, Problem, RayCluster, RayJob, RayService, Ref, Report, Snapshot
 from ...model._errors import Level
 from ...model._store import UnreadableError
-from ...model.ray.keys import ORIGIN_KIND
+from ...model.ray.keys import KUEUE_QUEUE, ORIGIN_KIND
 from ..defaults import bound
 from ..pods.requests import namespace_defaults
 from ..roots import Root, cluster_spec
 from . import audit, templates
 from .values import PodSet, Workload
-
-_QUEUE = "kueue.x-k8s.io/queue-name"
 
 
 def pod_sets(snapshot: Snapshot) -> tuple[Workload, ...]:
@@ -50,7 +48,7 @@ def _without_sets(ref: Ref, level: Level, code: str, problems: Iterable[Problem]
 
 def _workload(snapshot: Snapshot, root: Root) -> Workload:
     path, spec = cluster_spec(root)
-    refusal: Level = "invalid" if _QUEUE in root.meta.labels else "warning"
+    refusal: Level = "invalid" if KUEUE_QUEUE in root.meta.labels else "warning"
     if isinstance(root, RayJob) and root.spec.cluster_selector and spec is not None:
         problem = Problem("spec.clusterSelector", "Kueue does not allow this beside rayClusterSpec")
         return _without_sets(root.ref, refusal, "RejectedByKueue", [problem])

@@ -26,7 +26,6 @@ CLUSTER_ENV = (
     field_env("RAY_CLUSTER_NAME", f"metadata.labels['{keys.CLUSTER}']"),
     field_env("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),
 )
-_KEEP_COMMAND = "ray.io/overwrite-container-cmd"
 _WAITER = "wait-gcs-ready"
 _WAIT_SCRIPT = """\
 until if (( SECONDS <= 120 )); then {check} >/dev/null 2>&1; else {check}; fi; do
@@ -86,7 +85,7 @@ class _PodBuilder:
             snapshot=self.snapshot, cluster=self.cluster, group=self.group, manifest=pod, params=params
         ).offer()
         connect(self.snapshot, self.cluster, self.ray, self.spec, self.node_type)
-        self._start(params, keep_command=annotations.get(_KEEP_COMMAND, ""))
+        self._start(params, keep_command=annotations.get(keys.KEEP_COMMAND, ""))
         if self.settings.probes_injection:
             port = self.group.ray_container.port("serve", 8000) if self._has_worker_proxy() else None
             for name, probe in probes(
@@ -130,8 +129,8 @@ class _PodBuilder:
 
     def _annotations(self) -> dict[str, str]:
         annotations = {**self.settings.default_pod_annotations, **self.group.template.metadata.annotations}
-        if self.cluster.meta.annotations.get(_KEEP_COMMAND, "").lower() == "true":
-            annotations[_KEEP_COMMAND] = "true"
+        if self.cluster.meta.annotations.get(keys.KEEP_COMMAND, "").lower() == "true":
+            annotations[keys.KEEP_COMMAND] = "true"
         if self.head:
             annotations[keys.FT_ENABLED] = "false"  # every head says, and a feature may say otherwise
         return annotations

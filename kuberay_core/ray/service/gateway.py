@@ -14,7 +14,7 @@ from ..._codec.kubernetes import SERVICE
 from ..._codec.strict import read, write
 from ...engine.draft import Draft
 from ...engine.patches import parsed_record
-from ...model import Condition, Document, InputError, Object, RayCluster, RayService, Settings, Store
+from ...model import Condition, Document, InputError, Object, RayCluster, RayService, Store
 from ...model._frozen import Json
 from ...model._memo import cached_on
 from ...model._meta import holds
@@ -31,7 +31,6 @@ _API = "gateway.networking.k8s.io/v1"
 GATEWAY = Kind(_API, "Gateway", "gateways", has_status=True)
 HTTP_ROUTE = Kind(_API, "HTTPRoute", "httproutes", has_status=True)
 KINDS = GATEWAY, HTTP_ROUTE
-GATE = "RayServiceIncrementalUpgrade"
 _SUFFIXES = {GATEWAY: "-gateway", HTTP_ROUTE: "-httproute"}
 _BACKEND = "-serve-svc"
 _DEFAULT_PORT: Json = {"name": "serve", "port": 8000}
@@ -100,10 +99,6 @@ def _lenient(value: object, cls: type[T]) -> T:
         return read(value, cls)
     except InputError:
         return cls()
-
-
-def gate_is_on(settings: Settings) -> bool:
-    return settings.feature_gates[GATE]
 
 
 def name_of(kind: Kind[Any], service: RayService) -> str:

@@ -18,6 +18,7 @@ from ...model._meta import holds
 from ...model.ray import keys
 from ...model.ray.cluster import ClusterCondition
 from ...model.ray.service import SideStatus, UpgradeOptions
+from .. import gates
 from ..kinds import RAY_SERVICE
 from ..network.stable_services import keep_stable_head_service
 from . import gateway
@@ -278,7 +279,7 @@ def _backends(service: RayService) -> list[str]:
 INCREMENTAL_UPGRADES = Feature(
     name="incremental upgrades",
     of=RAY_SERVICE,
-    enabled=gateway.gate_is_on,
+    enabled=gates.INCREMENTAL,
     applies=_is_incremental,
     owns=gateway.KINDS,
     reads=[

@@ -11,7 +11,7 @@ from ...engine.names import generated
 from ...model import RayCluster, RayService, Ref, Service
 from ...model.ray import keys
 from ...model.ray.service import ServiceUpgrade
-from .. import names
+from .. import gates, names
 from ..features.storage import shared_claim
 from ..kinds import RAY_CLUSTER
 from ..network.stable_services import (
@@ -165,7 +165,7 @@ def point_former_services(draft: Draft[RayService], cluster: RayCluster, needs: 
 def _point_former_route(draft: Draft[RayService], cluster: RayCluster) -> None:
     """A route that incremental upgrades have left behind keeps its weights until the cluster can take all."""
     service = draft.root
-    if gateway.own(draft.objects, service, gateway.HTTP_ROUTE) and gateway.gate_is_on(draft.settings):
+    if gateway.own(draft.objects, service, gateway.HTTP_ROUTE) and gates.INCREMENTAL(draft.settings):
         front = draft.objects.get(Service, draft.namespace, names.serve_service(service))
         if (
             front

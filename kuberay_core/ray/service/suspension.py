@@ -4,6 +4,7 @@ from ...engine.draft import Draft
 from ...model import RayCluster, RayService, RayServiceStatus, Service
 from ...model._meta import Resource
 from ...model.ray.service import ServiceCondition, ServiceReason
+from .. import gates
 from . import gateway
 from .serve_config import record_configs
 from .status import store, working_conditions
@@ -25,7 +26,7 @@ def _emptied(draft: Draft[RayService]) -> bool:
         *draft.objects.owned(RayCluster, draft.root),
         *draft.objects.owned(Service, draft.root),
     ]
-    if gateway.gate_is_on(draft.settings):
+    if gates.INCREMENTAL(draft.settings):
         own += filter(None, (gateway.own(draft.objects, draft.root, kind) for kind in gateway.KINDS))
     return tear_down(draft, own, "the service is suspended")
 
