@@ -2,12 +2,24 @@
 
 import base64
 import json
+import pickle
 import traceback
 from typing import Any
 
 import pytest
 
-from kuberay_core import InputError, Settings, load, memory_from_json, memory_to_json, pod_sets, questions
+from kuberay_core import (
+    KUBERAY,
+    Feature,
+    InputError,
+    Settings,
+    load,
+    memory_from_json,
+    memory_to_json,
+    pod_sets,
+    questions,
+)
+from kuberay_core.kinds import RAY_CLUSTER, SECRET
 from kuberay_core.wire import Reply, Request, reconcile
 from tests import builders as b
 from tests.support import snapshot
@@ -118,3 +130,15 @@ def test_the_search_can_find_a_leak() -> None:
     secret, _, cluster, *_ = b.objects_with_secrets(MARKER)
     assert leaks(secret["data"])
     assert leaks(cluster)
+
+
+def test_a_secrets_data_is_kept_only_for_an_operator_that_declares_the_whole_kind():
+    data = {"tls.key": SPELLINGS[1], "auth_token": "eA=="}
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps({"data": data})}
+    objects = [b.resource("Secret", "s", meta={"annotations": applied}, data=data)]
+    kept = load(objects, now=b.NOW).objects.get(SECRET, b.NAMESPACE, "s")
+    assert kept.auth_token == "x"
+    assert SPELLINGS[1].encode() not in pickle.dumps(kept)
+
+    reader = KUBERAY.extended(Feature(name="reader", of=RAY_CLUSTER, reads=[SECRET]))
+    assert load(objects, now=b.NOW, operator=reader).objects.get(SECRET, b.NAMESPACE, "s").data.thaw() == data

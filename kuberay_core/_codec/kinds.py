@@ -53,6 +53,7 @@ class Kind(Generic[T]):
     key: str = attrs.field(default=attrs.Factory(_qualified, takes_self=True), kw_only=True)
     # In place of reading `type` field by field.
     read: "Callable[[Fields, Meta], T] | None" = attrs.field(default=None, kw_only=True, repr=False)
+    _untrimmed: "Kind[T] | None" = attrs.field(default=None, kw_only=True, repr=False)
 
     def __attrs_post_init__(self) -> None:
         for field, pattern, example in (
@@ -89,6 +90,15 @@ class Kind(Generic[T]):
     def selecting(self, selector: str) -> "Kind[T]":
         """The same kind, of which only the objects with these labels are watched."""
         return attrs.evolve(self, selector=selector)
+
+    def trimmed(self, read: "Callable[[Fields, Meta], T]") -> "Kind[T]":
+        """The same kind, of whose objects only what `read` returns is kept."""
+        return attrs.evolve(self, read=read, untrimmed=self.whole)
+
+    @property
+    def whole(self) -> "Kind[T]":
+        """The kind before any `selecting` or `trimmed`."""
+        return self._untrimmed or self.selecting("")
 
 
 def kind_of(obj: Mapping[str, Any], by_name: Mapping[str, tuple[Kind[Any], ...]]) -> Kind[Any] | None:

@@ -39,8 +39,13 @@ def _job(obj: Fields, meta: Meta) -> Job:
 
 
 def _secret(obj: Fields, meta: Meta) -> Secret:
+    data = read(get_mapping(obj, "data", ""), Document, "data")
+    return attrs.evolve(secret_without_data(obj, meta), data=data)
+
+
+def secret_without_data(obj: Fields, meta: Meta) -> Secret:
     plain, encoded = get_mapping(obj, "stringData", ""), get_mapping(obj, "data", "")
-    secret = Secret(meta=meta, data=read(encoded, Document, "data"), auth_token=_token(plain, encoded))
+    secret = Secret(meta=meta, auth_token=_token(plain, encoded))
     if all(key in encoded or key in plain for key in ("tls.crt", "tls.key", "ca.crt")):
         return attrs.evolve(secret, holds_certificate=True, owners=_owners(obj))
     return secret

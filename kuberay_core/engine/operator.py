@@ -176,16 +176,16 @@ def _kinds_of(part: Controller[Any] | Feature[Any]) -> Iterator[Kind[Any]]:
 
 
 def _merged(kinds: Iterable[Kind[Any]]) -> dict[str, Kind[Any]]:
-    """One kind for each key. A kind has one watch, so selectors that differ give way to none."""
+    """One kind for each key. A kind has one watch, so views of it that differ give way to the whole."""
     found: dict[str, Kind[Any]] = {}
     by_identity: dict[tuple[str, str], str] = {}
     for kind in kinds:
         first = found.setdefault(kind.key, kind)
         other_key = by_identity.setdefault((kind.group, kind.name), kind.key) != kind.key
-        if other_key or (first is not kind and first.selecting("") != kind.selecting("")):
+        if other_key or (first is not kind and first.whole != kind.whole):
             raise InputError(f"two different kinds are both {kind.key}; declare it once, and share that Kind")
-        if first.selector != kind.selector:
-            found[kind.key] = kind.selecting("")
+        if first != kind:
+            found[kind.key] = kind.whole
     return found
 
 

@@ -34,7 +34,7 @@ class Job(Resource):
 
 @attrs.frozen(kw_only=True)
 class Secret(Resource):
-    data: Document = Document()  # in base64, as the server has it
+    data: Document = Document()  # in base64; empty unless a controller or feature declares `kinds.SECRET`
     auth_token: str | None = attrs.field(default=None, repr=False)
     holds_certificate: bool = False  # with its key and its authority's certificate
     owners: Document = Document("[]")  # its owner references, if it holds a certificate

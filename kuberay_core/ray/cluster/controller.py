@@ -1,12 +1,12 @@
 """The RayCluster controller as a value."""
 
-from ..._codec.kubernetes import INGRESS, JOB, ROLE, ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT
+from ..._codec.kubernetes import INGRESS, JOB, ROLE, ROLE_BINDING, SERVICE, SERVICE_ACCOUNT
 from ..._codec.pods import RAY_PLACE
 from ...engine.controller import Controller, Owns, Reads
 from ...model import RayCluster
 from ...model.ray import keys
 from .. import names, roots
-from ..kinds import RAY_CLUSTER, RAY_POD
+from ..kinds import RAY_CLUSTER, RAY_POD, RAY_SECRET
 from .planner import plan_cluster
 from .workers import workers_to_delete
 
@@ -28,7 +28,7 @@ CLUSTERS = Controller(
         RAY_POD,
         SERVICE,
         # Features write these. Every server has them, so they are among the watches that a program waits for.
-        *(Owns(kind, ()) for kind in (SECRET, SERVICE_ACCOUNT, ROLE, ROLE_BINDING, JOB)),
+        *(Owns(kind, ()) for kind in (RAY_SECRET, SERVICE_ACCOUNT, ROLE, ROLE_BINDING, JOB)),
         INGRESS,
     ),
     # Objects with no owner count too, and so does whatever holds a name that the cluster needs.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ..._codec.kubernetes import SECRET
 from ..._codec.ray_setup import env_by_name, read_auth
 from ...engine.controller import Owns, Reads
 from ...engine.draft import Draft
@@ -17,7 +16,7 @@ from ...model.ray.setup import PLAIN, TOKEN_KEY, Auth
 from .. import names
 from ..cluster.census import Census, may_use
 from ..cluster.spec_hash import earlier_hashes, spec_hash
-from ..kinds import RAY_CLUSTER
+from ..kinds import RAY_CLUSTER, RAY_SECRET
 from ..manifests import append_missing, env, owned, runs_at_least
 from ..pods.hooks import CleanUpPod, RayClient, RayStart
 from .live import live_head, replace_strangers
@@ -151,11 +150,11 @@ def _wanted(draft: Draft[RayCluster]) -> list[Need]:
 
 def _keep_secret(draft: Draft[RayCluster], name: str, head: Pod | None) -> list[Need]:
     in_use = head is not None and head.setup.auth.secret == name
-    if in_use and draft.objects.get(SECRET, draft.namespace, name):
+    if in_use and draft.objects.get(RAY_SECRET, draft.namespace, name):
         return []
     # Without its token, which must be unguessable and so is added by `wire`.
     build = partial(owned, name, draft.root, {keys.CLUSTER: draft.root.name})
-    kept = draft.keep(SECRET, name, build, "Ray needs a token", borrow=True, token_key=TOKEN_KEY)
+    kept = draft.keep(RAY_SECRET, name, build, "Ray needs a token", borrow=True, token_key=TOKEN_KEY)
     return [Need(kept.steps, not kept.taken)] if head is None or in_use else []
 
 
@@ -217,7 +216,7 @@ def _drop_lost_token(pod: CleanUpPod) -> None:
     """Redis needs no token, and a pod does not start without a Secret that it names."""
     auth, container = _in_force(pod.snapshot.objects, pod.cluster), pod.manifest["spec"]["containers"][0]
     if auth.secret == names.short(pod.cluster.name):
-        found = pod.snapshot.objects.get(SECRET, pod.cluster.meta.namespace, auth.secret)
+        found = pod.snapshot.objects.get(RAY_SECRET, pod.cluster.meta.namespace, auth.secret)
         if found is None or found.terminating or not may_use(pod.cluster, found):
             ours = _token(auth), env("RAY_AUTH_MODE", auth.mode)
             container["env"] = [entry for entry in container["env"] if entry not in ours]
@@ -230,8 +229,8 @@ def _secrets(cluster: RayCluster) -> list[str]:
 TOKEN_AUTH = Feature(
     name="token authentication",
     of=RAY_CLUSTER,
-    owns=[Owns(SECRET, ["create"], label=keys.CLUSTER)],
-    reads=[Reads(SECRET, _secrets)],
+    owns=[Owns(RAY_SECRET, ["create"], label=keys.CLUSTER)],
+    reads=[Reads(RAY_SECRET, _secrets)],
     validate=_validate,
     wanted=_wanted,
     edits={RayStart: _mark_head, RayClient: _authenticate, CleanUpPod: _drop_lost_token},

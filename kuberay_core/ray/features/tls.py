@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..._codec.kubernetes import CERTIFICATE, ISSUER, SECRET
+from ..._codec.kubernetes import CERTIFICATE, ISSUER
 from ...engine.controller import Owns, Permission, Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature, Need
@@ -13,7 +13,7 @@ from ...model.ray import keys
 from ...model.ray.setup import TLS_WAITER
 from .. import gates
 from ..cluster.census import Census
-from ..kinds import RAY_CLUSTER
+from ..kinds import RAY_CLUSTER, RAY_SECRET
 from ..manifests import append, append_missing, env, field_env, filled, fixed_resources, has_named
 from ..pods.hooks import CleanUpPod, RayClient, RayStart
 from .live import live_head, replace_strangers
@@ -140,7 +140,9 @@ def _let_clean_up_start(pod: CleanUpPod) -> None:
         return
     spec = pod.manifest["spec"]
     spec["initContainers"] = [init for init in spec["initContainers"] if init["name"] != TLS_WAITER]
-    secret = pod.snapshot.objects.get(SECRET, pod.cluster.meta.namespace, leaf_secret(pod.cluster, "head"))
+    secret = pod.snapshot.objects.get(
+        RAY_SECRET, pod.cluster.meta.namespace, leaf_secret(pod.cluster, "head")
+    )
     if not issued(secret):
         spec["volumes"] = [
             {"name": _VOLUME, "emptyDir": {}} if v["name"] == _VOLUME else v for v in spec["volumes"]
@@ -164,13 +166,13 @@ def _secrets(cluster: RayCluster) -> list[str]:
 MUTUAL_TLS = Feature(
     name="mutual TLS",
     of=RAY_CLUSTER,
-    owns=[ISSUER, CERTIFICATE, Owns(SECRET, ["patch"])],
+    owns=[ISSUER, CERTIFICATE, Owns(RAY_SECRET, ["patch"])],
     # To give a Secret an owner, where OwnerReferencesPermissionEnforcement is on.
     permissions=[Permission("", "secrets", ["delete"])],
     reads=[
         Reads(ISSUER, _issuers),
         Reads(CERTIFICATE, _certificates),
-        Reads(SECRET, _secrets),
+        Reads(RAY_SECRET, _secrets),
     ],
     enabled=gates.TLS,
     validate=_validate,

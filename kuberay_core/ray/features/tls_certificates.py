@@ -5,7 +5,7 @@ Ray's nodes reach one another by address, so a certificate lists its pods' addre
 
 from datetime import timedelta
 
-from ..._codec.kubernetes import CERTIFICATE, ISSUER, SECRET
+from ..._codec.kubernetes import CERTIFICATE, ISSUER
 from ...engine.draft import Draft
 from ...engine.feature import Need
 from ...engine.patches import KEPT_FIELDS
@@ -17,6 +17,7 @@ from ...model._meta import find_condition
 from ...model.ray import keys
 from .. import names
 from ..cluster.census import Census
+from ..kinds import RAY_SECRET
 from ..manifests import OPERATOR_LABELS
 
 _NODE_TYPES = ("head", "worker")
@@ -102,7 +103,7 @@ def _keep_authority(draft: Draft[RayCluster]) -> bool:
     wanted = _manifest(cluster, "ca-issuer", {"ca": {"secretName": secret}})
     third = draft.keep(ISSUER, issuer, wanted, _WHY, merge=_LABELS, borrow=True)
     if second.found:
-        _watch_over(draft, second.found, draft.objects.get(SECRET, draft.namespace, secret))
+        _watch_over(draft, second.found, draft.objects.get(RAY_SECRET, draft.namespace, secret))
     return not (first.taken or second.taken or third.taken)
 
 
@@ -127,7 +128,7 @@ def _keep_leaf(draft: Draft[RayCluster], node_type: str, pods: list[Pod]) -> boo
     kept = draft.keep(CERTIFICATE, name, wanted, reason, merge=_LABELS, replace=_COVERED, borrow=True)
     if kept.found and not kept.found.owner_uid:  # orphaned, and of no use unless it follows
         draft.patch(kept.found, {"metadata": {"ownerReferences": [draft.owner_reference()]}}, reason, "adopt")
-    secret = draft.objects.get(SECRET, draft.namespace, leaf_secret(cluster, node_type))
+    secret = draft.objects.get(RAY_SECRET, draft.namespace, leaf_secret(cluster, node_type))
     if secret and secret.owner_uid not in ("", cluster.uid, kept.found and kept.found.uid):
         draft.name_taken(secret)
         return False

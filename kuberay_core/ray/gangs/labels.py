@@ -57,11 +57,8 @@ def _ignored(root: Resource, settings: Settings) -> Iterator[tuple[str, str, str
                 yield label, "a job on a selected cluster is no gang", "label that cluster instead"
             elif not (chosen or gates.WORKLOADS(settings)):
                 choices = f"--batch-scheduler={yunikorn.NAME} or {plugins.NAME}"
-                yield (
-                    label,
-                    operator,
-                    f"run it with {choices}, or with the feature gate {gates.WORKLOADS.name}",
-                )
+                remedy = f"run it with {choices}, or with the feature gate {gates.WORKLOADS.name}"
+                yield label, operator, remedy
         elif (reader := _READ_BY.get(label, labels[label])) != chosen:
             flag = f"run it with --batch-scheduler={reader}, or " if label in _READ_BY else ""
             yield label, operator, f"{flag}remove the label"

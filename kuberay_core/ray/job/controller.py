@@ -1,11 +1,11 @@
 """The RayJob controller as a value."""
 
-from ..._codec.kubernetes import JOB, SECRET, SERVICE
+from ..._codec.kubernetes import JOB, SERVICE
 from ...engine.controller import Controller, Owns, Reads
 from ...model import RayJob
 from ...model.ray import keys
 from .. import dashboard, names, roots
-from ..kinds import RAY_CLUSTER, RAY_JOB, RAY_POD
+from ..kinds import RAY_CLUSTER, RAY_JOB, RAY_POD, RAY_SECRET
 from .planner import plan_job
 from .polling import job_questions
 
@@ -25,7 +25,7 @@ JOBS = Controller(
     deletes_roots=True,
     reads=(
         Reads(RAY_CLUSTER, _cluster),
-        *(Reads(kind, _cluster, label=keys.CLUSTER) for kind in (RAY_POD, SERVICE, SECRET)),
+        *(Reads(kind, _cluster, label=keys.CLUSTER) for kind in (RAY_POD, SERVICE, RAY_SECRET)),
         Reads(JOB, names.own),
         Reads(SERVICE, _services),
     ),

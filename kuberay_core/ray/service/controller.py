@@ -1,11 +1,11 @@
 """The RayService controller as a value."""
 
-from ..._codec.kubernetes import ENDPOINT_SLICE, SECRET, SERVICE
+from ..._codec.kubernetes import ENDPOINT_SLICE, SERVICE
 from ...engine.controller import Controller, Reads
 from ...model import RayService
 from ...model.ray import keys
 from .. import dashboard, roots
-from ..kinds import RAY_CLUSTER, RAY_POD, RAY_SERVICE
+from ..kinds import RAY_CLUSTER, RAY_POD, RAY_SECRET, RAY_SERVICE
 from .planner import plan_service
 from .serve import service_questions
 from .sides import stable_names
@@ -31,10 +31,10 @@ SERVICES = Controller(
     owns=(RAY_CLUSTER, SERVICE),
     reads=(
         Reads(RAY_CLUSTER, _clusters),
-        *(Reads(kind, _clusters, label=keys.CLUSTER) for kind in (RAY_POD, SERVICE, SECRET)),
+        *(Reads(kind, _clusters, label=keys.CLUSTER) for kind in (RAY_POD, SERVICE, RAY_SECRET)),
         Reads(SERVICE, stable_names),
         Reads(SERVICE, _head_services),
-        Reads(SECRET, _named_secret),
+        Reads(RAY_SECRET, _named_secret),
         Reads(ENDPOINT_SLICE, stable_names, label=keys.SLICE_OF),
     ),
     patches=(RAY_POD,),
