@@ -120,10 +120,12 @@ def _expectation(
     confirmed = state in ("done", "exists")  # no other reply promises that the cache will ever change
     known = Expectation(verb="create", target=target, since=now, group=group, confirmed=confirmed)
     match action:
-        case CreatePod() | Create():
-            return (
-                evolve(known, clashes=(earlier.clashes if earlier else 0) + 1) if state == "exists" else known
-            )
+        case CreatePod() | Create() if state == "exists":
+            return evolve(known, clashes=(earlier.clashes if earlier else 0) + 1)
+        case CreatePod():
+            return evolve(known, index=action.index)
+        case Create():
+            return known
         case DeletePod() | Delete():
             return evolve(known, verb="delete", uid=action.uid)
         case Patch() | WriteStatus() | MarkFailed():

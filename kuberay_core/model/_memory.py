@@ -19,6 +19,7 @@ class Expectation:
     target: Ref
     since: datetime
     group: str = ""  # for a pod
+    index: int | None = None  # create: the pod's replica index
     uid: str = ""  # delete: the object that should go
     stale_versions: tuple[str, ...] = ()  # update: resource versions from before the write
     confirmed: bool = True  # false unless the server said that it was made

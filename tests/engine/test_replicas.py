@@ -188,6 +188,21 @@ def test_creates_that_the_cache_never_showed_keep_their_names():
     assert (len(set(first)), names(31), names(32)) == (4, first, first)
 
 
+def test_the_index_of_a_pod_that_was_never_shown_goes_to_no_other_name():
+    run = Run(wanted=2)
+    assert run(0, pod(0, deleted=-1)) == [1]
+    (first,) = run.created
+    assert run(31) == [0, 1]
+    assert run.created[1].name == first.name
+
+
+def test_a_name_that_was_never_shown_may_fill_a_lower_index():
+    run = Run(wanted=1)
+    assert run(0, pod(0, deleted=-90)) == [1]
+    (first,) = run.created
+    assert (run(31), run.created[0].name) == ([0], first.name)
+
+
 def test_a_name_that_was_seen_never_comes_back():
     run = Run(wanted=1)
     run(0)

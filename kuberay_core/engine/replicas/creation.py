@@ -12,7 +12,7 @@ from ..draft import Draft
 from ..names import generated
 from . import deaths
 from .group import Group
-from .pass_state import MAX_CREATES, TURN, UNSEEN, is_taken, pass_state
+from .pass_state import MAX_CREATES, TURN, UNSEEN, is_taken, pass_state, unseen_names
 
 _NEXT_TURN = timedelta(seconds=1)
 _LONGEST_PREFIX = 58  # and five generated characters make a host name
@@ -20,12 +20,6 @@ _LONGEST_PREFIX = 58  # and five generated characters make a host name
 
 def step_of(group: str) -> str:
     return f"create pods of {group}" if group else "create pods"
-
-
-def unseen_names(draft: Draft[Any], group: str) -> list[str]:
-    """Creates that the cache never showed. Tried again under the same names, they cannot make pods twice."""
-    pass_state(draft)
-    return draft.notes.get(UNSEEN + group, "").split()
 
 
 def forget_unseen(draft: Draft[Any], group: str) -> None:
@@ -99,9 +93,16 @@ def _manifest(draft: Draft[Any], group: Group, fields: Json) -> tuple[str, Docum
 def _places(
     draft: Draft[Any], group: Group, prefix: str, indices: list[int], pods: list[Pod]
 ) -> Iterator[tuple[int, str, int | None, str]]:
-    """Index, replica name, host and pod name for each new pod."""
+    """Index, replica name, host and pod name for each new pod.
+
+    A pod that was never seen may yet hold its index, so that goes to no other name.
+    """
     unseen = unseen_names(draft, group.name)
-    used, again = {*unseen, *(pod.replica for pod in pods)}, iter(unseen)
+    used, spare = {*unseen, *(pod.replica for pod in pods)}, list[str]()
+    holders: dict[str, list[str]] = {str(index): [] for index in indices} if unseen else {}
+    for name, held in unseen.items():
+        holders.get(held, spare).append(name)
+    others = iter(spare)
     seed = f"{draft.root.uid}/{group.name}/{draft.now}"
     stem = (group.name or draft.root.name)[: _LONGEST_PREFIX - 1]
 
@@ -109,7 +110,7 @@ def _places(
         return name in used or is_taken(draft, name)
 
     for index in indices:
-        replica = ""
+        replica, again = "", iter(holders.get(str(index)) or others)
         for host in range(group.hosts):
             name = next(again, "") or generated(prefix, f"{seed}/{index}/{host}", taken)
             if group.hosts > 1 and not replica:  # from its first host, so that a second try agrees

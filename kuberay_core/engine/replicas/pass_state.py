@@ -34,7 +34,7 @@ class PassState:
 def pass_state(draft: Draft[Any]) -> PassState:
     """Also brings up to date, for each group, the names that were created and have never been seen."""
     blocked: set[str] = set()
-    unseen = {key: dict.fromkeys(text.split()) for key, text in draft.notes.items() if key.startswith(UNSEEN)}
+    unseen = {key: _indices_by_name(text) for key, text in draft.notes.items() if key.startswith(UNSEEN)}
     for expected in draft.memory.expectations:
         if expected.target.kind != Pod.kind or expected.verb == "update":
             continue
@@ -43,10 +43,24 @@ def pass_state(draft: Draft[Any]) -> PassState:
             if not (isinstance(seen, Pod) and seen.terminating):
                 blocked.add(expected.group)
         elif expected.verb == "create" and draft.objects.peek(expected.target) is None:
-            unseen.setdefault(UNSEEN + expected.group, {})[expected.target.name] = None
+            names, name = unseen.setdefault(UNSEEN + expected.group, {}), expected.target.name
+            names[name] = names.get(name, "") if expected.index is None else str(expected.index)
     for key, names in unseen.items():
-        note(draft, key, " ".join(name for name in names if not is_taken(draft, name)))
+        note(draft, key, " ".join(f"{name}={names[name]}" for name in names if not is_taken(draft, name)))
     return PassState(blocked, draft.notes.pop(TURN, None))
+
+
+def unseen_names(draft: Draft[Any], group: str) -> dict[str, str]:
+    """Creates that the cache never showed, each with the index that it may hold, if that is known.
+
+    Tried again under the same names, they cannot make pods twice.
+    """
+    pass_state(draft)
+    return _indices_by_name(draft.notes.get(UNSEEN + group, ""))
+
+
+def _indices_by_name(text: str) -> dict[str, str]:
+    return dict(word.partition("=")[::2] for word in text.split())
 
 
 def is_taken(draft: Draft[Any], name: str) -> bool:

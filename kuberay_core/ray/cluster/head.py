@@ -5,8 +5,7 @@ from functools import partial
 from ...engine.draft import Draft
 from ...engine.names import generated
 from ...engine.replicas import deaths
-from ...engine.replicas.creation import unseen_names
-from ...engine.replicas.pass_state import is_taken
+from ...engine.replicas.pass_state import is_taken, unseen_names
 from ...engine.wording import listed
 from ...engine.writer import delete_pod_step
 from ...model import CreatePod, DeletionCause, Document, Pod, RayCluster, Ref
