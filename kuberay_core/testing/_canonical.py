@@ -72,7 +72,7 @@ def _fields(value: Any) -> Iterable[object] | None:
     if isinstance(value, Loop):  # when and from where a healthy watch began makes no difference
         state = value._state
         behind = {feed: (state.watchers[feed].doing, state.watchers[feed].failures) for feed in state.behind}
-        return state.cache.memory, state.skew, behind, state.queue.held, state.lease
+        return state.cache.memory, state.skew, behind, state.queue.held, state.lease, state.orphans
     if isinstance(value, Effect):  # the rest is words for the trace
         return value.actor, value.verb, value.answered, value.before, value.after
     if attrs.has(type(value)):

@@ -255,3 +255,20 @@ def test_no_other_write_waits_for_new_pods():
 def test_pods_that_fail_together_share_one_event():
     rig = Rig([A, b.head_service(A), b.head(A), *(b.worker(A, n, phase="Failed") for n in range(2))]).run(1)
     assert [send.request.body["reason"] for send in rig.creates("events")] == ["DeletedWorkerPod"]
+
+
+@pytest.mark.parametrize("shows", [True, False])
+def test_a_namesake_waits_for_the_pods_of_the_root_that_it_replaces(shows):
+    """Or it would make a head beside one that the cache has yet to show."""
+    old = b.ray_cluster(name="a")
+    rig = Rig([old]).run(1)
+    (head,) = (send.request.body for send in rig.creates())
+    rig.event("rayclusters", "DELETED", old)
+    rig.event("rayclusters", "ADDED", {**old, "metadata": {**old["metadata"], "uid": "new"}})
+    assert len(rig.run(10).creates()) == 1
+    if shows:
+        shown = {**head, "metadata": {**head["metadata"], "uid": "head", "resourceVersion": "200"}}
+        rig.event("pods", "ADDED", shown)
+        assert len(rig.run(1).creates()) == 1
+        rig.event("pods", "DELETED", shown)
+    assert len(rig.run(1 if shows else 20).creates()) == 2

@@ -11,7 +11,8 @@ from ...model import Problem, Question, Ref, Resource, Unreadable
 from ...model._requests import Reply
 from ...model._store import BY_NAME, Stored
 from .._replies import as_mapping, retry_after
-from .._watching import apply_changes
+from .._watching import apply_changes, uid_of
+from . import orphans
 from .messages import NEVER, Send, Ticket
 from .queue import Cause, Move
 from .step import Step
@@ -140,14 +141,18 @@ def _page(step: Step, feed: Feed, watcher: Watcher, body: Mapping[str, Any]) -> 
 
 
 def _apply(step: Step, feed: Feed, changes: list[tuple[Stored, bool]], cause: Ref | Cause) -> None:
-    setup, before = step.setup, step.cache.objects
+    setup, before, memory = step.setup, step.cache.objects, step.cache.memory
     try:
         step.cache, roots = apply_changes(step.cache, changes)
     except Exception:
         changes = [(_unless_it_raises(step, new), exists) for new, exists in changes]
         step.cache, roots = apply_changes(step.cache, changes)
     store, due = step.cache.objects, step.now + setup.pacing.gather
+    if step.orphans:
+        roots.update(orphans.shown(step, (new.ref for new, _ in changes)))
     for root in roots:
+        if memory is not step.cache.memory and (uid := uid_of(before, root)) != uid_of(store, root):
+            orphans.expect(step, root, memory.of(uid))
         if store.peek(root) is None:
             step.queue, step.crashes = step.queue.moved(root, Move.DROP), step.crashes.discard(root)
             step.wanting, step.settling = step.wanting.discard(root), step.settling.discard(root)

@@ -27,7 +27,7 @@ from .._pass import Pass, Stage
 from .._replies import as_mapping, retry_after
 from .._requests import Encoder
 from .._watching import apply_memory, uid_of
-from . import feeds
+from . import feeds, orphans
 from .messages import NEVER, Passed, Send
 from .queue import Cause, Move
 from .step import Running, State, Step
@@ -47,6 +47,9 @@ def next_due(state: State | Step) -> tuple[datetime, Ref] | None:
 
 
 def start(step: Step, root: Ref) -> None:
+    if step.orphans and (until := orphans.awaited_until(step, root)):
+        step.queue = step.queue.moved(root, Move.DROP).woken(root, until, Cause.REQUEUE)
+        return
     cache = step.cache
     snapshot = Snapshot(
         now=step.now + step.skew,
@@ -201,6 +204,8 @@ def _finish(step: Step, root: Ref, running: Running, error: Exception | None = N
     state, cause, began, _ = running
     outcome = state.outcome(step.now + step.skew)
     step.cache = apply_memory(step.cache, outcome.memory, state.encoder.snapshot)
+    if _is_gone(step, root, state):
+        orphans.expect(step, root, outcome.memory.of(uid_of(state.encoder.snapshot.objects, root)))
     step.passes, step.queue = step.passes.discard(root), step.queue.moved(root, Move.FINISH)
     if step.settling:
         step.settling = step.settling.discard(root)

@@ -61,6 +61,7 @@ class State(NamedTuple):
     booked: FrozenMap[str, datetime] = FrozenMap()  # by kind: how far ahead the rate limit is spent
     paused_until: datetime | None = None  # all writes, at the request of the server's own limiter
     settling: "HashTrieMap[Ref, datetime]" = HashTrieMap()  # by root: how long its status may yet wait
+    orphans: "HashTrieMap[Ref, tuple[Ref, datetime]]" = HashTrieMap()  # unshown: whose it was, until when
 
 
 _packed = attrgetter(*State._fields)
@@ -76,7 +77,7 @@ class Step:
         self.setup, self.cache, self.lease, self.skew, self.working, self.stopping = state[:6]
         self.tickets, self.watchers, self.behind, self.queue, self.passes = state[6:11]
         self.writing, self.crashes, self.wanting, self.tokens, self.booked, self.paused_until = state[11:17]
-        self.settling = state.settling
+        self.settling, self.orphans = state[17:]
 
     def state(self) -> State:
         return State._make(_packed(self))
