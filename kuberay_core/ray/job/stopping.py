@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from ...engine.draft import Draft
-from ...model import CallRay, JobInfo, RayCluster, RayJob, Ref
+from ...model import CallRay, JobInfo, NotFound, RayCluster, RayJob, Ref
 from ...model.ray import keys
 from ...model.ray.job_words import FINISHED, TERMINAL
 from ..dashboard import can_send, job_url
@@ -46,7 +46,8 @@ def plan_stop(draft: Draft[RayJob]) -> None:
         needs.append(draft.delete(unfinished, "its retry would run the failed job", noun=submitter.NOUN))
     cluster = attempt.named_cluster(draft.snapshot, job)
     if cluster and not cluster.terminating:
-        submitted = isinstance(job_answer(draft.snapshot, job, cluster), JobInfo)
+        answer = job_answer(draft.snapshot, job, cluster)
+        submitted = not isinstance(answer, NotFound) if job.status.job_status else isinstance(answer, JobInfo)
         if not submitted and submitter.sidecar_may_submit(draft.objects, job, cluster):
             draft.wait(cluster.ref, "ray", "the sidecar may still submit the job, which is then stopped")
             draft.poll(draft.settings.job_poll, "poll the job")

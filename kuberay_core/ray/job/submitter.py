@@ -117,11 +117,16 @@ def head_was_lost(cluster: RayCluster, head: Pod | None) -> bool:
 
 
 def sidecar_may_submit(objects: Store, job: RayJob, cluster: RayCluster) -> bool:
-    """A sidecar cannot be deleted, so one that still waits will submit its job even after a failure."""
-    if job.spec.submission_mode != Mode.SIDECAR or job.status.job_status or cluster.terminating:
+    """A sidecar cannot be deleted, so one that still waits will submit its job even after a failure.
+
+    One that the kubelet restarts also submits a job that Ray has forgotten.
+    """
+    if job.spec.submission_mode != Mode.SIDECAR or cluster.terminating:
         return False
     head = sidecar_head(objects, cluster)
-    ended = sidecar_ended(head)
-    if ended and ended.failed and head and head.submitter and head.submitter.retried:
+    ended, retried = sidecar_ended(head), head and head.submitter and head.submitter.retried
+    if job.status.job_status and not retried:
+        return False
+    if ended and ended.failed and head and retried:
         return not (head.terminating or head.unhealthy)  # the kubelet knows of no limit
     return not (ended or head_was_lost(cluster, head))

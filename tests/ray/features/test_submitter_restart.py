@@ -8,6 +8,7 @@ import pytest
 from kuberay_core import Settings
 from kuberay_core.model import NotFound
 from kuberay_core.sim import events
+from kuberay_core.sim.ray import memory_of
 from tests import builders as b
 from tests.ray.job.cases import on_own_cluster
 from tests.support import new_status, planned
@@ -55,6 +56,12 @@ def test_a_job_survives_a_failure_of_its_submitter():
     run = Run(b.ray_job(submissionMode="SidecarMode")).do(events.FailSubmitter()).wait(200)
     assert run.get("RayJob", "j")["status"]["jobDeploymentStatus"] == "Complete"
     assert run.pods("headgroup")[0]["status"]["containerStatuses"][-1]["restartCount"] == 1
+
+
+def test_a_forgotten_job_that_it_submits_again_is_stopped():
+    run = Run(b.ray_job(submissionMode="SidecarMode")).wait(20).do(events.ForgetJobs()).wait(30)
+    assert run.get("RayJob", "j")["status"]["jobDeploymentStatus"] == "Failed"
+    assert [job.status for job in memory_of(run.world, *run.pods("headgroup")).jobs.values()] == ["STOPPED"]
 
 
 @pytest.mark.skipif(not os.access("/bin/bash", os.X_OK), reason="there is no /bin/bash")
