@@ -288,6 +288,7 @@ class Ungate(Task):
             return
         clusters = lookups.clusters_of(sim.objects, root)
         pods = [p for c in clusters for p in lookups.pods(sim.objects, *ref_of(c)[1:]) if not finished(p)]
+        pods = [pod for pod in pods if owner_of(pod).get("kind") in (None, "RayCluster")]  # not a look-alike
         pods = [_gated(sim, pod) for pod in sorted(pods, key=name_of)]
         room = dict({} if claim.evicted else claim.granted or {})
         for pod in sorted(pods, key=lambda pod: _GATE in pod["spec"].get("schedulingGates", ())):

@@ -1,5 +1,6 @@
 from kuberay_core.sim import Queue
 from kuberay_core.sim import events as e
+from kuberay_core.testing.ray.manifests import bystander
 
 from ..test_world import cluster, play, started, states
 from .support import GPU, run, starts, submit
@@ -51,6 +52,15 @@ def test_a_job_over_the_whole_quota_is_told_so():
         True,
         f"it asks for 24 of {GPU}, and the quota of queue q is 16",
     )
+
+
+def test_a_pod_that_only_has_a_clusters_labels_takes_none_of_its_grant():
+    manifest = cluster()
+    manifest["metadata"]["annotations"] = {"kueue.x-k8s.io/elastic-job": "true"}
+    stranger, group = bystander(), manifest["spec"]["workerGroupSpecs"][0]["groupName"]
+    stranger["metadata"]["labels"] |= {"ray.io/cluster": manifest["metadata"]["name"], "ray.io/group": group}
+    stranger["metadata"]["namespace"] = manifest["metadata"].get("namespace", "default")
+    assert "gated" not in states(play(started(manifest, stranger, kueue_quota=100), 30))
 
 
 def test_an_elastic_cluster_keeps_its_grant_while_its_growth_waits():
