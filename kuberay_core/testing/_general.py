@@ -102,6 +102,8 @@ def retries_slow_down(step: Step) -> Verdicts:
             ours = effect.actor == "controller"
             if effect.actor in ("scenario", "user") or (ours and effect.verb == Verb.NOTE):
                 break  # an edit or a restart earns a fresh start
+            if failed.verb == Verb.STATUS and not ours:
+                break  # after this the status may have been true for a while, and then is news again
             if ours and effect.verb == failed.verb and _attempt(effect) == attempt:
                 if not _has_failed(effect):
                     break
@@ -223,7 +225,10 @@ GENERAL_INVARIANTS = (
         statement="A write that has been refused for 20 s is tried at most 5 times in 10 s.",
         judge=retries_slow_down,
         lag_under=None,
-        exemptions=("an edit or a restart earns a fresh start", "the first 12 tries may be quick"),
+        exemptions=(
+            "an edit or a restart earns a fresh start, and for a status so does whatever another does",
+            "the first 12 tries may be quick",
+        ),
     ),
     Invariant(
         name="writes-are-guarded",
@@ -267,7 +272,7 @@ GENERAL_INVARIANTS = (
         statement="Each root reaches its spec, as its suite sees it, and one that is deleted goes.",
         judge=every_wait_ends,
         when="settled",
-        assumes=(_CAN_SETTLE, "jobs, TTLs and delays are shorter than the checker's patience"),
+        assumes=(_CAN_SETTLE, "jobs, TTLs and delays are under 10 minutes, and grace periods under 2 hours"),
         exemptions=(_ON_PURPOSE,),
     ),
     Invariant(

@@ -17,6 +17,7 @@ from ._invariant import DeliberateWait, Due, Invariant, Step
 from ._suite import Suite
 
 PATIENCE = timedelta(minutes=10)  # from the last event to a settled world
+_LONGEST_GRACE = timedelta(hours=2)  # that is waited out beyond that
 QUIET_SPELL = timedelta(seconds=45)
 _MOST_STEPS_AT_ONCE = 1500  # in one such spell, before a loop is taken to be endless
 _PAUSE = timedelta(seconds=1)
@@ -168,10 +169,12 @@ class Judge:
 
     def settle(self, world: World) -> World:
         """Look for a quiet spell that ends well, and that one more pass over each root leaves so."""
-        deadline = world.now + PATIENCE
+        deadline, extended = world.now + PATIENCE, False
         while self._settled or (self._unhindered and self._due and world.now < deadline):
             start, mark = world, len(self.effects)
             world = self.run(world, world.now + QUIET_SPELL)
+            if world.now >= deadline and not extended:
+                deadline, extended = _after_the_grace_periods(world, deadline), True
             last_chance = world.now >= deadline
             busy = not all(task.routine for _, task in world.tasks)
             if last_chance or not (busy or Step(start, world, tuple(self.effects[mark:])).writes):
@@ -211,6 +214,13 @@ def with_calm(scenario: Scenario) -> tuple[tuple[timedelta, e.Event], ...]:
         return scenario.events
     last = scenario.events[-1][0] if scenario.events else timedelta(0)
     return (*scenario.events, (last + QUIET_SPELL, e.Heal()))
+
+
+def _after_the_grace_periods(world: World, deadline: datetime) -> datetime:
+    """A controller may rightly wait for a pod until its grace period has ended and it counts as stuck."""
+    ends = filter(None, (pod["metadata"].get("deletionTimestamp") for pod in world.objects.of_kind("Pod")))
+    later = (datetime.fromisoformat(end) + PATIENCE / 2 for end in ends)
+    return min(max([deadline, *later]), deadline + _LONGEST_GRACE)
 
 
 def _in_the_controller(error: Exception) -> bool:

@@ -67,6 +67,11 @@ def failure_of(scenario: Scenario, effects: Sequence[Effect], violation: Violati
     )
 
 
+def _gist(violation: Violation) -> list[str]:
+    """Its words, less the names and numbers. One invariant can fail in ways that have nothing in common."""
+    return [violation.invariant, *filter(str.isalpha, violation.message.partition(",")[0].split())]
+
+
 def smallest_failure(
     scenario: Scenario, violation: Violation, subject: Subject, usual: Scenario
 ) -> CheckFailed:
@@ -79,7 +84,7 @@ def smallest_failure(
             return False
         trial = Trial(candidate, subject, Counter())
         spent += len(trial.judge.effects)
-        return trial.violation is not None and trial.violation.invariant == violation.invariant
+        return trial.violation is not None and _gist(trial.violation) == _gist(violation)
 
     optional = {name for suite in subject.suites.values() for name in suite.optional}
     trial = Trial(shrunk(scenario, still_fails, usual, optional), subject, Counter())

@@ -14,10 +14,7 @@ CLUSTER_EXEMPTIONS = (
     "with autoscaling, surplus workers stay until the autoscaler names them",
     "a multi-host replica is not replaced during its grace period",
 )
-JOB_EXEMPTIONS = (
-    "a job with no deadline may wait for a stuck head, room, a selected cluster or a job ID",
-    "a job that is suspended or retried waits out a long grace period of its last attempt's pods",
-)
+JOB_EXEMPTIONS = ("a job with no deadline may wait for a stuck head, room, a selected cluster or a job ID",)
 SERVICE_EXEMPTIONS = (
     "a service cannot repair or leave behind a cluster whose head is stuck, unless its spec changes",
     "a service may wait for room for its pods",
@@ -142,6 +139,7 @@ OF_JOBS = (
         judge=owners.one_run_for_each_attempt,
         exemptions=(
             "a run of which others destroyed all trace before the controller had 5 undisturbed seconds",
+            "a sidecar that the kubelet restarts submits a job that Ray has forgotten, which is then stopped",
         ),
     ),
     Invariant(

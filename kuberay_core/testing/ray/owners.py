@@ -11,7 +11,7 @@ from ...sim.ray import Head, served_cluster
 from ...sim.ray.endpoints import is_behind_a_route
 from ...sim.ray.gateway import HTTP_ROUTE, applied_weights, weights_of
 from ...sim.ray.runtime import EndStoppedJob, Run
-from ...sim.stored import Tree, condition, dig, label, merged, name_of, owner_of, ref_of, terminating
+from ...sim.stored import Tree, condition, dig, label, merged, name_of, owner_of, ref_of, terminating, uid_of
 from .._invariant import Step, Verdicts
 from . import truth
 
@@ -122,7 +122,8 @@ def _job_lets_go(step: Step, job: Tree, obj: Tree) -> bool:
     superseded = obj["kind"] == "RayCluster" and name_of(obj) != truth.cluster_name(job)
     if obj is not job and (superseded or terminating(job) or state(job) in ("Suspending", "Retrying")):
         return True
-    if obj["kind"] == "Job" and state(job) == "Failed" and not has_ended(obj):
+    seen = truth.versions(step.before, ref_of(obj), uid_of(obj))
+    if obj["kind"] == "Job" and state(job) == "Failed" and not all(map(has_ended, seen)):
         return True
     if state(job) not in ("Complete", "Failed"):
         return False
@@ -133,11 +134,17 @@ def _job_lets_go(step: Step, job: Tree, obj: Tree) -> bool:
     return any(policy in enough and waited >= delay for policy, delay in clean_ups(step.after, job))
 
 
+def _has_restarted(head: Tree) -> bool:
+    statuses = dig(head, "status", "containerStatuses", default=())
+    return any(one["name"] == keys.SUBMITTER and one.get("restartCount") for one in statuses)
+
+
 def one_run_for_each_attempt(step: Step) -> Verdicts:
     for effect in step.effects:
         if effect.verb == "run" and (job := effect.after):
             attempt = ray.attempt_of(step.after, job)
-            twice = attempt.runs > 1 and attempt.knowable
+            avoidable = attempt.knowable and not any(map(_has_restarted, _heads(step.after, job)))
+            twice = attempt.runs > 1 and avoidable
             yield (
                 f"the entrypoint of RayJob {name_of(job)} runs a second time in one attempt"
                 if twice

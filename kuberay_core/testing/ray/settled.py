@@ -13,7 +13,6 @@ from ...sim.stored import (
     condition,
     container_state,
     dig,
-    finished,
     freeze,
     label,
     name_of,
@@ -23,7 +22,6 @@ from ...sim.stored import (
     uid_of,
 )
 from .._invariant import Due
-from .._judge import PATIENCE
 from . import truth
 from .owners import clean_ups, has_ended, run_of, runs_on, state
 
@@ -33,6 +31,11 @@ _HAND_OVER = timedelta(seconds=30)
 
 def _after(seconds: float) -> timedelta:
     return timedelta(seconds=seconds) + _SOON
+
+
+def _deleted_at(pod: Tree) -> datetime:
+    end, grace = pod["metadata"]["deletionTimestamp"], pod["metadata"].get("deletionGracePeriodSeconds", 0)
+    return datetime.fromisoformat(end) - timedelta(seconds=grace)
 
 
 # Clusters
@@ -56,10 +59,13 @@ def cluster_shortfalls(world: World, cluster: Tree) -> Iterator[str]:
         return
     yield from map(Due, _companion_shortfalls(world, cluster, heads))
     leaving, recreates = len(live) < len(pods), dig(spec, "upgradeStrategy", "type") == "Recreate"
+    last_to_leave = max(filter(terminating, pods), key=_deleted_at, default=None)
     draining = condition(cluster, "RayClusterSuspending") or (recreates and leaving)
 
-    def late(text: str) -> str:
-        return text if draining else Due(text, _SOON + _HAND_OVER * leaving)
+    def late(text: str, *, partial: bool = False) -> str:
+        """Each pod that leaves has its own time to hand over, and a host that is missing, to show."""
+        text += f", with pod {name_of(last_to_leave)} terminating" if last_to_leave and not draining else ""
+        return text if draining else Due(text, _SOON + _HAND_OVER * (leaving or partial))
 
     yield from (late(f"dead pod {name_of(pod)} is not replaced") for pod in live if truth.dead(pod))
     yield from (late(f"pod {name_of(p)} still runs the old spec") for p in live if truth.outdated(p, cluster))
@@ -72,7 +78,9 @@ def cluster_shortfalls(world: World, cluster: Tree) -> Iterator[str]:
         group = groups.get(name, EMPTY)
         replicas = truth.replicas(pod for pod in live if label(pod, keys.GROUP) == name)
         unfit = (replica for replica in replicas if not truth.whole(replicas[replica], group, spec))
-        yield from (late(f"{replica} should be deleted, and is not") for replica in unfit)
+        for replica in unfit:
+            partial = len(replicas[replica]) < truth.hosts(group)
+            yield late(f"{replica} should be deleted, and is not", partial=partial)
         have, want = len(replicas), truth.desired(group)
         handing_over = truth.handing_over(world, (pod for pod in pods if label(pod, keys.GROUP) == name))
         keeps_surplus = group and not group.get("suspend") and truth.leaves_surplus(world, spec)
@@ -147,22 +155,8 @@ def job_shortfalls(world: World, job: Tree) -> Iterator[str]:
                 yield f"it stays {now}, though its sidecar has exited with code {code}"
         unusable = _may_stay_unready(world, used) if used else bool(spec.get("clusterSelector"))
         limits = "suspend", "activeDeadlineSeconds", "preRunningDeadlineSeconds"
-        if now in ("Suspending", "Retrying") and not used and _sits_out_a_long_grace(world, job):
-            return
         if any(map(spec.get, limits)) or not (now == "Waiting" or (now == "Initializing" and unusable)):
             yield f"it stays {now or 'new'}"
-
-
-def _sits_out_a_long_grace(world: World, job: Tree) -> bool:
-    """An attempt's pod is awaited until it is stuck, and that may take longer than the checker waits."""
-    threshold = truth.settings(world).stuck_threshold
-    for pod in ray.pods(world.objects, ref_of(job).namespace, truth.cluster_name(job)):
-        if terminating(pod) and not finished(pod):
-            grace = timedelta(seconds=pod["metadata"].get("deletionGracePeriodSeconds", 0))
-            stuck_at = datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]) + threshold
-            if grace + threshold > PATIENCE / 2 and world.now <= stuck_at + _SOON:
-                return True
-    return False
 
 
 def _overdue_moves(world: World, job: Tree, cluster: Tree | None) -> Iterator[str]:
@@ -257,10 +251,9 @@ def service_shortfalls(world: World, service: Tree) -> Iterator[str]:
         _SOON + truth.settings(world).service_poll,
     )
     pending = clusters.pop(dig(service, "status", "pendingServiceStatus", "rayClusterName"), None)
-    for name in clusters:
-        yield Due(
-            f"old cluster {name} is never deleted", _after(spec.get("rayClusterDeletionDelaySeconds", 60))
-        )
+    delay = _after(spec.get("rayClusterDeletionDelaySeconds", 60))
+    for text in (f"old cluster {name} is never deleted" for name in clusters):
+        yield text if truth.awaits_its_gateway(world, service) else Due(text, delay)
     upgrades = truth.settings(world).zero_downtime and dig(spec, "upgradeStrategy", "type") != "None"
     if truth.is_incremental(service):  # it has invariants of its own, and takes its time
         upgrades = True

@@ -203,6 +203,14 @@ def route_of(service: Tree) -> Ref:
     return Ref(HTTP_ROUTE, ref_of(service).namespace, f"{name_of(service)}-httproute")
 
 
+def awaits_its_gateway(world: World, service: Tree) -> bool:
+    """Whether its route has an edit that the Gateway has yet to answer."""
+    route = world.objects.get(route_of(service))
+    answers = (one for parent in dig(route, "status", "parents", default=()) for one in parent["conditions"])
+    generation = dig(route, "metadata", "generation")
+    return route is not None and not any(one.get("observedGeneration") == generation for one in answers)
+
+
 def traffic(world: World, service: Tree) -> Mapping[str, int]:
     """The percentage of a RayService's traffic that each cluster is to get, the active one first."""
     if is_incremental(service):
