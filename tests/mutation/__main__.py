@@ -13,11 +13,12 @@ import shutil
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 from hypothesis import Phase, settings
 
-from tests.mutation.mutants import every_mutant, forget_project
+from tests.mutation.mutants import Mutant, every_mutant, forget_project
 from tests.mutation.trials import choose, measure, survives, warm_up
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -34,7 +35,7 @@ def arguments():
     add("--sample", type=int, default=200, help="how many mutants to try; 0 for all")
     add("--seed", type=int, default=0)
     add("--within", default="", metavar="TEXT", help="mutate only files with this in their path")
-    add("--allowance", type=float, default=8, metavar="SECONDS", help="of tests for a mutant, as measured")
+    add("--allowance", type=float, default=5, metavar="SECONDS", help="of tests for a mutant, as measured")
     add("--keep", type=Path, metavar="FOLDER", help="keep the copy and its coverage here, or use those kept")
     add("--processes", type=int, default=os.cpu_count())
     return parser.parse_args()
@@ -60,7 +61,8 @@ def score(options):
         measure(options.tests, kept)
     measured = json.loads(kept.read_text())
     every = list(every_mutant(options.within))
-    sample = random.Random(options.seed).sample(every, min(options.sample or len(every), len(every)))
+    random.Random(options.seed).shuffle(every)
+    sample = list(islice(filter(Mutant.compiles, every), options.sample or None))
     tests, totals, on_import = zip(*(choose(m, measured, options.allowance) for m in sample), strict=True)
     warm_up(options.tests)
     killed = 0

@@ -34,6 +34,14 @@ class Mutant(NamedTuple):
         original = Path(self.path).read_text(encoding="utf-8")
         return mutate_code(original, get_operator(f"core/{self.operator}")(), self.occurrence)
 
+    def compiles(self):
+        """Not every one does: Cosmic Ray takes the `*` of a signature for a product."""
+        try:
+            compile(self.source(), self.path, "exec")
+        except SyntaxError:
+            return False
+        return True
+
     def graft(self):
         """Give the functions that are already imported the mutant's code. False if it does not fit them."""
         path = Path(self.path).resolve()
