@@ -122,3 +122,52 @@ def test_a_forbidden_lease_is_named_with_its_rule():
 def test_timings_that_would_let_two_lead_are_refused():
     with pytest.raises(InputError, match="renew deadline < duration"):
         Election(namespace="ops", identity="one", duration=timedelta(seconds=10.5))
+
+
+@pytest.mark.parametrize("field", ["namespace", "identity", "name"])
+def test_an_election_needs_its_names(field):
+    with pytest.raises(InputError, match="must not be empty"):
+        Election(**{"namespace": "ops", "identity": "one", field: ""})
+
+
+def test_a_leader_renews_every_two_seconds_without_reading_and_gives_up_as_client_go_does():
+    leases = Leases()
+    rig = instance("one", leases).run(5)
+    sent = [
+        (s.request.method, (s.ticket.since - b.NOW).seconds) for s in rig.sent if "/leases" in s.request.url
+    ]
+    assert sent == [("GET", 0), ("POST", 0), ("PUT", 2), ("PUT", 4)]
+    assert leases.stored["spec"] == {
+        "holderIdentity": "one",
+        "leaseDurationSeconds": 15,
+        "leaseTransitions": 0,
+        "acquireTime": "2030-01-01T12:00:00.000000Z",
+        "renewTime": "2030-01-01T12:00:04.000000Z",
+    }
+    rig.take(rig.loop.stop(rig.now))
+    released = {"holderIdentity": "", "leaseDurationSeconds": 1, "leaseTransitions": 0}
+    assert leases.stored["spec"].items() >= released.items()
+
+
+def test_a_leader_that_reads_another_holder_stops_at_once_and_says_so():
+    leases = Leases()
+    rig = instance("one", leases).run(1)
+    leases.stored = {"metadata": {"resourceVersion": "9"}, "spec": {"holderIdentity": "two"}}
+    assert not rig.run(3).loop.leading
+    assert {problem.code for problem in rig.problems} == {"Leading", "StandingBy", "LeaseLost"}
+
+
+def test_a_stop_during_the_first_read_never_takes_the_lease():
+    rig = instance("one", Leases(), lambda send: Rig.HANG)
+    rig.take(rig.loop.stop(rig.now))
+    assert (rig.loop.stopped, rig.open, len(rig.sent)) == (True, {}, 1)
+
+
+def test_a_lease_that_is_won_during_a_stop_is_given_up_with_no_work_done():
+    leases = Leases()
+    rig = instance("one", leases, lambda send: Rig.HANG if send.request.method == "POST" else ...)
+    rig.take(rig.loop.stop(rig.now))
+    assert not rig.loop.stopped
+    rig.end(rig.sent[-1], leases.answer(rig.sent[-1].request))
+    assert (rig.loop.stopped, leases.stored["spec"]["holderIdentity"]) == (True, "")
+    assert all("/leases" in send.request.url for send in rig.sent)
