@@ -7,12 +7,13 @@ from typing import get_args
 import attrs
 import pytest
 
-from kuberay_core import Action, Settings, load
+from kuberay_core import Action, Settings, WriteStatus, load, plan
 from kuberay_core.model import ClusterSpec, JobSpec, RayServiceSpec, WorkerGroup
 from kuberay_core.model._whole import camel
 from kuberay_core.sim import events, scenario_from_json, scenario_to_json
 from kuberay_core.testing import INVARIANTS, SUITES, check_scenario
 from kuberay_core.testing._check import HISTORIES, drawn
+from kuberay_core.testing._judge import _NO_HINDRANCE
 from tests.testing import subtle
 from tests.testing.broken import BROKEN
 from tests.testing.support import SOURCES, default_openings, first_failure, openings_about
@@ -35,8 +36,21 @@ def test_the_calendar_is_covered(histories):
 
 
 @pytest.mark.parametrize("field", attrs.fields_dict(Settings))
-def test_each_setting_is_varied(histories, field):
-    assert len({getattr(history.settings, field) for history in histories}) > 1
+def test_each_setting_is_varied_where_a_delay_would_show(histories, field):
+    calm = (history for history in histories if not history.environment.cache_lag)
+    unhindered = (one for one in calm if all(type(event) in _NO_HINDRANCE for _, event in one.events))
+    assert len({getattr(history.settings, field) for history in unhindered}) > 1
+
+
+@pytest.mark.parametrize("root", ["RayCluster", "RayJob", "RayService"])
+def test_a_delay_of_a_status_only_on_openshift_is_noticed(root):
+    late = subtle.delaying(subtle.on(WriteStatus, root))
+
+    def planner(snapshot):
+        return late(snapshot) if snapshot.settings.openshift else plan(snapshot)
+
+    assert first_failure(openings_about("OpenShift")) is None
+    assert first_failure(openings_about("OpenShift"), planner=planner)
 
 
 # These only pass through to what is built, or make the planner decline. Conformance covers them.

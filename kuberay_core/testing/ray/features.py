@@ -14,7 +14,7 @@ from ...sim.stored import EMPTY, Tree, dig, label, name_of, owner_of, ref_of, te
 from .._histories import ENVIRONMENT, seconds
 from .._invariant import Invariant, Step, Verdicts
 from .._suite import Aspect, Choose
-from .manifests import plain_cluster_spec, resource
+from .manifests import plain_cluster_spec, plain_job, plain_service, resource
 from .truth import owned, owner_versions
 
 _POLICY = "NetworkPolicy.networking.k8s.io"
@@ -111,6 +111,15 @@ def openings() -> Iterator[Scenario]:
     edit = e.Edit(patch={"spec": _stored("Retain")})
     yield _opening(_stored("DeleteWithCluster"), (20, edit), (90, e.Remove()))
     yield _opening(_TLS, (40, e.StallCertificates(lasting=seconds(20))), (41, e.EvictPod(group="head")))
+    routed = plain_cluster_spec(1)
+    routed["headGroupSpec"]["enableIngress"] = True
+    roots = plain_job(rayClusterSpec=routed), plain_service(rayClusterConfig=routed)
+    yield Scenario(
+        description="on OpenShift",
+        objects=[{**root, "metadata": {"name": root["kind"].lower()}} for root in roots],
+        settings=Settings(openshift=True),
+        environment=ENVIRONMENT,
+    )
 
 
 def _selects(policy: Tree, pod: Tree) -> bool:
