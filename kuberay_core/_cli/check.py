@@ -117,7 +117,8 @@ def _print_story(failure: testing.Failure) -> None:
 
 def _offer_replay(failure: testing.Failure, names: dict[str, str | None], save: str | None) -> None:
     if failure.scenario is None:
-        say("No timed history leads to this, so there is no scenario to save.")
+        if save:
+            say("No timed history leads to this, so there is no scenario to save.")
     elif save:
         scenario = attrs.evolve(failure.scenario, operator=names["operator"] or "")
         write_file(save, yaml.safe_dump(sim.scenario_to_json(scenario), sort_keys=False).encode())

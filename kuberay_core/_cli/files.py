@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +40,15 @@ class File(NamedTuple):
 
 def display_name(path: str) -> str:
     return "standard input" if path == "-" else path
+
+
+@contextmanager
+def blaming(*sources: str) -> Iterator[None]:
+    """An error in here starts with the files, or the option, that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{', '.join(map(display_name, sources))}: {error}") from None
 
 
 def files_in(paths: Iterable[str]) -> list[str]:

@@ -5,6 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def search_less(threshold: int = 50_000) -> None:
+    """Never in what exists now, and only after so many new objects: values have no cycles to find."""
+    gc.freeze()
+    gc.set_threshold(threshold)
+
+
 @contextmanager
 def lasting() -> Iterator[None]:
     """For modules and parsed files. Searching them for cycles, now or at exit, would only take time."""
@@ -12,6 +18,5 @@ def lasting() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.freeze()
-        gc.set_threshold(50_000)  # values have no cycles, so a search for some finds little
+        search_less()
         gc.enable()

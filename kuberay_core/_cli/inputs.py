@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._codec.fields import Fields
-from .._codec.yaml_text import Aliased, TextError
+from .._codec.yaml_text import Aliased
 from ..explain._streams import has_kind, members
 from ..model import InputError, Report
-from .files import File, display_name, files_in, read_file
+from .files import File, blaming, display_name, files_in, read_file
 from .garbage import lasting
 
 
@@ -29,11 +29,9 @@ def read_objects(paths: Sequence[str]) -> list[Found]:
     aliased, empty = Aliased(), True
     with lasting():
         for path in files_in(paths):
-            try:
+            with blaming(path):
                 file = read_file(path, aliased)
                 found += objects_in(file, only_objects=path in paths)
-            except TextError as error:
-                raise InputError(f"{display_name(path)}: {error}") from None
             empty &= not file.documents
     if empty:
         raise InputError(f"{', '.join(map(display_name, paths))}: is empty, so it holds no Ray resource")

@@ -14,7 +14,7 @@ from .operator_flags import GoFlags, check_name, given_flags, operator_flags, op
 _VARIABLES = (*VARIABLES, "ENABLE_WEBHOOKS", "USE_INGRESS_ON_OPENSHIFT")
 
 
-@click.command(cls=GoFlags)
+@click.command(cls=GoFlags, short_help="Print the RBAC and the Deployment that run the operator.")
 @click.option("--image", required=True, help="An image that has kuberay-core[live].")
 @click.option("-n", "--namespace", default="default", show_default=True, help="Where the operator runs.")
 @click.option("--name", default="kuberay-core", show_default=True, help="Of its Deployment and account.")

@@ -1,6 +1,5 @@
 """The flags that `run` takes and `manifests` passes on. They are KubeRay's, so they are spelt as Go's are."""
 
-import re
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any
@@ -9,15 +8,13 @@ import attrs
 import click
 
 from .._codec.durations import read_duration
-from .._codec.yaml_text import Aliased
-from ..engine.syntax import is_subdomain
+from ..engine.syntax import is_dns_label, is_subdomain
 from ..live._operator.options import Options
 from ..model import InputError
-from ..ray.configuration import FLAGS, configure, read_file
-from . import files
-from .options import load_operator
+from ..ray.configuration import FLAGS
+from .files import blaming
+from .options import configured, load_operator
 
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 # By flag: the field of `Options`, its type, and its help.
 _OWN: dict[str, tuple[str, type, str]] = {
     "dry-run": ("dry_run", bool, "Take no Lease and write nothing; log what would be done."),
@@ -72,8 +69,8 @@ def given_flags(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def options_from(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Options:
-    file = _config_file(flags["config"]) if flags.get("config") else None
-    configuration = configure(file, {name: flags[name] for name in FLAGS if name in flags}, environ)
+    kuberays = {name: flags[name] for name in FLAGS if name in flags}
+    configuration = configured(flags.get("config"), kuberays, environ)
     for namespace in configuration.namespaces:
         check_name(namespace, "--watch-namespace")
     if namespace := configuration.fields.leader_election_namespace:
@@ -94,23 +91,10 @@ def options_from(flags: Mapping[str, Any], environ: Mapping[str, str]) -> Option
 
 
 def check_name(name: str, flag: str) -> None:
-    if not _NAME.fullmatch(name):
+    if not is_dns_label(name):
         raise InputError(f"{flag}: {name[:80]} is not a name: use up to 63 of a-z, 0-9 and -")
 
 
 def _typed(name: str, value: Any) -> Any:
-    try:
+    with blaming(f"--{name}"):
         return read_duration(value) if _OWN[name][1] is timedelta else value
-    except InputError as error:
-        raise InputError(f"--{name}: {error}") from None
-
-
-def _config_file(path: str) -> object:
-    try:
-        found = [value for _, value in files.read_file(path, Aliased()).documents if value is not None]
-        if len(found) != 1:
-            raise InputError(f"expected one Configuration, found {len(found)} documents")
-        read_file(found[0])
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return found[0]

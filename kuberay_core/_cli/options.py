@@ -6,17 +6,20 @@ import sys
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import click
 
 from .._codec.strict import moment
-from .._codec.yaml_text import Aliased, TextError
+from .._codec.yaml_text import Aliased
 from ..engine.operator import Operator
-from ..model import InputError, Settings
+from ..model import InputError
 from ..ray.operator import KUBERAY
-from .files import display_name, read_file
+from .files import blaming, read_file
+
+if TYPE_CHECKING:
+    from ..ray.configuration import Configuration
 
 Command = Callable[..., None]
 
@@ -28,10 +31,8 @@ output_option = click.option(
 
 
 def clock(given: str | None) -> datetime:
-    try:
+    with blaming("--now"):
         return datetime.now(UTC) if given is None else moment(given)
-    except InputError as error:
-        raise InputError(f"--now: {error}") from None
 
 
 def load_object(option: str, name: str) -> Any:
@@ -77,7 +78,7 @@ def settings_with(gates: Mapping[str, bool]) -> Callable[[Command], Command]:
         ) -> None:
             given = {"feature-gates": feature_gates, "batch-scheduler": batch_scheduler}
             flags = {flag: value for flag, value in given.items() if value is not None}
-            settings = _configured(config, flags) if flags or config else None
+            settings = configured(config, flags, {}).settings if flags or config else None
             if settings and feature_gates is None:
                 settings = attrs.evolve(settings, feature_gates=gates)
             command(settings=settings, **others)
@@ -90,15 +91,15 @@ def settings_with(gates: Mapping[str, bool]) -> Callable[[Command], Command]:
 settings_options = settings_with({})
 
 
-def _configured(path: str | None, flags: Mapping[str, str]) -> Settings:
-    from ..ray.configuration import configure  # imported late: most runs have no need of it
+def configured(path: str | None, flags: Mapping[str, Any], environ: Mapping[str, str]) -> "Configuration":
+    """From KubeRay's config file, if there is one, and its flags and variables."""
+    from ..ray.configuration import configure, read_fields  # imported late: most runs have no need of it
 
-    if path is None:
-        return configure(flags=flags).settings
-    try:
-        documents = read_file(path, Aliased()).documents
-    except TextError as error:
-        raise InputError(f"{display_name(path)}: {error}") from None
-    if len(documents) != 1:
-        raise InputError(f"{display_name(path)}: expected one document, of kind Configuration")
-    return configure(documents[0][1], flags).settings
+    if not path:
+        return configure(None, flags, environ)
+    with blaming(path):
+        found = [value for _, value in read_file(path, Aliased()).documents if value is not None]
+        if len(found) != 1:
+            raise InputError(f"expected one Configuration, found {len(found)} documents")
+        read_fields(found[0])
+    return configure(found[0], flags, environ)

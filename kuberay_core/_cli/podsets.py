@@ -5,10 +5,10 @@ import click
 from ..explain._workloads import workloads_in
 from ..model import Settings
 from ..model._frozen import Json
-from ..ray.kueue.values import Workload
+from ..ray.kueue.values import PodSet, Workload
 from .inputs import Found, read_objects, with_file
 from .options import clock, output_option, paths_argument, settings_options
-from .terminal import printable, say, say_json
+from .terminal import say, say_json, say_table
 
 
 @click.command(short_help="Show the pod sets that Kueue derives for each Ray resource.")
@@ -27,7 +27,8 @@ def podsets(paths: tuple[str, ...], settings: Settings | None, output: str) -> N
     if output == "json":
         say_json([_as_json(workload, found[position]) for position, workload in workloads])
     else:
-        _print_table([workload for _, workload in workloads])
+        if rows := [_row(workload, pod_set) for _, workload in workloads for pod_set in workload.pod_sets]:
+            say_table([("RESOURCE", "POD SET", "COUNT", "TOTAL REQUESTS"), *rows])
         for report, source in reports:
             say(f"{report.level}: {report.root}: {with_file(report, source)}")
     for note in notes:
@@ -36,19 +37,9 @@ def podsets(paths: tuple[str, ...], settings: Settings | None, output: str) -> N
         raise SystemExit(1)
 
 
-def _print_table(workloads: list[Workload]) -> None:
-    from rich.console import Console  # imported late: the other commands start faster without it
-    from rich.table import Table
-
-    table = Table("RESOURCE", "POD SET", "COUNT", "TOTAL REQUESTS", box=None, pad_edge=False)
-    for workload in workloads:
-        for pod_set in workload.pod_sets:
-            requests = " ".join(f"{name}={amount}" for name, amount in pod_set.requests.items())
-            table.add_row(
-                *map(printable, (str(workload.root), pod_set.name, str(pod_set.count), requests or "none"))
-            )
-    if table.rows:  # wide enough never to cut a name, which people copy
-        Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+def _row(workload: Workload, pod_set: PodSet) -> tuple[str, ...]:
+    requests = " ".join(f"{name}={amount}" for name, amount in pod_set.requests.items())
+    return str(workload.root), pod_set.name, str(pod_set.count), requests or "none"
 
 
 def _as_json(workload: Workload, source: Found) -> Json:

@@ -8,6 +8,7 @@ import attrs
 import click
 
 from ..model import InputError
+from .garbage import lasting, search_less
 from .operator_flags import GoFlags, given_flags, operator_flags, options_from
 
 
@@ -21,7 +22,9 @@ def run(kubeconfig: str, **values: Any) -> None:
     """
     options = attrs.evolve(options_from(given_flags(values), os.environ), kubeconfig=kubeconfig)
     try:
-        from ..live._operator import process
+        with lasting():
+            from ..live._operator import process
     except ModuleNotFoundError as error:
         raise InputError(f"run needs {error.name}: pip install 'kuberay-core[live]'") from None
+    search_less(10_000)  # connections do leave cycles, and this process lasts
     sys.exit(process.run(options, os.environ))

@@ -18,7 +18,7 @@ from .._codec.durations import read_duration
 from .._codec.kinds import near_miss
 from .._codec.lists import unpacked
 from .._codec.spelling import suggestion
-from .._codec.yaml_text import Aliased, TextError
+from .._codec.yaml_text import Aliased
 from ..engine.operator import Operator
 from ..engine.wording import counted, duration, listed
 from ..model import InputError, Settings
@@ -27,7 +27,7 @@ from ..ray.defaults import load
 from ..sim import events
 from ..sim._scenario import VERSION
 from ..sim.stored import dig
-from .files import display_name, read_file, read_text, write_file
+from .files import blaming, read_file, read_text, write_file
 from .options import output_option, settings_options
 from .planners import imported, subject_options
 from .plot import drawn, picture_format
@@ -90,12 +90,16 @@ def _simulate(
     **names: Any,
 ) -> None:
     subject, format_ = imported(**names), picture_format(plot) if plot else ""
-    submissions, runs = _read_jobs(jobs) if jobs else [], dict[str, sim.Scenario]()
+    with blaming(jobs or ""):
+        submissions = sim.jobs_from_csv(read_text(jobs)) if jobs else []
+    with blaming("--until"):
+        end: dict[str, Any] = {} if until is None else {"until": read_duration(until)}
+    runs: dict[str, sim.Scenario] = {}
     for files in (sources, *((other,) for other in versus)):
         chosen = read_scenario([*map(_located, files)], subject.get("operator"), subject.get("actors", ()))
         if chosen.operator and "operator" not in subject:
             subject |= imported(operator=chosen.operator)
-        chosen = attrs.evolve(chosen, events=[*chosen.events, *submissions], until=_until(until, chosen))
+        chosen = attrs.evolve(chosen, events=[*chosen.events, *submissions], **end)
         chosen = _without_nodes(chosen, lose_node, drain_node)
         if settings is not None:
             if chosen.settings != Settings():
@@ -103,10 +107,8 @@ def _simulate(
             chosen = attrs.evolve(chosen, settings=settings)
         for warning in _warnings(chosen, subject.get("operator", defaults.KUBERAY)):
             say(warning, err=True, fg="yellow")
-        name, first = (
-            files[0] if Path(files[0]).stem in runs else Path(files[0]).stem,
-            chosen.seed if seed is None else seed,
-        )
+        name = files[0] if Path(files[0]).stem in runs else Path(files[0]).stem
+        first = chosen.seed if seed is None else seed
         for number in range(first, first + seeds):
             label = name if seeds == 1 else f"{name} seed {number}" if versus else f"seed {number}"
             runs[label + "'" * (label in runs)] = attrs.evolve(chosen, seed=number)
@@ -148,20 +150,6 @@ def _located(name: str, *, only_bundled: bool = False) -> str:
     return str(_BUNDLED.get(name, name))
 
 
-def _read_jobs(path: str) -> list[tuple[timedelta, events.Submit]]:
-    try:
-        return sim.jobs_from_csv(read_text(path))
-    except InputError as error:
-        raise InputError(f"{display_name(path)}: {error}") from None
-
-
-def _until(given: str | None, scenario: sim.Scenario) -> timedelta | None:
-    try:
-        return scenario.until if given is None else read_duration(given)
-    except InputError as error:
-        raise InputError(f"--until: {error}") from None
-
-
 def _without_nodes(scenario: sim.Scenario, lost: Sequence[str], drained: Sequence[str]) -> sim.Scenario:
     if not lost and not drained:
         return scenario
@@ -185,20 +173,16 @@ def read_scenario(
     """The document that has no `kind` is the scenario. The others are more of its objects."""
     paths, found, aliased = [paths] if isinstance(paths, str) else paths, [], Aliased()
     for path in paths:
-        try:
+        with blaming(path):
             found += [value for _, value in read_file(path, aliased).documents]
-        except TextError as error:
-            raise InputError(f"{display_name(path)}: {error}") from None
     manifests, headers = list(filter(_is_manifest, found)), list(filterfalse(_is_manifest, found))
-    try:
+    with blaming(*paths):
         if len(headers) > 1 or not found:
             raise InputError("expected manifests, and at most one document with `version` and `events`")
         header: Any = headers[0] if headers else {"version": VERSION}
         if isinstance(header, dict) and isinstance(header.get("objects") or [], list):
             header["objects"] = [*(header.get("objects") or []), *manifests]
         return sim.scenario_from_json(header, operator=operator, actors=actors)
-    except InputError as error:
-        raise InputError(f"{', '.join(map(display_name, paths))}: {error}") from None
 
 
 def _is_manifest(value: object) -> bool:
@@ -215,9 +199,10 @@ def _warnings(scenario: sim.Scenario, operator: Operator) -> Iterator[str]:
     ):
         more = f", and before {counted(len(late) - 1, 'other event')}" if late[1:] else ""
         yield f"warning: the run ends at {duration(scenario.until)}, before {late[0]}{more}"
-    for report in defaults.plan(
-        load(objects, now=scenario.start, settings=scenario.settings, operator=operator)
-    ).reports:
+    snapshot = load(objects, now=scenario.start, settings=scenario.settings, operator=operator)
+    if not (snapshot.roots or scenario.events):
+        yield "warning: the input holds nothing that the operator plans; is --operator missing?"
+    for report in defaults.plan(snapshot).reports:
         if report.level != "info":
             yield f"{report.level}: {report.root}: {report}"
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from ..engine.wording import duration
 from ..sim import Summary, Trace
 from ..sim.capacity.needs import is_in_bytes
-from .terminal import printable, say
+from .terminal import printable, say, say_table
 
 _MOST_NAMED = _MOST_COLUMNS = 5
 
@@ -66,24 +66,15 @@ def print_summaries(traces: Mapping[str, Trace]) -> None:
 
 
 def _print_table(traces: Mapping[str, Trace], *, headed: bool) -> None:
-    columns = {printable(name): dict(_rows(trace)) for name, trace in traces.items()}
+    columns = [dict(_rows(trace)) for trace in traces.values()]
     labels: list[str] = []
-    for (
-        column
-    ) in columns.values():  # a row that only a later run has goes after the one that it follows there
+    for column in columns:  # a row that only a later run has goes after the one that it follows there
         at = 0
         for label in column:
             labels[at:at] = [label] * (label not in labels)
             at = labels.index(label) + 1
-    width = max(map(len, labels))
-    widths = {name: 3 + max(map(len, [name * headed, *cells.values()])) for name, cells in columns.items()}
-    if headed:
-        say(" " * width + "".join(name.rjust(widths[name]) for name in columns), bold=True)
-    for label in labels:
-        say(
-            label.ljust(width)
-            + "".join(cells.get(label, "-").rjust(widths[n]) for n, cells in columns.items())
-        )
+    rows = [[label, *(column.get(label, "-") for column in columns)] for label in labels]
+    say_table([["", *traces], *rows] if headed else rows, headed=headed, figures=True)
 
 
 def _print_blocked(summary: Summary, prefix: str) -> None:

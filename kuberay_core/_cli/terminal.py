@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,24 @@ def say(text: str = "", indent: int = 0, **style: Any) -> None:
 
 def say_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def say_table(rows: Sequence[Sequence[str]], *, headed: bool = True, figures: bool = False) -> None:
+    """With `figures`, every column but the first is set to the right."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table.grid(padding=(0, 2))
+    for position in range(len(rows[0])):
+        table.add_column(justify="right" if figures and position else "left")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    # Wide enough never to cut a name, which people copy.
+    console = Console(markup=False, emoji=False, highlight=False, color_system=None, width=10_000)
+    with console.capture() as drawn:
+        console.print(table)
+    for number, line in enumerate(drawn.get().splitlines()):
+        say(line.rstrip(), bold=(headed and not number) or None)
 
 
 @contextmanager

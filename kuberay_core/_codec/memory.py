@@ -38,7 +38,8 @@ _CONVERTER.register_unstructure_hook(datetime, datetime.isoformat)  # unlike Kub
 def check_version(saved: object, what: str, newest: int) -> Mapping[str, Any]:
     """Refuse a file of ours that has no format version, or one from a later release."""
     if not isinstance(saved, Mapping) or type(version := saved.get("version")) is not int:
-        raise InputError(f"version: {what} must be a mapping with a format version, such as `version: 1`")
+        example = f"`version: {newest}`"
+        raise InputError(f"version: {what} must be a mapping with a format version, such as {example}")
     if not 1 <= version <= newest:
         raise InputError(f"version: this release reads {what} up to version {newest}, not {version}")
     return saved

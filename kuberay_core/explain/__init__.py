@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ._changes import Change, Effect, Part
-from ._streams import current, latest_time
+from ._streams import current
 from ._validate import validate
 
 if TYPE_CHECKING:
@@ -31,6 +31,5 @@ __all__ = [
     "current",
     "diagnose",
     "diff",
-    "latest_time",
     "validate",
 ]

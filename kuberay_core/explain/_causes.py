@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from .._codec.fields import Fields
 from ..engine.wording import listed
 from ..model import Pod, Quantity, Report, Resource, Wait
-from ._dump import Dump, kubectl, warning
+from ._dump import Dump, see, warning
 from ._loose import amounts, at, condition, items, text
 
 MOST_ALIKE = 10  # findings of one sort, beyond which the rest are only counted
@@ -42,9 +42,8 @@ def events_of(dump: Dump, root: Resource, obj: Resource) -> Iterator[Report]:
     """The last warning for each reason. Each retry of a refused create names another pod."""
     for event in {text(event, "reason"): event for event in reversed(latest_events(dump, obj))}.values():
         kind = dump.operator.kinds[obj.kind].name
-        see = kubectl(obj.meta.namespace, "describe", kind.lower(), obj.name)
         message = f"{kind} {obj.name} has the Event {dump.quote(root, account(event))}"
-        yield warning(root, "WarningEvent", message, remedy=f"see: {see}")
+        yield warning(root, "WarningEvent", message, remedy=see(obj.meta.namespace, kind, obj.name))
 
 
 def awaited(dump: Dump, root: Resource, waits: Iterable[Wait]) -> Iterator[Report]:
@@ -61,8 +60,7 @@ def awaited(dump: Dump, root: Resource, waits: Iterable[Wait]) -> Iterator[Repor
         # A Certificate's condition is given with the pods that need it.
         for found in unmet[:1] if kind != "Certificate" else ():
             message = f"{kind} {obj.name} is not {text(found, 'type')}: {dump.quote(root, account(found))}"
-            see = kubectl(obj.meta.namespace, "describe", kind.lower(), obj.name)
-            yield warning(root, "DependentNotReady", message, remedy=f"see: {see}")
+            yield warning(root, "DependentNotReady", message, remedy=see(obj.meta.namespace, kind, obj.name))
 
 
 def nodes(dump: Dump, root: Resource, pods: Iterable[Pod]) -> Iterator[Report]:
@@ -79,7 +77,7 @@ def nodes(dump: Dump, root: Resource, pods: Iterable[Pod]) -> Iterator[Report]:
         lost = fault["type"] == "Ready"
         state = "is NotReady" if lost else f"has {fault['type']}"
         since = f" since {time}" if (time := text(fault, "lastTransitionTime")) else ""
-        remedy = f"see: {kubectl('', 'describe', 'node', name)}"
+        remedy = see("", "node", name)
         if lost:
             remedy += "; if the machine is gone for good, delete the Node, and its pods go with it"
         yield warning(
@@ -116,9 +114,9 @@ def quotas(dump: Dump, root: Resource, whom: str, needs: Mapping[str, Quantity])
         ]
         if full:
             name = text(quota, "metadata", "name")
-            see = kubectl(root.meta.namespace, "describe", "resourcequota", name)
             message = f"ResourceQuota {name} has no room for {whom}: {'; '.join(full)}"
-            yield warning(root, "QuotaExhausted", message, remedy=f"raise it, or free some of it; see: {see}")
+            remedy = f"raise it, or free some of it; {see(root.meta.namespace, 'resourcequota', name)}"
+            yield warning(root, "QuotaExhausted", message, remedy=remedy)
 
 
 def workloads(dump: Dump, root: Resource) -> Iterator[Report]:
@@ -128,13 +126,10 @@ def workloads(dump: Dump, root: Resource) -> Iterator[Report]:
             continue
         name, queue = text(workload, "metadata", "name"), text(workload, "spec", "queueName")
         reasons = "; ".join(dict.fromkeys(_obstacles(workload))) or "Kueue has given no reason yet"
-        see = kubectl(root.meta.namespace, "describe", "localqueue", queue)
-        yield warning(
-            root,
-            "WorkloadNotAdmitted",
-            f"Kueue's Workload {name} is not admitted: {dump.quote(root, reasons)}",
-            remedy=f"ask for less, or give its queue more quota; see: {see}" if queue else "",
-        )
+        message = f"Kueue's Workload {name} is not admitted: {dump.quote(root, reasons)}"
+        where = see(root.meta.namespace, "localqueue", queue)
+        remedy = f"ask for less, or give its queue more quota; {where}"
+        yield warning(root, "WorkloadNotAdmitted", message, remedy=remedy if queue else "")
 
 
 def _is(workload: Fields, type_: str) -> bool:

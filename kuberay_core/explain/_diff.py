@@ -8,6 +8,7 @@ import attrs
 
 from .._codec.fields import Fields
 from .._codec.kinds import Kind
+from .._codec.metadata import read_uid
 from .._codec.strict import document, read
 from ..engine.dispatch import declined
 from ..engine.operator import Operator
@@ -20,8 +21,8 @@ from ..ray.pods.requests import pod_requests, total
 from ._apply import Edit, applied, edits
 from ._changes import Change, Effect, Part, gravest
 from ._codes import STAGES, Code, Stage
-from ._dump import Dump, dumps, ref_of
-from ._loose import at, mapping, text
+from ._dump import Dump, dumps
+from ._loose import at, mapping, ref_of, text
 from ._ray import changes
 from ._ray.manifests import schema_of
 from ._rehearsal import MOST_PODS, Rehearsal, unhindered
@@ -224,14 +225,10 @@ def _object_parts(
     operator: Operator, old: Mapping[Ref, Fields], new: Mapping[Ref, Fields]
 ) -> Iterator[tuple[Ref, Part]]:
     """Of what the roots that stay own. What happens to an owned root shows in its pods."""
-    staying = {text(new[ref], "metadata", "uid") for ref in old.keys() & new.keys()}
+    staying = {read_uid(mapping(new[ref], "metadata"), *ref) for ref in old.keys() & new.keys()}
     for ref, obj in {**old, **new}.items():
         was, now = _owners(old.get(ref)), _owners(new.get(ref))
-        if (
-            ref.kind == Pod.kind
-            or ref.kind in operator.by_root
-            or (staying.isdisjoint(was | now) and "" not in staying)
-        ):
+        if ref.kind in (Pod.kind, *operator.by_root) or ((was or now) and staying.isdisjoint(was | now)):
             continue
         if ref not in old or ref not in new:
             verb = "creates" if ref in new else "deletes"

@@ -16,7 +16,7 @@ from ..engine.redaction import secrets_in, secrets_of, without_secrets
 from ..engine.wording import counted
 from ..model import Pod, Ref, Report, Resource, Settings
 from ..ray.defaults import load
-from ._loose import at, items, text
+from ._loose import at, items, ref_of, text
 from ._trimmed import is_applied, rejoined
 
 EVIDENCE = {
@@ -34,17 +34,16 @@ def kubectl(namespace: str, *words: str) -> str:
     return shlex.join(["kubectl", *(("-n", namespace) if namespace else ()), *words])
 
 
+def see(namespace: str, kind: str, name: str) -> str:
+    return f"see: {kubectl(namespace, 'describe', kind.lower(), name)}"
+
+
 def note(root: Resource, code: str, message: str, *details: str, remedy: str = "") -> Report:
     return Report(root=root.ref, level="info", code=code, message=message, details=details, remedy=remedy)
 
 
 def warning(root: Resource, code: str, message: str, *details: str, remedy: str = "") -> Report:
     return Report(root=root.ref, level="warning", code=code, message=message, details=details, remedy=remedy)
-
-
-def ref_of(kind: str, obj: object, namespaced: bool = True) -> Ref:
-    namespace = (text(obj, "metadata", "namespace") or "default") if namespaced else ""
-    return Ref(kind, namespace, text(obj, "metadata", "name"))
 
 
 def dumps(

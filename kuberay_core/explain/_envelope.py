@@ -67,14 +67,9 @@ def admit_metadata(obj: Fields) -> tuple[Json, list[Problem]]:
     stored, problems = _METADATA.admit(given, "metadata")
     stored = stored or {}
     prefix = text(stored, "generateName")
-    path, name = (
-        ("metadata.name", text(stored, "name"))
-        if stored.get("name") or not prefix
-        else (
-            "metadata.generateName",
-            f"{prefix}x",
-        )
-    )
+    path, name = "metadata.name", text(stored, "name")
+    if prefix and not name:
+        path, name = "metadata.generateName", f"{prefix}x"
     if not name:
         problems.append(Code.MISSING_FIELD.at(path, "is required", "add name"))
     elif not syntax.is_subdomain(name):

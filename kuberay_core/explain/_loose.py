@@ -7,7 +7,7 @@ from typing import Any
 
 from .._codec.fields import NO_FIELDS, Fields
 from .._codec.strict import LISTS, MAPPINGS
-from ..model import InputError, Quantity
+from ..model import InputError, Quantity, Ref
 
 
 def at(value: Any, *keys: str) -> Any:
@@ -29,6 +29,11 @@ def mapping(value: object, *keys: str) -> Fields:
 def items(value: object, *keys: str) -> list[Any]:
     found = at(value, *keys)
     return list(found) if isinstance(found, LISTS) else []
+
+
+def ref_of(kind: str, obj: object, namespaced: bool = True) -> Ref:
+    namespace = (text(obj, "metadata", "namespace") or "default") if namespaced else ""
+    return Ref(kind, namespace, text(obj, "metadata", "name"))
 
 
 def bare_name(key: str) -> str:
@@ -68,7 +73,3 @@ def nearest(value: object, path: str) -> str:
             break
         end = step.end()
     return path[:end]
-
-
-def is_within(path: str, outer: str) -> bool:
-    return path.startswith(outer) and path[len(outer) :][:1] in ".["

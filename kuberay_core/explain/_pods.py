@@ -11,7 +11,7 @@ from ..model import ContainerState, CreatePod, Pod, Report, Resource
 from ..model._frozen import timestamp
 from . import _causes
 from ._causes import MOST_ALIKE, account
-from ._dump import Dump, kubectl, note, warning
+from ._dump import Dump, kubectl, note, see, warning
 from ._loose import at, condition, entry, items, text
 
 KUBERAY = "KubeRay v1.7.0"
@@ -127,7 +127,7 @@ def _next_step(pod: Pod) -> str:
     if culprit and culprit.started:
         earlier = ["--previous"] if culprit.state == "waiting" else []
         return f"see: {kubectl(pod.namespace, 'logs', pod.name, '-c', culprit.name, *earlier)}"
-    return f"see: {kubectl(pod.namespace, 'describe', 'pod', pod.name)}"
+    return see(pod.namespace, "pod", pod.name)
 
 
 def _disruptions(dump: Dump, root: Resource, pods: Sequence[Pod]) -> Iterator[Report]:
@@ -140,8 +140,7 @@ def _disruptions(dump: Dump, root: Resource, pods: Sequence[Pod]) -> Iterator[Re
                 by_cause.setdefault((pod.node_type, account(disruption)), []).append(pod)
     for (_, why), alike in list(by_cause.items())[:MOST_ALIKE]:
         message = f"{_who(alike)} being taken away: {dump.quote(root, why)}"
-        see = kubectl(root.meta.namespace, "describe", "pod", alike[0].name)
-        yield warning(root, "PodDisrupted", message, remedy=f"see: {see}")
+        yield warning(root, "PodDisrupted", message, remedy=see(root.meta.namespace, "pod", alike[0].name))
 
 
 def _terminating(

@@ -1,10 +1,8 @@
 """The objects in what kubectl prints: single ones, lists, and the events of a watch."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from typing import Any
 
-from .._codec.dumps import last_moment
 from .._codec.fields import Fields
 from .._codec.lists import unpacked
 from .._codec.strict import describe
@@ -75,8 +73,3 @@ def _opened(value: object) -> Iterator[tuple[str, Fields]]:
     yield from ((f"{key}[{number}]", fields) for number, fields in enumerate(inner))
     if whole.get("metadata"):
         yield "", {**whole, "items": []}
-
-
-def latest_time(objects: Iterable[Fields]) -> datetime | None:
-    """The last moment that a dump records, and so the earliest at which it can have been taken."""
-    return last_moment(current(objects))

@@ -6,7 +6,7 @@ from .._codec.fields import Fields
 from .._codec.metadata import read_uid
 from ..model import Ref
 from ..model.ray import keys
-from ._loose import at, items, mapping, text
+from ._loose import at, items, mapping, ref_of, text
 
 _STAMPS = ("uid", "resourceVersion", "creationTimestamp", "ownerReferences")
 
@@ -24,8 +24,7 @@ def _says_something(value: object, depth: int = 3) -> bool:
 
 
 def _ref(obj: Fields) -> Ref:
-    namespace = text(obj, "metadata", "namespace") or "default"
-    return Ref(text(obj, "kind"), namespace, text(obj, "metadata", "name"))
+    return ref_of(text(obj, "kind"), obj)
 
 
 def _labelled_owners(obj: Fields) -> Iterator[Ref]:

@@ -14,9 +14,9 @@ from ..model._frozen import Json
 from ..ray.defaults import KUBERAY, load, plan
 from ..ray.gangs.labels import scheduler_meant
 from ._codes import STAGES, Code, Stage
-from ._dump import Dump, ref_of
+from ._dump import Dump
 from ._envelope import admit_metadata, misnamed_kind, unknown_at_top
-from ._loose import mapping, text
+from ._loose import mapping, ref_of, text
 from ._pod_rules import pod_problems
 from ._ray import manifests
 from ._trimmed import is_applied

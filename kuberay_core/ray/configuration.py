@@ -107,7 +107,7 @@ def configure(
     file: object = None, flags: Mapping[str, Any] = FrozenMap(), environ: Mapping[str, str] = FrozenMap()
 ) -> Configuration:
     """`file` is the parsed config file, and `flags` are by their names without dashes. A flag wins."""
-    fields = Fields() if file is None else read_file(file)
+    fields = Fields() if file is None else read_fields(file)
     names = {key: name for name, key in json_names(Fields).items()}
     for flag, value in flags.items():
         if key := FLAGS[flag].field:
@@ -143,7 +143,7 @@ def configure(
     )
 
 
-def read_file(file: object) -> Fields:
+def read_fields(file: object) -> Fields:
     if not isinstance(file, Mapping):
         raise InputError(f"expected a mapping with kind: Configuration, got {describe(file)}")
     for key, wanted in _ENVELOPE.items():

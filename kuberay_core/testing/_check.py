@@ -202,7 +202,9 @@ def _require_named(subject: Subject, applied: Counter[str]) -> None:
 def _no_root(operator: Operator, objects: list[Json]) -> CheckFailed:
     kinds = ", ".join(sorted({str(obj.get("kind")) for obj in objects})) or "nothing"
     roots = ", ".join(controller.kind.name for controller in operator.controllers)
-    return _planned_nothing(f"the operator plans {roots}, and the objects hold only {kinds}")
+    return _planned_nothing(
+        f"the operator plans {roots}, and the objects hold only {kinds}; name their operator"
+    )
 
 
 def _planned_nothing(message: str, invariant: str = _PLANS_SOMETHING) -> CheckFailed:

@@ -86,3 +86,9 @@ def test_simulate_takes_the_operators_settings_for_plain_manifests(cli):
     }
     assert "creates RayJob" not in cli("simulate", "-", given=cron).output
     assert "creates RayJob" in cli("simulate", "-", "--feature-gates=RayCronJob=true", given=cron).output
+
+
+def test_a_kind_of_ones_own_is_not_simulated_in_silence_without_its_operator(cli):
+    blog = {"apiVersion": "example.com/v1", "kind": "Blog", "metadata": {"name": "news"}}
+    assert "is --operator missing?" in cli("simulate", "-", given=blog).stderr
+    assert cli("simulate").stderr == ""

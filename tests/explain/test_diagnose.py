@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 
 from kuberay_core import KUBERAY, Settings
-from kuberay_core.explain import current, diagnose, latest_time
+from kuberay_core._codec.dumps import last_moment
+from kuberay_core.explain import current, diagnose
 
 from .. import builders as b
 from ..cli.conftest import ROOT
@@ -213,9 +214,9 @@ def test_a_watch_reads_as_it_stands_at_its_end():
 
 def test_the_latest_time_of_a_dump_is_one_that_had_passed():
     cluster, service, head = b.with_head(b.ray_cluster(), deleted=-20, grace=600)
-    assert latest_time([cluster, service, head]) == b.NOW - timedelta(seconds=20)
-    assert latest_time([cluster, event(cluster, "X", "", -3)]) == b.NOW - timedelta(seconds=3)
-    assert latest_time([{"kind": "Pod", "metadata": {"name": "manifest"}}]) is None
+    assert last_moment([cluster, service, head]) == b.NOW - timedelta(seconds=20)
+    assert last_moment([cluster, event(cluster, "X", "", -3)]) == b.NOW - timedelta(seconds=3)
+    assert last_moment([{"kind": "Pod", "metadata": {"name": "manifest"}}]) is None
 
 
 def trimmed(dump, *more):

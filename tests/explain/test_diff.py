@@ -340,3 +340,10 @@ def test_a_value_written_into_its_name_is_not_shown(edits):
     said = words(change(job_dump(), edits))
     assert "TOKEN" in said or "redis-password" in said
     assert "hunter2" not in said
+
+
+def test_a_rollout_from_manifests_does_not_list_what_comes_and_goes_with_the_clusters():
+    service = manifest_of(service_dump()[0])
+    (found,) = diff([service], [edited(service, IMAGE, "spec.rayClusterConfig")], now=b.NOW)
+    assert found.effect == "rollout"
+    assert [part.message for part in found.parts if "Service" in part.message] == []

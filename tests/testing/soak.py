@@ -1,13 +1,13 @@
 """The long runs behind docs/figures.md: many random histories, larger worlds, and every broken planner."""
 
 import argparse
-import gc
 import multiprocessing
 import os
 from collections import Counter
 
 from attrs import evolve
 
+from kuberay_core._cli.garbage import search_less
 from kuberay_core.sim import Scenario
 from kuberay_core.sim import events as e
 from kuberay_core.testing import SMALL_WORLDS, CheckFailed, check, explore
@@ -126,8 +126,7 @@ def main():
         "broken": (broken_planner, [*subtle.EFFECTS, *subtle.UNWRITTEN, EARLY_CUT, *subtle.INPUTS, *BROKEN]),
     }[options.part]
     total, failures = Counter(), 0
-    gc.freeze()
-    gc.set_threshold(50_000)  # values have no cycles, so a search for some finds little
+    search_less()
     with multiprocessing.Pool(options.processes) as pool:
         for applied, stories in pool.imap(function, work):
             total.update(applied)

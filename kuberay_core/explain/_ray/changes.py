@@ -14,6 +14,7 @@ from ...ray.cluster.spec_hash import spec_hash, stamp
 from ...ray.job.cluster_manifest import job_cluster
 from ...ray.roots import Root, cluster_spec
 from ...ray.service.cluster_manifest import service_cluster
+from ...ray.service.goal import newest_cluster
 from .._apply import Edit
 from .._changes import Effect, Part
 from .._dump import Dump
@@ -81,10 +82,7 @@ def _cluster(owner: Root, name: str) -> Ref:
 
 
 def _newest(service: object) -> str:
-    if not isinstance(service, RayService):
-        return ""
-    status = service.status
-    return status.pending_service_status.ray_cluster_name or status.active_service_status.ray_cluster_name
+    return newest_cluster(service) if isinstance(service, RayService) else ""
 
 
 def conclude(world: Rehearsal, before: object) -> None:

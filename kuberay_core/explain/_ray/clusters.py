@@ -14,7 +14,7 @@ from ...ray.cluster.census import Census
 from ...ray.cluster.recreate import recreates
 from ...ray.pods.requests import pod_requests
 from .. import _causes
-from .._dump import Dump, kubectl, note, warning
+from .._dump import Dump, kubectl, note, see, warning
 from .._gaps import fetch_everything
 from .._loose import amounts, entry, items, text
 from .._pods import diagnose_pods
@@ -65,10 +65,9 @@ def _refusals(dump: Dump, cluster: RayCluster, census: Census) -> Iterator[Repor
         message = (
             f"RayCluster {cluster.name} reports {failure.reason}: {dump.quote(cluster, failure.message)}"
         )
-        see = kubectl(cluster.meta.namespace, "describe", "raycluster", cluster.name)
-        yield warning(
-            cluster, "ReplicaFailure", message, remedy=f"it is retried once that is mended; see: {see}"
-        )
+        where = see(cluster.meta.namespace, cluster.kind, cluster.name)
+        remedy = f"it is retried once that is mended; {where}"
+        yield warning(cluster, "ReplicaFailure", message, remedy=remedy)
     left_out = census.empty and cluster.status.state == "ready" and not failed
     short = [(whom, group) for whom, group, wanted, pods in _groups(cluster, census) if len(pods) < wanted]
     if not short or left_out or cluster.spec.suspended or cluster.terminating:

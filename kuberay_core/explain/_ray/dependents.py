@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..._codec.kubernetes import CERTIFICATE
 from ...model import RayCluster, Report
 from ...model._meta import find_condition
-from .._dump import Dump, kubectl, warning
+from .._dump import Dump, see, warning
 
 
 def unissued_certificates(dump: Dump, cluster: RayCluster) -> Iterator[Report]:
@@ -16,6 +16,10 @@ def unissued_certificates(dump: Dump, cluster: RayCluster) -> Iterator[Report]:
         if ready and ready.status == "True":
             continue
         why = dump.quote(cluster, ready.message or ready.reason) if ready else "cert-manager has not seen it"
-        see = kubectl(cluster.meta.namespace, "describe", "certificate", certificate.name)
         message = f"Certificate {certificate.name} is not ready, and new pods need it: {why}"
-        yield warning(cluster, "CertificateNotReady", message, remedy=f"see: {see}")
+        yield warning(
+            cluster,
+            "CertificateNotReady",
+            message,
+            remedy=see(cluster.meta.namespace, "certificate", certificate.name),
+        )

@@ -85,9 +85,7 @@ class RayDiagnosis:
             until, consequence = min(deadlines)
             ending = f"at {timestamp(until)}, in {duration(until - self._dump.now)}, {consequence}"
         followed = set()
-        if isinstance(root, RayService) and clusters.is_serving(
-            root
-        ):  # it does not wait for the one that serves
+        if isinstance(root, RayService) and clusters.is_serving(root):  # it does not wait for that one
             followed.add(root.status.active_service_status.ray_cluster_name)
         for wait in () if verdict else share.waits:
             cluster = self._dump.objects.peek(wait.target)

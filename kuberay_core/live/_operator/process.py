@@ -2,7 +2,6 @@
 
 import asyncio
 import asyncio.sslproto
-import gc
 import logging
 import signal
 import socket
@@ -82,8 +81,6 @@ class _Process:
                 logs.say(note, logging.WARNING)
             namespaces = options.configuration.namespaces or "all"
             logs.say("started", server=login.server, namespaces=namespaces, dryRun=options.dry_run)
-            gc.freeze()  # the modules need never be searched for cycles again
-            gc.set_threshold(10_000)  # nor need each parsed event set off a search
             self._driver = driver
             await driver.run()
             logs.say("stopped")

@@ -20,13 +20,16 @@ _PATH = "spec.rayClusterConfig"
 _SET_AT_CREATION = (keys.FT_ENABLED, keys.STORAGE_NAMESPACE)
 
 
+def newest_cluster(service: RayService) -> str:
+    status = service.status
+    return status.pending_service_status.ray_cluster_name or status.active_service_status.ray_cluster_name
+
+
 def kuberay_accepted(service: RayService, cluster: RayCluster) -> bool:
     """Whether KubeRay had seen today's spec, and was content with this as its newest cluster."""
-    status = service.status
-    newest = status.pending_service_status.ray_cluster_name or status.active_service_status.ray_cluster_name
-    if holds(status.conditions, ServiceCondition.ROLLING_BACK):  # the spec has left the pending one behind
+    if holds(service.status.conditions, ServiceCondition.ROLLING_BACK):  # the spec has left that one behind
         return False
-    return newest in ("", cluster.name) and not has_unobserved_edit(service)
+    return newest_cluster(service) in ("", cluster.name) and not has_unobserved_edit(service)
 
 
 def _stamp(service: RayService, cluster: RayCluster) -> Mapping[str, str]:

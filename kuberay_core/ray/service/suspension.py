@@ -58,10 +58,8 @@ def plan_suspension(draft: Draft[RayService]) -> bool:
         case _:
             reason = "resume"
             conditions.set(ServiceCondition.SUSPENDED, False, ServiceReason.RESUMED)
-            for type_ in (
-                ServiceCondition.READY,
-                ServiceCondition.UPGRADING,
-            ):  # anew, so that the initializing timeout starts again
+            # Anew, so that the initializing timeout starts again.
+            for type_ in (ServiceCondition.READY, ServiceCondition.UPGRADING):
                 conditions.remove(type_)
                 conditions.set(type_, False, ServiceReason.INITIALIZING, "The service has been resumed")
     store(draft, RayServiceStatus(), conditions, reason)
