@@ -8,11 +8,26 @@ from typing import Any
 
 from .._codec.objects import written
 from .._codec.yaml_text import embedded_mapping
+from ..engine.operator import Operator
 from ..engine.patches import parsed_record
-from ..model import ClusterSpec, InputError, Problem, RayCluster, RayJob, RayService, Resource, Settings
+from ..model import (
+    ClusterSpec,
+    InputError,
+    Problem,
+    RayCluster,
+    RayCronJob,
+    RayJob,
+    RayService,
+    Resource,
+    Settings,
+)
 from ..model.ray import keys
 from . import gates
+from .cluster.validation import cluster_problems
+from .cron.validation import cron_job_problems
 from .job.entrypoint import word
+from .job.validation import job_problems
+from .service.validation import service_problems
 
 Root = RayCluster | RayJob | RayService
 
@@ -39,6 +54,18 @@ def declines(root: Root, settings: Settings) -> Problem | None:
         if not gate(settings):
             return gate.needed_by(f"{path}.{field}")
     return None
+
+
+def broken_rules(root: Root | RayCronJob, operator: Operator) -> Iterator[tuple[str, Problem]]:
+    """Each with the reason of its Event."""
+    match root:
+        case RayCluster():
+            return cluster_problems(root, operator)
+        case RayJob():
+            return job_problems(root, operator)
+        case RayService():
+            return service_problems(root, operator)
+    return (("InvalidRayCronJobSpec", problem) for problem in cron_job_problems(root, operator))
 
 
 def secrets(root: Resource) -> Iterator[str]:

@@ -4,6 +4,7 @@ import pytest
 
 from kuberay_core import KUBERAY
 from kuberay_core.kinds import CERTIFICATE, GATEWAY, HTTP_ROUTE, ISSUER
+from kuberay_core.live._check.crds import stand_in
 from kuberay_core.ray.gangs.kinds import PLUGINS_POD_GROUP, VOLCANO_POD_GROUP
 from tests.samples import GATES, SCHEDULERS, documents, gates_of, is_up, sample_files, scheduler_of
 
@@ -15,27 +16,11 @@ FOREIGN = (CERTIFICATE, ISSUER, GATEWAY, HTTP_ROUTE, VOLCANO_POD_GROUP, PLUGINS_
 CRDS = collection("CustomResourceDefinition")
 
 
-def definition(kind):
-    """It takes any content."""
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": kind.api_version.rpartition("/")[2], "served": True, "storage": True, "schema": schema}
-    approval = {"api-approved.kubernetes.io": "unapproved, a stand-in"}  # asked of groups under k8s.io
-    return {
-        "metadata": {"name": f"{kind.plural}.{kind.group}", "annotations": approval},
-        "spec": {
-            "group": kind.group,
-            "scope": "Namespaced",
-            "names": {"kind": kind.name, "plural": kind.plural},
-            "versions": [version | {"subresources": {"status": {}} if kind.has_status else {}}],
-        },
-    }
-
-
 @pytest.fixture(scope="module")
 def foreign_kinds(api):
     """For this module alone, since others count on a server that lacks them."""
     for kind in FOREIGN:
-        api.must("POST", CRDS, definition(kind))
+        api.must("POST", CRDS, stand_in(kind))
     until(lambda: all(api.request("GET", kind.path())[0] == 200 for kind in FOREIGN), "the CRDs")
     yield
     for kind in FOREIGN:

@@ -10,15 +10,13 @@ import attrs
 from ..._codec.fields import Fields
 from ...engine import syntax
 from ...engine.snapshots import operator_of
-from ...model import ClusterSpec, FrozenMap, Problem, RayCluster, RayCronJob, RayJob, Snapshot
+from ...model import ClusterSpec, FrozenMap, Problem, RayCluster, RayCronJob, Snapshot
 from ...model._frozen import Json
 from ...model.ray import keys
-from ...ray.cluster.validation import cluster_problems, verdict
-from ...ray.cron.validation import cron_job_problems, in_template, template_job
-from ...ray.job.validation import job_problems
+from ...ray.cluster.validation import verdict
+from ...ray.cron.validation import in_template, template_job
 from ...ray.pods.builder import group_pod
-from ...ray.roots import Root, cluster_spec
-from ...ray.service.validation import service_problems
+from ...ray.roots import Root, broken_rules, cluster_spec
 from .._codes import Code
 from .._envelope import DNS_LABEL, tags, unfilled
 from .._loose import at, items, mapping, nearest, text
@@ -64,17 +62,7 @@ def schema_of(api_version: object, kind: str) -> Schema | None:
 
 def refusals(root: AnyRoot, snapshot: Snapshot) -> list[Problem]:
     """Every rule of KubeRay's that it breaks, whoever manages it."""
-    operator = operator_of(snapshot)
-    found: Iterable[tuple[str, Problem]]
-    match root:
-        case RayCluster():
-            found = cluster_problems(root, operator)
-        case RayJob():
-            found = job_problems(root, operator)
-        case RayCronJob():
-            found = ((Code.CRON_JOB.value, problem) for problem in cron_job_problems(root, operator))
-        case _:
-            found = service_problems(root, operator)
+    found = broken_rules(root, operator_of(snapshot))
     return [attrs.evolve(problem, code=code, level="invalid") for code, problem in found]
 
 

@@ -10,11 +10,8 @@ from ...model import ClusterSpec, Problem, RayCluster, RayJob, RayService, Snaps
 from ...model._quantity import ZERO
 from ...model.ray import keys
 from ..as_built import built_pod, built_submitter
-from ..cluster.validation import cluster_problem
-from ..job.validation import job_problem
 from ..pods.requests import namespace_defaults, pod_requests
-from ..roots import Root
-from ..service.validation import service_problem
+from ..roots import Root, broken_rules
 from .values import PodSet
 
 _MAX_POD_SETS = 18
@@ -26,15 +23,7 @@ def is_elastic(root: Root) -> bool:
 
 def refusal(snapshot: Snapshot, root: Root) -> tuple[str, Problem] | None:
     """Why `plan` finds the resource invalid. It does not judge one that it leaves untouched."""
-    if declined(snapshot, root):
-        return None
-    if isinstance(root, RayCluster):
-        return cluster_problem(root, operator_of(snapshot))
-    return (
-        job_problem(root, operator_of(snapshot))
-        if isinstance(root, RayJob)
-        else service_problem(root, operator_of(snapshot))
-    )
+    return None if declined(snapshot, root) else next(broken_rules(root, operator_of(snapshot)), None)
 
 
 def unclamped_counts(spec: ClusterSpec, path: str) -> Iterator[Problem]:
