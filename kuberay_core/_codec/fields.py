@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from ..model._errors import InputError, Problem
@@ -10,6 +11,7 @@ from .strict import LISTS, MAPPINGS, ShapeError, describe, integer, moment
 
 Fields = Mapping[str, Any]
 NO_FIELDS: FrozenMap[str, Any] = FrozenMap()
+_moment = lru_cache(maxsize=256)(moment)  # objects are made in bursts, and times are in whole seconds
 
 
 def _refuse(path: str, key: object, wanted: str, value: object) -> NoReturn:
@@ -32,9 +34,11 @@ def get_flag(fields: Fields, key: str, path: str) -> bool:
 
 def get_mapping(fields: Fields, key: str, path: str) -> Fields:
     value = fields.get(key)
+    if isinstance(value, dict):
+        return value
     if value is None:
         return NO_FIELDS
-    return value if isinstance(value, MAPPINGS) else _refuse(path, key, "a mapping", value)
+    return value if isinstance(value, Mapping) else _refuse(path, key, "a mapping", value)
 
 
 def get_mappings(fields: Fields, key: str, path: str, item_type: Any = MAPPINGS) -> Sequence[Any]:
@@ -72,6 +76,6 @@ def get_integer(fields: Fields, key: str, path: str, default: int = 0) -> int:
 def get_time(fields: Fields, key: str, path: str) -> datetime | None:
     value = fields.get(key)
     try:
-        return None if value is None else moment(value)
+        return _moment(value) if type(value) is str else None if value is None else moment(value)
     except InputError as error:
         raise ShapeError(Problem(f"{path}.{key}", str(error))) from None

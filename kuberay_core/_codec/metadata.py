@@ -1,19 +1,36 @@
 """Reads who an object is, and supplies what the API server would give a manifest not yet applied."""
 
 import uuid
+from datetime import datetime
 from sys import intern
+from typing import TypeAlias
 
 import attrs
 
 from ..model._dependents import Unreadable
 from ..model._errors import Problem
+from ..model._evolve import maker
 from ..model._meta import Meta, Ref
-from .fields import Fields, get_flag, get_integer, get_mappings, get_text, get_text_map, get_texts, get_time
+from .fields import (
+    NO_FIELDS,
+    Fields,
+    get_flag,
+    get_integer,
+    get_mappings,
+    get_text,
+    get_text_map,
+    get_texts,
+    get_time,
+)
 from .strict import MAPPINGS, ShapeError
 
 _PATH = "metadata"
 _PLACING = {"ownerReferences": "owner", "labels": "labels"}
 _OWNER = "metadata.ownerReferences[]"
+_meta = maker(Meta)
+
+# Name, namespace, UID, resource version, the controlling owner's UID, creation, deletion and finalizers.
+Identity: TypeAlias = tuple[str, str, str, str, str, datetime | None, datetime | None, tuple[str, ...]]
 
 
 def read_name(metadata: Fields) -> str:
@@ -34,27 +51,54 @@ def read_uid(metadata: Fields, kind: str, namespace: str, name: str) -> str:
     )
 
 
-def read_owner_uid(metadata: Fields) -> str:
+def _read_owner_uid(metadata: Fields) -> str:
     for owner in get_mappings(metadata, "ownerReferences", _PATH):
-        if get_flag(owner, "controller", _OWNER):
+        if owner.get("controller") is True or get_flag(owner, "controller", _OWNER):
             return intern(get_text(owner, "uid", _OWNER))
     return ""
 
 
+def read_identity(metadata: Fields, kind: str, namespaced: bool = True) -> Identity:
+    get = metadata.get
+    name, namespace, uid, version = (
+        get("name", ""),
+        get("namespace", ""),
+        get("uid", ""),
+        get("resourceVersion", ""),
+    )
+    if type(name) is type(namespace) is type(uid) is type(version) is str and name and namespace and uid:
+        namespace = intern(namespace) if namespaced else ""  # as a server gives them, and so at no more cost
+    else:
+        name, namespace = read_name(metadata), read_namespace(metadata) if namespaced else ""
+        uid, version = read_uid(metadata, kind, namespace, name), get_text(metadata, "resourceVersion", _PATH)
+    return (
+        name,
+        namespace,
+        uid,
+        version,
+        _read_owner_uid(metadata) if "ownerReferences" in metadata else "",
+        get_time(metadata, "creationTimestamp", _PATH),
+        get_time(metadata, "deletionTimestamp", _PATH) if "deletionTimestamp" in metadata else None,
+        get_texts(metadata, "finalizers", _PATH) if "finalizers" in metadata else (),
+    )
+
+
 def read_meta(metadata: Fields, kind: str, namespaced: bool = True) -> Meta:
-    name, namespace = read_name(metadata), read_namespace(metadata) if namespaced else ""
-    return Meta(
+    name, namespace, uid, version, owner, created, deleted, finalizers = read_identity(
+        metadata, kind, namespaced
+    )
+    return _meta(
         name=name,
         namespace=namespace,
-        uid=read_uid(metadata, kind, namespace, name),
-        resource_version=get_text(metadata, "resourceVersion", _PATH),
-        generation=get_integer(metadata, "generation", _PATH, 1),
-        owner_uid=read_owner_uid(metadata),
-        labels=get_text_map(metadata, "labels", _PATH),
-        annotations=get_text_map(metadata, "annotations", _PATH),
-        finalizers=get_texts(metadata, "finalizers", _PATH),
-        created=get_time(metadata, "creationTimestamp", _PATH),
-        deletion_timestamp=get_time(metadata, "deletionTimestamp", _PATH),
+        uid=uid,
+        resource_version=version,
+        generation=get_integer(metadata, "generation", _PATH, 1) if "generation" in metadata else 1,
+        owner_uid=owner,
+        labels=get_text_map(metadata, "labels", _PATH) if "labels" in metadata else NO_FIELDS,
+        annotations=get_text_map(metadata, "annotations", _PATH) if "annotations" in metadata else NO_FIELDS,
+        finalizers=finalizers,
+        created=created,
+        deletion_timestamp=deleted,
     )
 
 

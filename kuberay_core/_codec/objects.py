@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, cast
+from typing import Any
 from weakref import WeakValueDictionary
 
 import attrs
@@ -12,9 +12,9 @@ from ..model._dependents import Object
 from ..model._errors import InputError, Problem
 from ..model._frozen import Document, Json
 from ..model._memo import cached_on
-from ..model._meta import Meta, Resource
+from ..model._meta import Meta, Ref, Resource
 from ..model._pod import PlaceLabels, Pod
-from ..model._store import Stored
+from ..model._store import Store, Stored
 from .fields import Fields, get_mapping
 from .kinds import Kind, own_fields
 from .limits import MAX_DEPTH, TOO_DEEP
@@ -27,13 +27,17 @@ from .strict import ShapeError, document, is_model, read, refusal, stand_ins, wr
 _SPECS: WeakValueDictionary[tuple[type, str], Any] = WeakValueDictionary()
 
 
-def read_object(obj: Fields, kind: Kind[Any], places: Sequence[PlaceLabels] = ()) -> Stored:
+def read_object(
+    obj: Fields, kind: Kind[Any], places: Sequence[PlaceLabels] = (), watched: Store | None = None
+) -> Stored:
+    """`watched` has what the same server has sent before, so that a spec is read once in each generation."""
     try:
         if kind.type is Pod:
             return read_pod(obj, places)
         meta = read_meta(get_mapping(obj, "metadata", ""), kind.key, kind.namespaced)
         if kind.read is None:
-            return _read_fields(obj, meta, kind)
+            earlier = None if watched is None else watched.peek(Ref(kind.key, meta.namespace, meta.name))
+            return _read_fields(obj, meta, kind, earlier if _has_the_spec(earlier, obj, meta) else None)
         found: Resource = kind.read(obj, meta)
         return found if found.kind == kind.key else attrs.evolve(found, kind=kind.key)
     except InputError as error:
@@ -61,15 +65,24 @@ def _layout(cls: type) -> list[tuple[str, str, Any, bool, Any]]:
     ]
 
 
-def _read_fields(obj: Fields, meta: Meta, kind: Kind[Any]) -> Resource:
+def _has_the_spec(earlier: Stored | None, obj: Fields, meta: Meta) -> bool:
+    if not isinstance(earlier, Resource) or "generation" not in obj["metadata"]:
+        return False
+    return earlier.meta.generation == meta.generation and earlier.meta.uid == meta.uid
+
+
+def _read_fields(obj: Fields, meta: Meta, kind: Kind[Any], same_spec: Any) -> Resource:
     if kind.type is Object:
         rest = {key: value for key, value in obj.items() if key not in ("metadata", "kind", "apiVersion")}
         return Object(meta=meta, kind=kind.key, document=document(rest))
     values: dict[str, Any] = {}
     slips: tuple[Problem, ...] = ()
-    for name, key, cls, optional, absent in _layout(cast(Any, kind.type)):
+    for name, key, cls, optional, absent in _layout(kind.type):  # type: ignore[arg-type]
         given = absent if obj.get(key) is None else obj[key]
         if given is None and optional:
+            continue
+        if key == "spec" and same_spec:
+            values[name], slips = getattr(same_spec, name), same_spec.misspellings
             continue
         if key != "spec" or not is_model(cls):
             values[name] = read(given, cls, key)

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from ..model._errors import Problem
+from ..model._evolve import unguarded
 from ..model._frozen import FrozenMap
 from ..model._pod import PENDING, RUNNING, ContainerState, PlaceLabels, Pod, Trouble
 from ..model.ray import keys
@@ -21,10 +22,9 @@ from .fields import (
     get_mappings,
     get_text,
     get_text_map,
-    get_texts,
     get_time,
 )
-from .metadata import read_name, read_namespace, read_owner_uid, read_uid
+from .metadata import read_identity
 from .ray_setup import head_setup, worker_setup
 from .strict import ShapeError
 
@@ -34,17 +34,14 @@ _RAY = "spec.containers[]"
 _CONDITION = "status.conditions[]"
 _CONTAINER = "status.containerStatuses[]"
 _GANG_ANNOTATIONS = {"volcano": keys.VOLCANO_GROUP, "yunikorn": keys.TASK_GROUP}
+_JUST_CREATED, _NOTHING_SAID = {"phase": PENDING}, Trouble()
 
 RAY_PLACE = PlaceLabels(
     group=keys.GROUP, index=keys.REPLICA_INDEX, replica=keys.REPLICA_NAME, host=keys.HOST_INDEX
 )
 
 
-class _UnfinishedPod(Pod):
-    """Filled in field by field, and then made a `Pod`: a frozen `__init__` costs a fifth of `load`."""
-
-    __slots__ = ()
-    __setattr__, __delattr__ = object.__setattr__, object.__delattr__
+_UnfinishedPod = unguarded(Pod)
 
 
 def read_pod(obj: Fields, places: Sequence[PlaceLabels]) -> Pod:
@@ -58,22 +55,18 @@ def read_pod(obj: Fields, places: Sequence[PlaceLabels]) -> Pod:
     _read_state(pod, spec, get_mapping(obj, "status", ""))
     head = pod.node_type == "head"
     pod.setup = head_setup(spec, ray_container(spec), annotations) if head else worker_setup(spec)
-    pod.kuberay_version, pod.owner_kind = _read_head(metadata) if pod.node_type == "head" else ("", "")
+    pod.kuberay_version, pod.owner_kind = _read_head(metadata) if head else ("", "")
     pod.__class__ = Pod
     finished: Pod = pod
     return finished
 
 
 def _read_identity(pod: Any, metadata: Fields) -> None:
-    pod.name, pod.namespace = read_name(metadata), read_namespace(metadata)
-    pod.uid = read_uid(metadata, "Pod", pod.namespace, pod.name)
-    pod.resource_version = get_text(metadata, "resourceVersion", "metadata")
-    pod.owner_uid = read_owner_uid(metadata)
-    pod.created = get_time(metadata, "creationTimestamp", "metadata")
-    deleted = get_time(metadata, "deletionTimestamp", "metadata") if "deletionTimestamp" in metadata else None
-    pod.deletion_timestamp = deleted
-    pod.grace_seconds = _grace_seconds(metadata, deleted) if deleted else 0
-    pod.finalizers = get_texts(metadata, "finalizers", "metadata")
+    (
+        pod.name, pod.namespace, pod.uid, pod.resource_version, pod.owner_uid,
+        pod.created, deleted, pod.finalizers,
+    ) = read_identity(metadata, "Pod")  # fmt: skip
+    pod.deletion_timestamp, pod.grace_seconds = deleted, _grace_seconds(metadata, deleted) if deleted else 0
 
 
 def _read_labels(pod: Any, labels: dict[str, Any], places: Sequence[PlaceLabels]) -> None:
@@ -233,6 +226,8 @@ def _blocking_inits(spec: Fields, status: Fields) -> list[Fields]:
 
 
 def _trouble(spec: Fields, status: Fields, conditions: Sequence[Fields]) -> Trouble:
+    if status == _JUST_CREATED:
+        return _NOTHING_SAID
     scheduled, ready = (_with(conditions, "type", type_, _CONDITION) for type_ in ("PodScheduled", "Ready"))
     whole = scheduled if scheduled.get("status") == "False" and not status.get("reason") else status
     inits = map(_container_state, _blocking_inits(spec, status))

@@ -49,7 +49,7 @@ def suggestion(word: str, choices: list[str]) -> str | None:
 def envelope_misspellings(obj: Mapping[str, Any]) -> Iterator[Problem]:
     """Of an object's own fields and its metadata, whose shape has been checked."""
     for path, fields, known in (("", obj, _TOP), ("metadata.", obj["metadata"], _METADATA)):
-        for key in sorted(map(str, fields.keys() - known)):
+        for key in () if known.issuperset(fields) else sorted(map(str, fields.keys() - known)):
             if meant := suggestion(key, sorted(known)):
                 yield _slip(path + key, meant)
 

@@ -1,16 +1,19 @@
 """From a snapshot to the controller of each root, through the gates that all kinds share."""
 
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 
 import attrs
 
-from ..model import Action, Document, Patch, Plan, Problem, Question, Report, Snapshot, Unreadable, Wait
+from ..model import Action, Document, Patch, Plan, Pod, Problem, Question, Report, Snapshot, Unreadable, Wait
+from ..model._evolve import maker
 from ..model._meta import Resource
+from ..model._plan import evolved_snapshot
 from ..model._store import UnavailableError, UnreadableError
 from .draft import Draft
 from .featured import plan_with_features
 from .snapshots import operator_of
+
+_plan = maker(Plan)
 
 
 def plan(snapshot: Snapshot, kinds: Collection[str] | None = None) -> Plan:
@@ -18,8 +21,8 @@ def plan(snapshot: Snapshot, kinds: Collection[str] | None = None) -> Plan:
     actions: list[Action] = []
     waits: list[Wait] = []
     reports: list[Report] = []
-    memory = snapshot.memory
-    for view, root in _roots(snapshot, kinds):
+    memory, planned = snapshot.memory, operator_of(snapshot).by_root
+    for view, root in _roots(snapshot, planned if kinds is None else planned.keys() & kinds):
         try:
             if isinstance(root, Unreadable):
                 reports += unreadable_reports(root)
@@ -39,19 +42,21 @@ def plan(snapshot: Snapshot, kinds: Collection[str] | None = None) -> Plan:
             waits += draft.waits
             reports += draft.reports
     for bad in snapshot.objects.unreadable() if snapshot.focus is None and kinds is None else ():
-        reports += () if bad.ref.kind in operator_of(snapshot).by_root else unreadable_reports(bad)
+        reports += () if bad.ref.kind in planned else unreadable_reports(bad)
     drafted = tuple(actions)
-    return Plan(actions=drafted, drafted=drafted, waits=tuple(waits), reports=tuple(reports), memory=memory)
+    return _plan(actions=drafted, drafted=drafted, waits=tuple(waits), reports=tuple(reports), memory=memory)
 
 
 def questions(snapshot: Snapshot) -> tuple[Question, ...]:
-    controllers = operator_of(snapshot).by_root
+    remotes = operator_of(snapshot).remotes
     found: list[Question] = []
-    for view, root in _roots(snapshot, [key for key, controller in controllers.items() if controller.remote]):
-        controller = controllers[root.ref.kind]
-        if isinstance(root, Resource) and controller.remote and not declined(snapshot, root):
-            with suppress(UnreadableError, UnavailableError):  # the plan reports it
-                found += tuple(controller.remote.questions(view, root))
+    for view, root in _roots(snapshot, remotes):
+        if isinstance(root, Resource) and not declined(snapshot, root):
+            try:
+                asked = tuple(remotes[root.kind].questions(view, root))
+            except (UnreadableError, UnavailableError):  # the plan reports it
+                continue
+            found += asked
     return tuple(found)
 
 
@@ -60,20 +65,18 @@ def declined(snapshot: Snapshot, root: Resource) -> Problem | None:
     return declines(root, snapshot.settings) if declines else None
 
 
-def _roots(
-    snapshot: Snapshot, kinds: Collection[str] | None
-) -> Iterator[tuple[Snapshot, Resource | Unreadable]]:
-    """Each root, with the snapshot as its controller may see it."""
-    store, controllers = snapshot.objects, operator_of(snapshot).by_root
-    chosen = store.root_objects() if snapshot.focus is None else map(store.peek, snapshot.focus)
+def _roots(snapshot: Snapshot, kinds: Collection[str]) -> list[tuple[Snapshot, Resource | Unreadable]]:
+    """Each root of these kinds, with the snapshot as its controller may see it."""
+    store, found = snapshot.objects, []
     views: dict[str, Snapshot] = {}
-    for root in chosen:
-        if isinstance(root, Resource | Unreadable):
+    for root in store.root_objects() if snapshot.focus is None else map(store.peek, snapshot.focus):
+        if root is not None and not isinstance(root, Pod):
             kind = root.kind if isinstance(root, Resource) else root.ref.kind
-            if kind in controllers and (kinds is None or kind in kinds):
+            if kind in kinds:
                 if kind not in views:
-                    views[kind] = snapshot._with(store.seen_by(kind), snapshot.memory)
-                yield views[kind], root
+                    views[kind] = evolved_snapshot(snapshot, objects=store.seen_by(kind))
+                found.append((views[kind], root))
+    return found
 
 
 def _plan_root(snapshot: Snapshot, root: Resource) -> Draft[Resource]:

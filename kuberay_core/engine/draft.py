@@ -11,12 +11,14 @@ import attrs
 
 from .._codec.strict import read
 from ..model import InputError, RootMemory, WriteStatus
+from ..model._evolve import maker
 from .keeper import Keeper
 from .writer import R
 
 S = TypeVar("S")
 
 STATUS = "write status"
+_write_status = maker(WriteStatus)
 
 
 class Draft(Keeper[R]):
@@ -33,7 +35,7 @@ class Draft(Keeper[R]):
             self._check_status(status)
         if status != previous and self.ref not in self.unmet:
             self.do(
-                WriteStatus(
+                _write_status(
                     root=self.ref,
                     resource_version=self.root.resource_version,
                     status=status,

@@ -15,11 +15,13 @@ from ..model import (
     WriteStatus,
 )
 from ..model._actions import target_of
+from ..model._evolve import maker
 from ..model._requests import Result
 from .wording import listed
 
 PAST = {"Create": "Created", "Update": "Updated", "Delete": "Deleted"}
 _VERBS = {CreatePod: "Create", Create: "Create", DeletePod: "Delete", Delete: "Delete"}
+_event = maker(RecordEvent)
 
 
 def event_code(action: Action, *, failed: bool) -> str:
@@ -39,10 +41,10 @@ def events_for(results: Iterable[Result]) -> list[RecordEvent]:
         action, failed = result.action, result.state == "refused" or result.status_code >= 500
         if isinstance(action, RecordEvent) or not (failed or result.state == "done"):
             continue
-        if code := event_code(action, failed=failed):
+        if (failed or action.noun) and (code := event_code(action, failed=failed)):
             occasion = action.root, code, failed, result.message or action.reason
             alike.setdefault(occasion, []).append(target_of(action).name)
     return [
-        RecordEvent(root=root, code=code, warning=failed, reason=f"{listed(names)}: {why}")
+        _event(root=root, code=code, warning=failed, reason=f"{listed(names)}: {why}")
         for (root, code, failed, why), names in alike.items()
     ]

@@ -79,6 +79,11 @@ class Features:
 
     all: tuple[Feature[Any], ...]
     _validators: tuple[Callable[[Any], Iterable[Problem]], ...] = attrs.field(init=False)
+    edit_pods: tuple[Feature[Any], ...] = attrs.field(init=False)
+
+    @edit_pods.default
+    def _those_that_edit_pods(self) -> tuple[Feature[Any], ...]:
+        return tuple(feature for feature in self.all if NewPod in feature.edits)
 
     @_validators.default
     def _given_validators(self) -> tuple[Callable[[Any], Iterable[Problem]], ...]:

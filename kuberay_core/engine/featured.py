@@ -22,7 +22,7 @@ def plan_with_features(draft: Draft[Any]) -> None:
             return
         draft.needs += features.keep_wanted(draft)
     draft.controller.plan(draft)
-    if draft.actions and any(NewPod in f.edits and f.enabled(draft.settings) for f in features.all):
+    if draft.actions and features.edit_pods and any(f.enabled(draft.settings) for f in features.edit_pods):
         _edit_new_pods(draft, features)
 
 

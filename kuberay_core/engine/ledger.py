@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import attrs
 
 from ..model import Backoff, Expectation, FrozenMap, Ref, Resource, RootMemory, Snapshot
+from ..model._evolve import maker
 from ..model._memory import NOTHING
 from . import expectations
 from .results import delay_after
@@ -16,6 +17,7 @@ from .timeline import Timeline
 from .wording import counted
 
 CLOCK_SKEW = timedelta(minutes=1)  # how far our clock may be from another machine's
+_root_memory = maker(RootMemory)
 
 
 class Ledger(Timeline):
@@ -136,7 +138,11 @@ class Ledger(Timeline):
             return NOTHING
         # A pass that is held up has not looked at everything, so it forgets nothing.
         held_up = bool(self.unmet) or self.paused
-        return RootMemory(
+        if not (
+            held_up or announced or self.notes or self._sightings or self._clashes or self._still_failing
+        ):
+            return NOTHING
+        return _root_memory(
             expectations=(*self.unmet.values(), *self._clashes),
             backoffs=tuple((self._backoffs if held_up else self._still_failing).values()),
             announced=self.memory.announced if held_up else announced,

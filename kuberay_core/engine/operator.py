@@ -12,6 +12,7 @@ from ..model._frozen import Json
 from .controller import Controller, Reads, listed
 from .feature import Feature, Features
 from .permissions import rules_for
+from .remote import Remote
 
 _NO_FEATURES = Features(())
 
@@ -37,13 +38,14 @@ class Operator:
     kinds: Mapping[str, Kind[Any]] = _derived()
     by_name: Mapping[str, tuple[Kind[Any], ...]] = _derived()
     by_root: Mapping[str, Controller[Any]] = _derived()
+    remotes: Mapping[str, Remote[Any]] = _derived()  # of the root kinds that ask questions
     reads: Mapping[str, tuple[Reads, ...]] = _derived()  # of a root kind's controller and features
     writes: Mapping[str, frozenset[tuple[str, str]]] = _derived()  # the verbs and kinds of a root's planner
     indexed: Mapping[str, tuple[str, ...]] = _derived()  # the labels by which its objects are found
     optional: frozenset[str] = _derived()  # the kinds that only features declare, which a server may lack
     places: tuple[PlaceLabels, ...] = _derived()
+    keys: Mapping[str, Mapping[object, str]] = _derived()  # what each root kind's planner may look up
     _features: Mapping[str, Features] = _derived()
-    _keys: Mapping[str, Mapping[object, str]] = _derived()  # what each root kind's planner may look up
 
     def __attrs_post_init__(self) -> None:
         if not self.controllers:
@@ -68,6 +70,7 @@ class Operator:
                 for kind in kinds.values()
             },
             "by_root": by_root,
+            "remotes": {key: controller.remote for key, controller in by_root.items() if controller.remote},
             "reads": reads,
             "writes": {key: frozenset(w for part in parts[key] for w in _writes(part)) for key in by_root},
             "indexed": {
@@ -78,7 +81,7 @@ class Operator:
             "_features": {
                 key: Features(tuple(f for f in self.features if f.of.key == key)) for key in by_root
             },
-            "_keys": {"": _keys(kinds.values()), **{key: _keys(some) for key, some in declared.items()}},
+            "keys": {"": _keys(kinds.values()), **{key: _keys(some) for key, some in declared.items()}},
         }
         for name, value in derived.items():
             object.__setattr__(self, name, value)
@@ -118,7 +121,7 @@ class Operator:
 
     def key_of(self, kind: type | Kind[Any], reader: str = "") -> str:
         """Raises unless the kind is declared, and if `reader` is a root kind, by its controller."""
-        known = self._keys[reader]
+        known = self.keys[reader]
         key = known.get(kind if isinstance(kind, type) else kind.key)
         if key is None:
             name = kind.__name__ if isinstance(kind, type) else kind.name

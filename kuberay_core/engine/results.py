@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import partial
 
 from ..model import (
     Backoff,
@@ -20,11 +21,12 @@ from ..model import (
     WriteStatus,
 )
 from ..model._actions import target_of
-from ..model._evolve import evolve
+from ..model._evolve import evolve, maker
 from ..model._requests import Result
 from .events import event_code
 
 _ON_PODS = (CreatePod, DeletePod)
+_expected = maker(Expectation)
 _SHORTEST_PAUSE = timedelta(seconds=1)
 _FIRST_DELAY = timedelta(milliseconds=5)
 _LONGEST_DELAY = timedelta(minutes=5)
@@ -118,16 +120,16 @@ def _expectation(
         return None
     group = action.group if isinstance(action, _ON_PODS) else ""
     confirmed = state in ("done", "exists")  # no other reply promises that the cache will ever change
-    known = Expectation(verb="create", target=target, since=now, group=group, confirmed=confirmed)
+    known = partial(_expected, target=target, since=now, group=group, confirmed=confirmed)
     match action:
         case CreatePod() | Create() if state == "exists":
-            return evolve(known, clashes=(earlier.clashes if earlier else 0) + 1)
+            return known(verb="create", clashes=(earlier.clashes if earlier else 0) + 1)
         case CreatePod():
-            return evolve(known, index=action.index)
+            return known(verb="create", index=action.index)
         case Create():
-            return known
+            return known(verb="create")
         case DeletePod() | Delete():
-            return evolve(known, verb="delete", uid=action.uid)
+            return known(verb="delete", uid=action.uid)
         case Patch() | WriteStatus() | MarkFailed():
             # A conflict counts too: the cached version is stale, so a retry on it could only conflict again.
             replaced = chained_version or action.resource_version
@@ -135,5 +137,5 @@ def _expectation(
                 return None
             stale = earlier.stale_versions if earlier and chained_version else ()
             uid = action.uid if isinstance(action, Patch) else root_uid
-            return evolve(known, verb="update", uid=uid, stale_versions=(*stale, replaced))
+            return known(verb="update", uid=uid, stale_versions=(*stale, replaced))
     return None

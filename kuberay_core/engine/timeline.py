@@ -3,9 +3,11 @@
 from datetime import datetime, timedelta
 
 from ..model import Ref, Requeue, Wait
+from ..model._evolve import maker
 from ..model._plan import Awaiting
 
 _SOONEST = timedelta(milliseconds=1)
+_wait, _requeue = maker(Wait), maker(Requeue)
 
 
 class Timeline:
@@ -26,7 +28,7 @@ class Timeline:
     ) -> None:
         """Say what has to happen first. Give `until` if only time ends the wait."""
         self.waits.append(
-            Wait(
+            _wait(
                 root=self.ref,
                 target=target,
                 awaiting=awaiting,
@@ -53,5 +55,5 @@ class Timeline:
         wake, poll = self._wake, self._poll
         if poll is not None and (wake is None or poll[0] < wake[0]):
             deadline = wake[0] if wake else None
-            return Requeue(root=self.ref, after=poll[0], reason=poll[1], poll=True, deadline=deadline)
-        return None if wake is None else Requeue(root=self.ref, after=wake[0], reason=wake[1])
+            return _requeue(root=self.ref, after=poll[0], reason=poll[1], poll=True, deadline=deadline)
+        return None if wake is None else _requeue(root=self.ref, after=wake[0], reason=wake[1])

@@ -56,34 +56,32 @@ def following(store: Store) -> Store:
     return attrs.evolve(store, readers=Readers.of(store.root_objects(), store.operator))
 
 
-def concerned(obj: Stored, store: Store) -> set[Ref]:
+def concerned(ref: Ref, obj: Stored, store: Store) -> set[Ref]:
     """`store` keeps track of its readers."""
     operator, readers = store.operator, store.readers
     assert operator is not None
     assert readers is not None
-    kind, namespace, name = ref = obj.ref
-    lookups = [(kind, namespace, BY_NAME, name), (kind, namespace, ANY, ""), (kind, "", ANY, "")]
+    (kind, namespace, name), who_reads = ref, readers._roots.get
+    found = {ref} if kind in operator.by_root else set()
+    found.update(
+        who_reads((kind, namespace, BY_NAME, name), ()),
+        who_reads((kind, namespace, ANY, ""), ()),
+        who_reads((kind, "", ANY, ""), ()),
+    )
     meta = obj if isinstance(obj, Pod) else obj.meta
-    labels = meta.labels if meta else {}
-    lookups += [(kind, namespace, key, labels[key]) for key in operator.indexed[kind] if key in labels]
-    found = {root for lookup in lookups for root in readers.of_lookup(lookup)}
-    if isinstance(obj, Unreadable) and (obj.unknown or not (name and namespace)):
+    for key in operator.indexed[kind] if meta else ():
+        if meta and key in meta.labels:
+            found.update(who_reads((kind, namespace, key, meta.labels[key]), ()))
+    if type(obj) is Unreadable and (obj.unknown or not (name and namespace)):
         found.update(root for root in store.roots() if namespace in ("", root.namespace))
-    owners: list[Ref] = []
-    while meta and (owner := next(iter(readers.of_lookup(("", "", BY_OWNER, meta.owner_uid))), None)):
-        if owner in owners:  # owner references can form a cycle
-            break
-        owners.append(owner)
-        meta = getattr(store.peek(owner), "meta", None)
-    return found.union(owners, [ref] if kind in operator.by_root else ())
-
-
-def concern_the_same(old: Stored, new: Stored) -> bool:
-    """Of two versions of one object, as nearly all do."""
-    if isinstance(old, Unreadable) or isinstance(new, Unreadable):
-        return False
-    was, now = (obj if isinstance(obj, Pod) else obj.meta for obj in (old, new))
-    return was.owner_uid == now.owner_uid and was.labels == now.labels
+    uids: list[str] = []  # owner references can form a cycle
+    while meta and meta.owner_uid and meta.owner_uid not in uids:
+        uids.append(meta.owner_uid)
+        meta = None
+        for owner in who_reads(("", "", BY_OWNER, uids[-1]), ()):
+            found.add(owner)
+            meta = getattr(store.peek(owner), "meta", None)
+    return found
 
 
 def _interests(root: Stored | None, operator: "Operator") -> frozenset[Lookup]:
@@ -94,11 +92,12 @@ def _interests(root: Stored | None, operator: "Operator") -> frozenset[Lookup]:
         return frozenset(found)
     namespace = root.meta.namespace
     for reads in operator.reads[root.kind]:
-        where = namespace if reads.kind.namespaced and not reads.everywhere else ""
-        if reads.names is None:
-            found.append((reads.kind.key, where, ANY, ""))
-        else:
-            for name in reads.named_by(root):
+        kind, named_by = reads.kind, reads.names
+        where = namespace if kind.namespaced and not reads.everywhere else ""
+        if named_by is None:
+            found.append((kind.key, where, ANY, ""))
+        elif names := named_by(root):
+            for name in (names,) if type(names) is str else names:
                 if name:
-                    found.append((reads.kind.key, where, reads.label or BY_NAME, name))
+                    found.append((kind.key, where, reads.label or BY_NAME, name))
     return frozenset(found)

@@ -7,6 +7,7 @@ from typing import Literal
 import attrs
 from rpds import HashTrieMap
 
+from ._evolve import maker
 from ._frozen import Document, FrozenMap
 from ._meta import Ref
 
@@ -66,11 +67,13 @@ class Memory:
         return self.roots.get(uid, NOTHING)
 
     def updated(self, uid: str, entry: RootMemory) -> "Memory":
-        known = self.of(uid)
+        known = self.roots.get(uid, NOTHING)
         if entry is known or entry == known:
             return self
-        roots = self.roots.remove(uid) if entry == NOTHING else self.roots.insert(uid, entry)
-        return Memory(roots=roots, custom=self.custom)
+        empty = not entry.expectations and entry == NOTHING
+        return _memory(
+            roots=self.roots.remove(uid) if empty else self.roots.insert(uid, entry), custom=self.custom
+        )
 
     def forget(self, uid: str) -> "Memory":
         """Drop what is known of a root that has been deleted."""
@@ -80,3 +83,6 @@ class Memory:
         """Drop what is known of every root but these."""
         roots = HashTrieMap({uid: entry for uid, entry in self.roots.items() if uid in uids})
         return Memory(roots=roots, custom=self.custom)
+
+
+_memory = maker(Memory)

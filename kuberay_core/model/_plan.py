@@ -1,6 +1,6 @@
 """What goes into a planner and what comes out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -9,6 +9,7 @@ import attrs
 from ._actions import Action, Requeue
 from ._answers import Answer, Question
 from ._errors import InputError, Problem
+from ._evolve import evolver
 from ._frozen import FrozenMap
 from ._memory import Memory
 from ._meta import Ref
@@ -27,6 +28,10 @@ def _in_utc(now: datetime) -> datetime:
     if not isinstance(now, datetime) or now.utcoffset() is None:
         raise InputError("now: expected a datetime with a time zone, such as datetime.now(UTC)")
     return now.astimezone(UTC)
+
+
+def _as_tuple(actions: Iterable[Action]) -> tuple[Action, ...]:
+    return tuple(actions)
 
 
 def _frozen(answers: Mapping[Question, Answer]) -> FrozenMap[Question, Answer]:
@@ -56,13 +61,6 @@ class Snapshot:
             return self.objects.roots()
         return [ref for ref in self.focus if self.objects.peek(ref) is not None]
 
-    def _with(self, objects: Store, memory: Memory) -> "Snapshot":
-        """`attrs.evolve` but quicker, for what every event and every pass does."""
-        now, settings, answers, focus = self.now, self.settings, self.answers, self.focus
-        return Snapshot(
-            now=now, objects=objects, memory=memory, settings=settings, answers=answers, focus=focus
-        )
-
     def only(self, *roots: Ref) -> "Snapshot":
         """The same objects, with planning confined to these roots."""
         return attrs.evolve(self, focus=tuple(sorted(set(roots))))
@@ -77,6 +75,9 @@ class Snapshot:
         for obj in store.of_kind(kind) if store.lacking(kind) else ():
             store = store.remove(obj.ref)
         return attrs.evolve(self, objects=store)
+
+
+evolved_snapshot: Callable[..., Snapshot] = evolver(Snapshot)
 
 
 @attrs.frozen(kw_only=True)
@@ -110,7 +111,7 @@ class Report(Problem):
 class Plan:
     """`memory` is the snapshot's, pruned. What the actions achieve is added once they have run."""
 
-    actions: tuple[Action, ...] = attrs.field(default=(), converter=tuple[Action, ...])
+    actions: tuple[Action, ...] = attrs.field(default=(), converter=_as_tuple)
     waits: tuple[Wait, ...] = ()
     reports: tuple[Report, ...] = ()
     memory: Memory = Memory()

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from ._actions import Action, Delete, DeletePod
+from ._evolve import maker
 
 # The status code, the body as parsed JSON or text, and optionally the headers. None: no reply came.
 Reply: TypeAlias = tuple[int, Any] | tuple[int, Any, Any] | None
@@ -29,12 +30,15 @@ class Request:
     @property
     def proxied(self) -> bool:
         """Whether the API server passes it on to a Service or a pod, as under `Settings.kubernetes_proxy`."""
-        return _PROXIED.match(self.url) is not None
+        return "/proxy" in self.url and _PROXIED.match(self.url) is not None
+
+
+_request = maker(Request)
 
 
 def json_request(method: str, url: str, body: Any, headers: dict[str, str] | None = None) -> Request:
     headers = {"Content-Type": "application/json", **(headers or {})}
-    return Request(method=method, url=url, headers=headers, body=body)
+    return _request(method=method, url=url, headers=headers, body=body)
 
 
 class UnsendableError(Exception):

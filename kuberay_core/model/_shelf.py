@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from rpds import HashTrieMap
 
 _RATIO = 32
+UNCHANGED: "HashTrieMap[str, Any]" = HashTrieMap()
 
 
 class Shelf(NamedTuple):
@@ -16,7 +17,7 @@ class Shelf(NamedTuple):
     """
 
     settled: Mapping[str, Any]
-    changes: "HashTrieMap[str, Any]" = HashTrieMap()
+    changes: "HashTrieMap[str, Any]" = UNCHANGED
 
     def members(self) -> Mapping[str, Any]:
         if not self.changes:
@@ -34,6 +35,6 @@ class Shelf(NamedTuple):
             members = {**self.settled, name: obj}
             if obj is None:
                 del members[name]
-            return Shelf(members)
+            return tuple.__new__(Shelf, (members, UNCHANGED))
         shelf = Shelf(self.settled, self.changes.insert(name, obj))
         return Shelf(shelf.members()) if len(shelf.changes) * _RATIO >= len(self.settled) else shelf

@@ -1,6 +1,6 @@
 """A persistent, indexed set of objects: a lookup or a change costs the same however many there are."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import attrs
@@ -8,10 +8,11 @@ from rpds import HashTrieMap
 
 from ._dependents import Unreadable
 from ._errors import InputError
+from ._evolve import evolver
 from ._frozen import FrozenMap
 from ._meta import Ref, Resource
 from ._pod import Pod
-from ._shelf import Shelf
+from ._shelf import UNCHANGED, Shelf
 
 if TYPE_CHECKING:
     from .._codec.kinds import Kind
@@ -59,12 +60,7 @@ class Store:
     unavailable: FrozenMap[str, str] = FrozenMap()  # kinds, each with why its objects are not known
     readers: "Readers | None" = attrs.field(default=None, eq=False)  # kept only while events are followed
     _reader: str = attrs.field(default="", eq=False)  # the root kind whose planner is looking, if any
-    _any_unreadable: bool = attrs.field(init=False, eq=False)
-    _keys: dict[type, str] = attrs.field(init=False, eq=False, factory=dict)  # what `key` has answered
-
-    @_any_unreadable.default
-    def _has_unreadable(self) -> bool:
-        return _UNREADABLE in self._index
+    _any_unreadable: bool = attrs.field(default=False, eq=False)
 
     @classmethod
     def of(cls, objects: Mapping[Ref, Stored], operator: "Operator | None") -> "Store":
@@ -80,7 +76,8 @@ class Store:
             name = _shelf_name(ref, obj)
             for shelf in shelves:
                 shelf[name] = obj
-        return cls(HashTrieMap(objects), HashTrieMap({k: Shelf(v) for k, v in index.items()}), operator)
+        shelved = HashTrieMap({key: tuple.__new__(Shelf, (some, UNCHANGED)) for key, some in index.items()})
+        return cls(HashTrieMap(objects), shelved, operator, any_unreadable=_UNREADABLE in index)
 
     def __repr__(self) -> str:
         return f"Store({[self._objects[ref] for ref in self.refs()]!r})"
@@ -93,7 +90,7 @@ class Store:
 
     def seen_by(self, root_kind: str) -> "Store":
         """The same objects, in which a lookup of a kind that this controller does not declare raises."""
-        return Store(self._objects, self._index, self.operator, self.unavailable, self.readers, root_kind)
+        return _evolved(self, reader=root_kind)
 
     # Changes
 
@@ -103,23 +100,23 @@ class Store:
     def remove(self, ref: Ref) -> "Store":
         return self._changed(ref, None) if ref in self._objects else self
 
-    def _changed(self, ref: Ref, obj: Stored | None) -> "Store":
-        labels = self.operator.indexed if self.operator else _NOTHING
-        changes = {
-            (key, _shelf_name(ref, version)): content
-            for version, content in ((self._objects.get(ref), None), (obj, obj))
-            if version is not None
-            for key in _lookups(ref, version, labels)
-        }
-        index = self._index
-        for (key, name), content in changes.items():
-            shelf = index.get(key, _EMPTY).changed(name, content)
-            index = index.insert(key, shelf) if shelf.settled else index.remove(key)
-        objects = self._objects.remove(ref) if obj is None else self._objects.insert(ref, obj)
-        readers = self.readers
-        if readers and self.operator and ref.kind in self.operator.by_root:
-            readers = readers.changed(ref, obj, self.operator)
-        return Store(objects, index, self.operator, self.unavailable, readers, self._reader)
+    def _changed(self, ref: Ref, new: Stored | None) -> "Store":
+        operator, index, readers, old = self.operator, self._index, self.readers, self._objects.get(ref)
+        labels = operator.indexed if operator else _NOTHING
+        if old is not None and (new is None or not filed_alike(old, new)):
+            name = _shelf_name(ref, old)
+            for key in _lookups(ref, old, labels):
+                shelf = index[key].changed(name, None)
+                index = index.insert(key, shelf) if shelf.settled else index.remove(key)
+        if new is not None:
+            name = _shelf_name(ref, new)
+            for key in _lookups(ref, new, labels):
+                index = index.insert(key, index.get(key, _EMPTY).changed(name, new))
+        objects = self._objects.remove(ref) if new is None else self._objects.insert(ref, new)
+        if readers and operator and ref.kind in operator.by_root:
+            readers = readers.changed(ref, new, operator)
+        unreadable = _UNREADABLE in index
+        return _evolved(self, objects=objects, index=index, readers=readers, any_unreadable=unreadable)
 
     # Lookups that show an unreadable object as it is
 
@@ -196,14 +193,10 @@ class Store:
 
     def key(self, kind: "type[Any] | Kind[Any]") -> str:
         """What `Ref.kind` holds for objects of this kind. Raises unless they are watched and known."""
-        if type(kind) is type:
-            return self._keys.get(kind) or self._keys.setdefault(kind, self._checked_key(kind))
-        return self._checked_key(kind)
-
-    def _checked_key(self, kind: "type[Any] | Kind[Any]") -> str:
         if self.operator is None:
             return kind.__name__ if isinstance(kind, type) else kind.key
-        key = self.operator.key_of(kind, self._reader)
+        key = self.operator.keys[self._reader].get(kind if type(kind) is type else kind.key)
+        key = key or self.operator.key_of(kind, self._reader)
         if self.unavailable and key in self.unavailable and not self.lacking(key):
             raise UnavailableError(f"{key} is {self.unavailable[key]}")
         return key
@@ -235,6 +228,18 @@ class Store:
                     raise UnreadableError(bad[min(bad)])
 
 
+_evolved: Callable[..., Store] = evolver(Store)
+
+
+def filed_alike(old: Stored, new: Stored) -> bool:
+    """Whether the same lookups find two versions of one object, as is nearly always so."""
+    if type(old) is Pod and type(new) is Pod:
+        return old.owner_uid == new.owner_uid and old.labels == new.labels
+    if isinstance(old, Resource) and isinstance(new, Resource):
+        return old.meta.owner_uid == new.meta.owner_uid and old.meta.labels == new.meta.labels
+    return False
+
+
 def _is_unreadable(obj: object) -> bool:
     return isinstance(obj, Unreadable)
 
@@ -250,21 +255,20 @@ def _shelf_name(ref: Ref, obj: Stored) -> str:
     return f"{ref.namespace} {ref.name} {ref.kind}"
 
 
-def _lookups(ref: Ref, obj: Stored, indexed: Mapping[str, tuple[str, ...]]) -> Iterator[Lookup]:
+def _lookups(ref: Ref, obj: Stored, indexed: Mapping[str, tuple[str, ...]]) -> list[Lookup]:
     kind, namespace, _ = ref
+    labels, meta = indexed.get(kind, ()), obj if isinstance(obj, Pod) else obj.meta
     if not isinstance(obj, Pod):
-        yield kind, "", ANY, ""
-    elif obj.node_type == "head":
-        yield kind, namespace, _HEAD_OF, obj.cluster
-    if isinstance(obj, Unreadable):
-        yield _UNREADABLE
-        kind = _UNKNOWN + kind
-        for part in obj.unknown:
-            yield kind, namespace, {"owner": BY_OWNER, "labels": _ANY_LABEL}.get(part, part), _UNKNOWN
-    meta = obj if isinstance(obj, Pod) else obj.meta
+        found = [(kind, "", ANY, "")]
+    else:
+        found = [(kind, namespace, _HEAD_OF, obj.cluster)] if obj.node_type == "head" else []
+    if type(obj) is Unreadable:
+        kind, doubts = _UNKNOWN + kind, {"owner": BY_OWNER, "labels": _ANY_LABEL}
+        found += [_UNREADABLE, *{(kind, namespace, doubts.get(part, part), _UNKNOWN) for part in obj.unknown}]
     if meta is not None:
         if meta.owner_uid:
-            yield kind, namespace, BY_OWNER, meta.owner_uid
-        for label in indexed.get(ref.kind, ()):
+            found.append((kind, namespace, BY_OWNER, meta.owner_uid))
+        for label in labels:
             if label in meta.labels:
-                yield kind, namespace, label, meta.labels[label]
+                found.append((kind, namespace, label, meta.labels[label]))
+    return found

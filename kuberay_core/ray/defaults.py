@@ -26,6 +26,8 @@ __all__ = [
 
 
 def bound(snapshot: Snapshot, operator: Operator | None = None) -> Snapshot:
+    if operator is None and snapshot.objects.operator is not None:
+        return snapshot
     return for_operator(snapshot, operator, KUBERAY)
 
 

@@ -7,7 +7,7 @@ from ..wire import Reply, Request
 from ._kernel import http
 from ._kernel.context import Context
 from ._kernel.server import failure
-from ._kernel.values import NOWHERE, Effect, Verb
+from ._kernel.values import NOWHERE, Effect, Verb, new_effect
 from ._pod_proxy import relay
 from .events import CutDashboard, LoseReply, RefuseRequests
 
@@ -79,7 +79,7 @@ class Connection:
         verb, target, body, _ = write
         if verb is Verb.EVENT:
             said = f"{body.get('reason')}: {body.get('note') or body.get('message')}"
-            sim.effects.append(Effect(sim.now, self._who, verb, self._root, note=said, sent=body))
+            sim.effects.append(new_effect(sim.now, self._who, verb, self._root, note=said, sent=body))
             return 201, body
         self.writes += 1
         reason = self._reason(verb, target)

@@ -146,7 +146,7 @@ def adopt_planner(sim: Context) -> None:
 
     def adopting(loop: Loop) -> Loop:
         planner = _Planner(sim.rules.planner, sim.environment.plans_together)
-        return Loop(loop._state._replace(setup=evolve(loop._state.setup, planner=planner)))
+        return Loop(loop._state._replace(setup=attrs.evolve(loop._state.setup, planner=planner)))
 
     state = sim.state(_STORE)
     contest = state.contest and state.contest._replace(rival=adopting(state.contest.rival))

@@ -14,10 +14,11 @@ from ..model import InputError, Object, Ref
 from . import events
 from ._connection import RAY
 from ._kernel.actor import ANY_KIND, Actor
-from ._kernel.admission import misshapen, problem_with
+from ._kernel.admission import problem_with
 from ._kernel.context import Context
 from ._kernel.routes import Route
 from ._kernel.rules import Wiring
+from ._kernel.shapes import misshapen
 from ._kernel.values import Effect, Task
 from .kubernetes.kubelet import POD_FAULTS, strike
 from .stored import EMPTY, Tree, dig, label, merged, name_of, owner_of, ref_of, terminating, uid_of
@@ -42,7 +43,7 @@ def manifests(
             try:
                 document(fields)
                 metadata = fields.get("metadata") or EMPTY
-                if problem := misshapen({"metadata": metadata}, wiring.shapes[route.key]):
+                if problem := misshapen({"metadata": metadata}, wiring.checks[route.key]):
                     raise ShapeError(problem)
                 ref = Ref(
                     route.key, read_namespace(metadata) if route.namespaced else "", read_name(metadata)

@@ -1,9 +1,10 @@
 """API objects as frozen trees, so that worlds share them and none can be changed."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
-from .._codec.strict import LISTS, MAPPINGS
+from .._codec.strict import LISTS
 from ..model import FrozenMap, Ref
 from ..model._frozen import timestamp
 
@@ -14,11 +15,12 @@ EMPTY: Tree = FrozenMap()
 class Stored(FrozenMap[str, Any]):
     """An object that a server holds. Its `kind` field alone does not say which group's kind that is."""
 
-    __slots__ = ("ref",)
+    __slots__ = ("keys_by_index", "ref")
     ref: Ref
+    keys_by_index: list[Any]  # under which its server has filed it
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stored, (dict(self),), (None, {"ref": self.ref})
+        return Stored, (dict(self),), (None, {"ref": self.ref, "keys_by_index": self.keys_by_index})
 
 
 _SCALARS = frozenset((str, int, bool, float))
@@ -27,14 +29,17 @@ _FINISHED = _SCALARS | {FrozenMap, Stored}
 
 def freeze(value: Any) -> Any:
     """Nulls are dropped, as the API server drops them."""
-    if type(value) in _FINISHED:
+    kind = type(value)
+    if kind in _FINISHED:
         return value
-    if isinstance(value, LISTS):
+    if kind is list or (kind is not dict and isinstance(value, LISTS)):
         return tuple(map(freeze, value))
-    if isinstance(value, MAPPINGS):
+    if kind is dict or isinstance(value, Mapping):
         if _FINISHED.issuperset(map(type, value.values())):  # as most are
             return FrozenMap(value)
-        return FrozenMap({k: v if type(v) is str else freeze(v) for k, v in value.items() if v is not None})
+        return FrozenMap(
+            {k: v if type(v) in _FINISHED else freeze(v) for k, v in value.items() if v is not None}
+        )
     return timestamp(value) if isinstance(value, datetime) else value
 
 
@@ -42,14 +47,15 @@ def merged(target: Any, patch: Any) -> Any:
     """Apply a JSON merge patch (RFC 7386)."""
     if not isinstance(patch, dict):
         return freeze(patch)
-    result = dict(target) if isinstance(target, dict) else {}
+    if not isinstance(target, dict):
+        target = EMPTY
+    result = target | patch
     for key, value in patch.items():
-        if type(value) in _SCALARS:
-            result[key] = value
-        elif value is None:
-            result.pop(key, None)
-        else:
-            result[key] = merged(result.get(key), value)
+        if type(value) not in _SCALARS:
+            if value is None:
+                del result[key]
+            else:
+                result[key] = merged(target.get(key), value) if isinstance(value, dict) else freeze(value)
     return FrozenMap(result)
 
 
@@ -63,7 +69,7 @@ def dig(tree: Any, *path: str, default: Any = None) -> Any:
 
 def ref_of(obj: Tree) -> Ref:
     """Of an object that came from a world."""
-    return cast(Stored, obj).ref
+    return obj.ref  # type: ignore[attr-defined, no-any-return]
 
 
 def name_of(obj: Tree) -> str:
@@ -95,8 +101,10 @@ def terminating(obj: Tree) -> bool:
 
 
 def condition(obj: Tree, type_: str) -> bool:
-    conditions = obj.get("status", EMPTY).get("conditions", ())
-    return any(entry.get("type") == type_ and entry.get("status") == "True" for entry in conditions)
+    for entry in obj.get("status", EMPTY).get("conditions", ()):
+        if entry.get("type") == type_:
+            return bool(entry.get("status") == "True")
+    return False
 
 
 def phase(pod: Tree) -> str:
@@ -105,7 +113,7 @@ def phase(pod: Tree) -> str:
 
 
 def finished(pod: Tree) -> bool:
-    return phase(pod) in ("Failed", "Succeeded")
+    return pod.get("status", EMPTY).get("phase") in ("Failed", "Succeeded")
 
 
 def container_state(pod: Tree, name: str = "") -> Tree:

@@ -13,20 +13,22 @@ _MAX_NOTE_BYTES = 1024
 
 def event_body(event: RecordEvent, kind: Kind[Any], snapshot: Snapshot, number: int) -> Json:
     root, meta = event.root, getattr(snapshot.objects.peek(event.root), "meta", None)
-    controller = f"{kind.name.lower()}-controller"
+    controller, now = f"{kind.name.lower()}-controller", snapshot.now.isoformat(timespec="microseconds")
     return {
         "apiVersion": "events.k8s.io/v1",
         "kind": "Event",
         "metadata": {
-            "name": generated(root.name[:200].rstrip("-.") + ".", f"{root}/{snapshot.now}/{number}"),
+            "name": generated(root.name[:200].rstrip("-.") + ".", f"{root}/{now}/{number}"),
             "namespace": root.namespace or "default",  # where those of a kind with no namespace go
         },
         "regarding": {
             "apiVersion": kind.api_version,
-            **root._replace(kind=kind.name)._asdict(),
+            "kind": kind.name,
+            "namespace": root.namespace,
+            "name": root.name,
             "uid": meta.uid if meta else "",
         },
-        "eventTime": snapshot.now.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        "eventTime": now.replace("+00:00", "Z"),
         "type": "Warning" if event.warning else "Normal",
         "action": next(
             (verb for verb in PAST if verb in event.code),

@@ -29,7 +29,7 @@ from ..model import (
     WriteStatus,
 )
 from ..model._actions import target_of
-from ..model._evolve import evolve
+from ..model._evolve import evolve, maker, packer
 from ..model._requests import Reply, Request, Result, UnsendableError
 from ..ray.defaults import questions
 from ._replies import read_answer, read_result
@@ -76,8 +76,9 @@ class Pass(NamedTuple):
 
     @classmethod
     def over(cls, snapshot: Snapshot) -> "Pass":
-        unasked = dict.fromkeys(asked for asked in questions(snapshot) if asked not in snapshot.answers)
-        return cls(Encoder(snapshot), Stage.ASKING, tuple(unasked))
+        if unasked := questions(snapshot):
+            unasked = tuple({asked: None for asked in unasked if asked not in snapshot.answers})
+        return _pass((Encoder(snapshot), _ASKING, unasked, None, (), *_AT_THE_START))
 
     @property
     def call(self) -> Question | Action:
@@ -88,28 +89,29 @@ class Pass(NamedTuple):
         """The pass at its next request, or at its end."""
         while True:
             if self.position < len(self.calls):
-                call = self.calls[self.position]
+                call, number = self.calls[self.position], len(self.results) + self.position
                 if self.failed and self._is_cancelled(call):
                     self = self._after(Result(action=call, state="skipped"))
                     continue
                 try:
-                    request = self.encoder.request(call, self.versions, new_token, self._number)
-                    return Pass._make((*self[:6], request, *self[7:]))
+                    request = self.encoder.request(call, self.versions, new_token, number)
+                    return _pass((*self[:6], request, *self[7:]))
                 except UnsendableError as error:
                     refusal = Result(action=call, state="refused", message=str(error))
-                    self = self._after(NoReply(str(error)) if self.stage is Stage.ASKING else refusal)
-            elif self.stage is Stage.ASKING:
+                    self = self._after(NoReply(str(error)) if self.stage is _ASKING else refusal)
+            elif self.stage is _ASKING:
                 self = self._planned(planner, act)
-            elif self.stage is Stage.ACTING and self.calls:
+            elif self.stage is _ACTING and self.calls:
                 results = self._in_order()
-                self = Pass(self.encoder, Stage.ANNOUNCING, tuple(events_for(results)), self.plan, results)
+                events = tuple(events_for(results))
+                self = _pass((self.encoder, _ANNOUNCING, events, self.plan, results, *_AT_THE_START))
             else:
                 return self
 
     def answered(self, reply: Reply) -> "Pass":
         assert self.request is not None
         call, snapshot = self.calls[self.position], self.encoder.snapshot
-        if self.stage is Stage.ASKING:
+        if self.stage is _ASKING:
             return self._after(read_answer(call, reply, operator=operator_of(snapshot)))
         return self._after(read_result(snapshot, call, reply, self.request.body))
 
@@ -117,16 +119,12 @@ class Pass(NamedTuple):
         """What has happened so far, dated `ended` or else as the snapshot is."""
         snapshot = self.encoder.snapshot
         plan = self.plan or Plan(memory=snapshot.memory)
-        results = self._in_order() if self.stage is Stage.ACTING else self.results
+        results = self._in_order() if self.stage is _ACTING else self.results
         memory = plan.memory
         if results:
             dated = snapshot if ended in (None, snapshot.now) else evolve(snapshot, now=ended)
             memory = remember(memory, results, dated)
-        return Outcome(plan=plan, results=results, memory=memory, requeues=_requeues(plan, results))
-
-    @property
-    def _number(self) -> int:
-        return len(self.results) + self.position
+        return _outcome(plan=plan, results=results, memory=memory, requeues=_requeues(plan, results))
 
     def _in_order(self) -> tuple[Any, ...]:
         return tuple(self.heard)[::-1] if self.position else ()
@@ -141,7 +139,7 @@ class Pass(NamedTuple):
             encoder = Encoder(evolve(encoder.snapshot, answers=answers))
         plan = governed(planner(encoder.snapshot), encoder.snapshot)
         writes = tuple([action for action in plan.actions if act and not isinstance(action, Requeue)])
-        return Pass(encoder, Stage.ACTING, writes, plan)
+        return _pass((encoder, _ACTING, writes, plan, (), *_AT_THE_START))
 
     def _after(self, heard: Result | Answer) -> "Pass":
         failed, versions = self.failed, self.versions
@@ -153,16 +151,22 @@ class Pass(NamedTuple):
                 versions = versions.insert(
                     (target_of(action), action.resource_version), heard.resource_version
                 )
-        return Pass._make(
-            (*self[:5], self.position + 1, None, self.heard.push_front(heard), failed, versions)
-        )
+        return _pass((*self[:5], self.position + 1, None, self.heard.push_front(heard), failed, versions))
+
+
+_pass, _outcome = packer(Pass), maker(Outcome)
+_AT_THE_START = tuple(Pass._field_defaults.values())[2:]  # of a stage
+_ASKING, _ACTING, _ANNOUNCING = Stage
 
 
 def _requeues(planned: Plan, results: tuple[Result, ...]) -> FrozenMap[Ref, timedelta]:
     """The plan could not know how its actions would end, or that the cache might never show them."""
-    wanted = [(action.root, action.after) for action in planned.actions if isinstance(action, Requeue)]
-    wanted += [(r.action.root, _AFTER_TROUBLE if r.failed else _AFTER_WRITE) for r in results]
     soonest: dict[Ref, timedelta] = {}
-    for root, after in wanted:
-        soonest[root] = min(after, soonest.get(root, after))
+    for action in planned.actions:
+        if isinstance(action, Requeue) and action.after < soonest.get(action.root, timedelta.max):
+            soonest[action.root] = action.after
+    for result in results:
+        root, after = result.action.root, _AFTER_TROUBLE if result.failed else _AFTER_WRITE
+        if after < soonest.get(root, timedelta.max):
+            soonest[root] = after
     return FrozenMap(soonest)

@@ -22,10 +22,12 @@ from ..model import (
     Resource,
     Snapshot,
 )
+from ..model._evolve import maker
 from ..model._requests import Reply, Result
 from ..ray.defaults import KUBERAY
 from ._requests import remote_of
 
+_result = maker(Result)
 _LONGEST_MESSAGE = 500
 _LONGEST_SEARCHED = 1_000_000  # characters, far beyond the cut, so that no secret is left half hidden by it
 
@@ -37,14 +39,13 @@ def read_answer(question: Question, reply: Reply, *, operator: Operator = KUBERA
 
 def read_result(snapshot: Snapshot, action: Action, reply: Reply, sent: object) -> Result:
     """What a reply says became of an action, whose request had the body `sent`."""
-    operator = operator_of(snapshot)
     if isinstance(action, CallRay):
-        result = remote_of(operator, action.root).read_result(action, reply)
+        result = remote_of(operator_of(snapshot), action.root).read_result(action, reply)
     else:
         result = _from_kubernetes(action, reply)
     if not result.message or reply is None:
         return result
-    root = snapshot.objects.peek(action.root)
+    root, operator = snapshot.objects.peek(action.root), operator_of(snapshot)
     secrets = (
         secrets_of(snapshot, root) if isinstance(root, Resource) and root.kind in operator.by_root else ()
     )
@@ -58,7 +59,7 @@ def _from_kubernetes(action: Action, reply: Reply) -> Result:
     code, fields = reply[0], as_mapping(reply[1])
     if 200 <= code < 300:
         version = as_mapping(fields.get("metadata")).get("resourceVersion")
-        return Result(
+        return _result(
             action=action, state="done", resource_version=version if isinstance(version, str) else ""
         )
     creating = isinstance(action, Create | CreatePod)

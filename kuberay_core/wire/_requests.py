@@ -3,6 +3,7 @@
 import base64
 import secrets
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, TypeAlias, assert_never
 from urllib.parse import quote
 
@@ -49,17 +50,13 @@ def remote_of(operator: Operator, root: Ref) -> Remote[Any]:
     return (controller and controller.remote) or _PLAIN
 
 
-@attrs.frozen
+@attrs.define(unsafe_hash=True, on_setattr=attrs.setters.NO_OP)
 class Encoder:
     """Builds the requests of one pass."""
 
     snapshot: Snapshot
     # What the pods of a group share.
     _groups: dict[tuple[str, str], tuple[str, Json]] = attrs.field(factory=dict, eq=False, repr=False)
-
-    @property
-    def _operator(self) -> Operator:
-        return operator_of(self.snapshot)
 
     def request(
         self,
@@ -71,8 +68,8 @@ class Encoder:
         """`versions` has what earlier writes of the pass returned, and no two of them share a `number`."""
         if isinstance(action, CreatePod):
             return self._create_pod(action)
-        if isinstance(action, Question | CallRay):
-            return remote_of(self._operator, action.root).request(self.snapshot, action)
+        if isinstance(action, (Question, CallRay)):
+            return remote_of(operator_of(self.snapshot), action.root).request(self.snapshot, action)
         target = target_of(action)
         match action:
             case Create():
@@ -106,7 +103,10 @@ class Encoder:
             self._groups[group] = self._collection(target_of(action)), action.manifest.thaw()
         url, shared = self._groups[group]
         metadata = shared.get("metadata", {})
-        labels, controller = dict(metadata.get("labels", ())), self._operator.by_root.get(action.root.kind)
+        labels, controller = (
+            dict(metadata.get("labels", ())),
+            operator_of(self.snapshot).by_root.get(action.root.kind),
+        )
         if places := controller and controller.places:
             if action.index is not None:
                 labels[places.index] = str(action.index)
@@ -119,12 +119,12 @@ class Encoder:
         )
 
     def _kind(self, target: Ref) -> Kind[Any]:
-        if target.kind not in self._operator.kinds:
+        if (kind := operator_of(self.snapshot).kinds.get(target.kind)) is None:
             raise UnsendableError(f"the operator does not declare {target.kind}; add its Kind to `owns`")
-        return self._operator.kinds[target.kind]
+        return kind
 
     def _collection(self, target: Ref) -> str:
-        return self._kind(target).path(_segment(target.namespace))
+        return _collection(self._kind(target), target.namespace)
 
     def _path(self, target: Ref) -> str:
         return f"{self._collection(target)}/{_segment(target.name)}"
@@ -138,6 +138,12 @@ def _patch(
     return json_request("PATCH", url, patch, {"Content-Type": "application/merge-patch+json"})
 
 
+@lru_cache(maxsize=256)
+def _collection(kind: Kind[Any], namespace: str) -> str:
+    return kind.path(_segment(namespace))
+
+
+@lru_cache(maxsize=256)  # a pass names the same few objects again and again
 def _segment(text: str) -> str:
     if text in (".", ".."):  # quoting does not stop a client from resolving these
         raise UnsendableError(f"{text} cannot be a name")

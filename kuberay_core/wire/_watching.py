@@ -9,9 +9,10 @@ import attrs
 from ..engine.operator import Operator
 from ..engine.results import remember
 from ..engine.snapshots import operator_of, read_all
-from ..engine.waking import concern_the_same, concerned, following
+from ..engine.waking import concerned, following
 from ..model import FrozenMap, InputError, Memory, Ref, Settings, Snapshot, Store
-from ..model._store import Stored
+from ..model._plan import evolved_snapshot
+from ..model._store import Stored, filed_alike
 from ..ray.defaults import KUBERAY, bound
 from ._pass import Outcome
 
@@ -60,15 +61,17 @@ def apply_event(snapshot: Snapshot, type_: str | None, obj: Mapping[str, Any]) -
 
 def apply_changes(snapshot: Snapshot, changes: Iterable[tuple[Stored, bool]]) -> tuple[Snapshot, set[Ref]]:
     """Each change is an object as last seen, and whether it still exists."""
-    store, roots, changed = following(snapshot.objects), set(), []
+    store, memory, roots = snapshot.objects, snapshot.memory, set()
+    store = following(store) if store.readers is None else store
     for new, exists in changes:
         old = store.peek(ref := new.ref)
-        roots |= concerned(new, store)
-        if old and not concern_the_same(old, new):
-            roots |= concerned(old, store)
+        roots |= concerned(ref, new, store)
+        if old and not filed_alike(old, new):
+            roots |= concerned(ref, old, store)
         store = store.put(new) if exists else store.remove(ref)
-        changed.append(ref)
-    return _moved_on(snapshot, store, changed), roots
+        if (meta := getattr(old, "meta", None)) and not (exists and meta.uid == uid_of(store, ref)):
+            memory = memory.forget(meta.uid)
+    return evolved_snapshot(snapshot, objects=store, memory=memory), roots
 
 
 def apply_list(
@@ -87,7 +90,11 @@ def apply_list(
         store = store.put(obj)
     unavailable = FrozenMap({key: why for key, why in store.unavailable.items() if key != listed.key})
     store = following(attrs.evolve(store, unavailable=unavailable))
-    return _moved_on(snapshot, store, snapshot.objects.roots()), set(store.roots())
+    memory = snapshot.memory
+    for ref in snapshot.objects.roots():
+        if (uid := uid_of(snapshot.objects, ref)) != uid_of(store, ref):
+            memory = memory.forget(uid)
+    return attrs.evolve(snapshot, objects=store, memory=memory), set(store.roots())
 
 
 def apply_outcome(snapshot: Snapshot, outcome: Outcome, *, planned: Snapshot, now: datetime) -> Snapshot:
@@ -104,20 +111,12 @@ def apply_memory(snapshot: Snapshot, learned: Memory, planned: Snapshot) -> Snap
     if learned is planned.memory:
         return snapshot
     memory = snapshot.memory
-    for ref in planned.roots:
+    for ref in planned.focus or planned.roots:
         if (uid := uid_of(planned.objects, ref)) and uid == uid_of(snapshot.objects, ref):
             memory = memory.updated(uid, learned.of(uid))
-    if learned.custom != planned.memory.custom:
+    if learned.custom is not planned.memory.custom and learned.custom != planned.memory.custom:
         memory = attrs.evolve(memory, custom=learned.custom)
-    return snapshot._with(snapshot.objects, memory)
-
-
-def _moved_on(snapshot: Snapshot, store: Store, changed: Iterable[Ref]) -> Snapshot:
-    memory = snapshot.memory
-    for ref in changed:
-        if (uid := uid_of(snapshot.objects, ref)) and uid != uid_of(store, ref):
-            memory = memory.forget(uid)
-    return snapshot._with(store, memory)
+    return evolved_snapshot(snapshot, memory=memory)
 
 
 def uid_of(store: Store, root: Ref) -> str:

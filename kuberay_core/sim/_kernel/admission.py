@@ -1,17 +1,17 @@
 """What the server does to an object before it stores it: checks, defaults and quota."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..._codec.objects import read_object
-from ..._codec.strict import ShapeError, moment
+from ..._codec.strict import moment
 from ...model import FrozenMap, Problem, Quantity, Ref, Unreadable
 from ...model._frozen import timestamp
 from ..stored import EMPTY, Tree, dig, freeze, merged
 from .objects import Index
 from .routes import Route
-from .shapes import check
+from .shapes import misshapen
 
 if TYPE_CHECKING:
     from .context import Context
@@ -29,17 +29,27 @@ QUOTAS = Index("quotas by namespace", "ResourceQuota", _namespace)
 
 def problem_with(wiring: "Wiring", key: str, obj: Mapping[str, Any]) -> Problem | None:
     """What a schema would refuse. Actors can then trust the shape of what is stored."""
+    return _problem_of(_read(wiring, key, obj)) or misshapen(obj, wiring.checks[key])
+
+
+def problem_of_write(sim: "Context", key: str, obj: Tree, written: Iterable[str]) -> Problem | None:
+    """The same, where all but the `written` fields are known to be sound."""
+    changes = {field: obj[field] for field in written if field in obj}
+    if changes.keys() - {"metadata"}:
+        # Equal specs are read once for as long as one is held, and the controller is about to read this.
+        sim.last_read = _read(sim.rules.wiring, key, obj)
+        if problem := _problem_of(sim.last_read):
+            return problem
+    return misshapen(changes, sim.rules.wiring.checks[key])
+
+
+def _read(wiring: "Wiring", key: str, obj: Mapping[str, Any]) -> object:
     kind = wiring.routes.kinds.get(key)
-    found = read_object(obj, kind) if kind else None
-    return found.problems[0] if isinstance(found, Unreadable) else misshapen(obj, wiring.shapes[key])
+    return read_object(obj, kind) if kind else None
 
 
-def misshapen(value: object, shape: object) -> Problem | None:
-    try:
-        check(value, shape)
-    except ShapeError as error:
-        return error.problems[0]
-    return None
+def _problem_of(found: object) -> Problem | None:
+    return found.problems[0] if isinstance(found, Unreadable) else None
 
 
 def admitted(sim: "Context", route: Route, ref: Ref, body: Mapping[str, Any]) -> Tree:

@@ -35,6 +35,7 @@ class Context:
         self._parking, self._advancing = state.parking, False
         self._running: Task | None = None
         self.topics: list[Hashable] = []  # of the answer that an actor is giving; see `Actor.answers`
+        self.last_read: object = None  # see `admission`
         self.environment = self.rules.environment
         self.effects: list[Effect] = []
         self._states, self._agenda, self._announced = dict(states), list(agenda), 0
@@ -88,7 +89,8 @@ class Context:
         """
         if self._parking and task in self._parking.rhythms:
             self._resume(task)
-        self._plan(task, self.now + max(self.environment.reaction if after is None else after, _INSTANT))
+        after = self.environment.reaction if after is None else after
+        self._plan(task, self.now + (after if after > _INSTANT else _INSTANT))
 
     def _plan(self, task: Task, due: datetime) -> None:
         planned = self._due.get(task)

@@ -61,7 +61,11 @@ def receive(sim: Context, request: Request) -> Write | Answer:
         return (
             server.not_found(ref) if subresource and not route.has_status else _read(sim, route, ref, query)
         )
-    sent = (header(request, "content-type") or "").partition(";")[0].strip()
+    sent = (
+        (request.headers.get("Content-Type") or header(request, "content-type") or "")
+        .partition(";")[0]
+        .strip()
+    )
     if sent != CONTENT_TYPES[method] and (request.body is not None or method != "DELETE"):
         return failure(
             415, "UnsupportedMediaType", f"the Content-Type of a {method} must be {CONTENT_TYPES[method]}"
@@ -72,7 +76,7 @@ def receive(sim: Context, request: Request) -> Write | Answer:
 def _allows(method: str, route: Route, ref: Ref) -> bool:
     if method == "POST":
         return not ref.name and bool(ref.namespace) == route.namespaced
-    return route != EVENTS and (method == "GET" or (method in _PARAMETERS and bool(ref.name)))
+    return route is not EVENTS and (method == "GET" or (method in _PARAMETERS and bool(ref.name)))
 
 
 def _understood(
@@ -95,9 +99,9 @@ def _understood(
         if (grace := options.get("gracePeriodSeconds", "")).isdecimal() and len(grace) < 10:
             options["gracePeriodSeconds"] = int(grace)
         return Write(Verb.DELETE, ref, {**options, **body}, bool(dry_run))
-    if route == EVENTS:
+    if route is EVENTS:
         return Write(Verb.EVENT, ref, body, bool(dry_run))
-    name, namespace = (dig(body, "metadata", field) for field in ("name", "namespace"))
+    name, namespace = dig(body, "metadata", "name"), dig(body, "metadata", "namespace")
     if body.get("kind") not in (None, route.name) or body.get("apiVersion") not in (None, route.api_version):
         return failure(400, "BadRequest", f"the object is not a {route.name} of {route.api_version}")
     if namespace not in (None, "", ref.namespace) and route.namespaced:

@@ -1,7 +1,8 @@
 """What the API server stores, indexed so that no lookup costs more than its answer."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from rpds import HashTrieMap
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 _NONE: "HashTrieMap[Ref, None]" = HashTrieMap()
-_KIND, _OWNER = "the kind", "an owner"
+_Filed: TypeAlias = "HashTrieMap[tuple[str, Hashable], HashTrieMap[Ref, None]]"
 
 
 class Index(NamedTuple):
@@ -24,8 +25,18 @@ class Index(NamedTuple):
     keys: Callable[[Tree], Sequence[Hashable]]
 
 
-def _owners(obj: Tree | None) -> Sequence[Tree]:
-    return obj["metadata"].get("ownerReferences", ()) if obj else ()
+_KIND, _OWNER = (Index(name, "", lambda _: ()) for name in ("the kind", "an owner"))  # which all objects have
+
+
+def _moved(found_by: _Filed, name: str, ref: Ref, was: Sequence[Hashable], now: Sequence[Hashable]) -> _Filed:
+    for key in was:
+        if key not in now:
+            rest = found_by.get((name, key), _NONE).discard(ref)
+            found_by = found_by.insert((name, key), rest) if rest else found_by.discard((name, key))
+    for key in now:
+        if key not in was:
+            found_by = found_by.insert((name, key), found_by.get((name, key), _NONE).insert(ref, None))
+    return found_by
 
 
 class Objects:
@@ -38,7 +49,7 @@ class Objects:
         routes: Routes,
         indexes: "Mapping[str, tuple[Index, ...]]",
         by_ref: "HashTrieMap[Ref, Tree]" = HashTrieMap(),  # noqa: B008 (immutable)
-        found_by: "HashTrieMap[tuple[str, Hashable], HashTrieMap[Ref, None]]" = HashTrieMap(),  # noqa: B008
+        found_by: _Filed = HashTrieMap(),  # noqa: B008
     ) -> None:
         self._routes, self._indexes, self._by_ref, self._found_by = routes, indexes, by_ref, found_by
 
@@ -55,33 +66,24 @@ class Objects:
         """In no order."""
         return iter(self._by_ref.values())
 
-    def _replaced(self, ref: Ref, old: Tree | None, new: Tree | None) -> "Objects":
-        moves: list[tuple[str, Sequence[Any], Sequence[Any]]] = []
-        if old is None or new is None:
-            moves.append((_KIND, (ref.kind,) if old else (), (ref.kind,) if new else ()))
-        if _owners(old) is not _owners(new):
-            was, now = ([owner.get("uid", "") for owner in _owners(obj)] for obj in (old, new))
-            moves.append((_OWNER, was, now))
-        for name, _, keys in self._indexes.get(ref.kind, ()):
-            before, after = keys(old) if old else (), keys(new) if new else ()
-            if before != after:
-                moves.append((name, before, after))
-        found_by = self._found_by
-        for name, before, after in moves:
-            for key in before:
-                if key not in after:
-                    rest = found_by.get((name, key), _NONE).discard(ref)
-                    found_by = found_by.insert((name, key), rest) if rest else found_by.discard((name, key))
-            for key in after:
-                if key not in before:
-                    found_by = found_by.insert(
-                        (name, key), found_by.get((name, key), _NONE).insert(ref, None)
-                    )
+    def _replaced(self, ref: Ref, old: Any, new: Any) -> "Objects":
+        """Both are `Stored`, or None."""
+        indexes, found_by = self._indexes.get(ref.kind, ()), self._found_by
+        if new is not None:
+            owners = [owner.get("uid", "") for owner in new["metadata"].get("ownerReferences", ())]
+            new.keys_by_index = [(ref.kind,), owners, *[index.keys(new) for index in indexes]]
+        before = repeat(()) if old is None else old.keys_by_index
+        after = repeat(()) if new is None else new.keys_by_index
+        if before != after:
+            for index, was, now in zip((_KIND, _OWNER, *indexes), before, after, strict=False):
+                if was != now and (was or now):
+                    found_by = _moved(found_by, index.name, ref, was, now)
         by_ref = self._by_ref.remove(ref) if new is None else self._by_ref.insert(ref, new)
         return Objects(self._routes, self._indexes, by_ref, found_by)
 
-    def _all(self, refs: Iterable[Ref]) -> list[Tree]:
-        return [self._by_ref[ref] for ref in sorted(refs)]
+    def _all(self, name: str, key: Hashable) -> list[Tree]:
+        refs = self._found_by.get((name, key))
+        return [] if refs is None else list(map(self._by_ref.__getitem__, sorted(refs)))
 
     def get(self, ref: Ref, uid: str = "") -> Tree | None:
         """With `uid`, a namesake under another UID counts as absent."""
@@ -90,22 +92,22 @@ class Objects:
 
     def of_kind(self, kind: str) -> list[Tree]:
         """`kind` is what a `Ref` holds."""
-        return self._all(self._found_by.get((_KIND, kind), ()))
+        return self._all(_KIND.name, kind)
 
     def count_of_kind(self, kind: str) -> int:
-        return len(self._found_by.get((_KIND, kind), ()))
+        return len(self._found_by.get((_KIND.name, kind), ()))
 
     def find(self, index: Index, key: Hashable) -> list[Tree]:
-        return self._all(self._found_by.get((index.name, key), ()))
+        return self._all(index.name, key)
 
     def count(self, index: Index, key: Hashable) -> int:
         return len(self._found_by.get((index.name, key), ()))
 
     def owned_by(self, uid: str) -> list[Tree]:
-        return self._all(self._found_by.get((_OWNER, uid), ()))
+        return self._all(_OWNER.name, uid)
 
     def has_dependents(self, uid: str) -> bool:
-        return (_OWNER, uid) in self._found_by
+        return (_OWNER.name, uid) in self._found_by
 
     def owner_ref(self, dependent: Tree, reference: Tree) -> Ref | None:
         """What an owner reference names, by group and kind. None if the server has no such kind."""

@@ -1,6 +1,7 @@
 """Which kinds the server has, and at which paths. It knows Kubernetes' own without asking the operator."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -63,6 +64,10 @@ class Routes:
         self.by_key = {route.key: route for route in found.values()}
         self._by_path = {(route.api_version, route.plural): route for route in (EVENTS, *found.values())}
         self._by_path["v1", "events"] = EVENTS
+        self.parse = lru_cache(maxsize=256)(self._parse)  # a controller asks for the same few again and again
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Routes, (tuple(self.by_key.values()), tuple(self.kinds.values()))
 
     def of(self, fields: Mapping[str, Any]) -> Route | None:
         """The kind of an object or an owner reference."""
@@ -86,7 +91,7 @@ class Routes:
         hint = f"; did you mean {words[meant]}?" if meant else ""
         raise InputError(f"expected one of {choices}{hint}")
 
-    def parse(self, path: str) -> tuple[Route, Ref, str] | None:
+    def _parse(self, path: str) -> tuple[Route, Ref, str] | None:
         """The kind, the object or collection, and the subresource that a path names."""
         match path.rstrip("/").split("/"):
             case "", "api", version, *rest:

@@ -14,7 +14,7 @@ from .actor import ANY_KIND, Actor, Watcher
 from .objects import Index, Objects
 from .parking import Parking
 from .routes import Routes
-from .shapes import METADATA, SERVERS_OWN, joined
+from .shapes import METADATA, SERVERS_OWN, checker, joined
 from .values import Environment, Fault, Task
 
 
@@ -22,11 +22,10 @@ class Wiring:
     """What follows from an operator and actors, by the key of a kind."""
 
     def __init__(self, operator: Operator, actors: tuple[Actor[Any], ...]) -> None:
+        self._source = operator, actors
         self.routes = Routes((route for actor in actors for route in actor.routes), operator.kinds.values())
         self.watchers: dict[str, list[Watcher]] = {key: [] for key in self.routes.by_key}
-        self.shapes: dict[str, Any] = {
-            key: {"metadata": METADATA, **SERVERS_OWN.get(key, {})} for key in self.routes.by_key
-        }
+        shapes = {key: {"metadata": METADATA, **SERVERS_OWN.get(key, {})} for key in self.routes.by_key}
         self.indexes: dict[str, tuple[Index, ...]] = {}
         self.holders = [actor.holds for actor in actors if actor.holds]
         self.gangs = [actor.gangs for actor in actors if actor.gangs]
@@ -36,13 +35,17 @@ class Wiring:
                     self.watchers[key].append(watcher)
             for name, shape in actor.shapes.items():
                 for key in self._keys(actor, name):
-                    self.shapes[key] = joined(self.shapes[key], shape)
+                    shapes[key] = joined(shapes[key], shape)
+        self.checks = {key: checker(shape) for key, shape in shapes.items()}
         indexes = {index: actor for actor in actors for index in actor.indexes}
         if len({index.name for index in indexes}) < len(indexes):
             raise InputError("actors: two different indexes have one name")
         for index, actor in indexes.items():
             for key in self._keys(actor, index.kind):
                 self.indexes[key] = (*self.indexes.get(key, ()), index)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return wiring_of, self._source
 
     def _keys(self, actor: Actor[Any], name: str) -> list[str]:
         try:
@@ -51,7 +54,9 @@ class Wiring:
             raise InputError(f"actor {actor.name}: {name} is not a kind: {error}") from None
 
 
-wiring_of = lru_cache(maxsize=16)(Wiring)  # a check starts thousands of worlds; these hold no user's data
+@lru_cache(maxsize=16)  # a check starts thousands of worlds; these hold no user's data
+def wiring_of(operator: Operator, actors: tuple[Actor[Any], ...]) -> Wiring:
+    return Wiring(operator, actors)
 
 
 @attrs.frozen(kw_only=True)

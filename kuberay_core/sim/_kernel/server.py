@@ -9,10 +9,10 @@ from ...engine.names import generated
 from ...model import FrozenMap, Problem, Ref
 from ...model._frozen import timestamp
 from ..stored import EMPTY, Stored, Tree, dig, finished, merged, node_of, terminating
-from .admission import admitted, defaulted, misshapen, over_quota, problem_with
+from .admission import admitted, defaulted, over_quota, problem_of_write
 from .routes import Route
-from .shapes import DELETE_OPTIONS
-from .values import Effect, Verb
+from .shapes import DELETE_OPTIONS, checker, misshapen
+from .values import Verb, new_effect
 
 if TYPE_CHECKING:
     from .context import Context
@@ -28,6 +28,7 @@ _SERVERS_OWN = (
     "deletionGracePeriodSeconds",
 )
 _POLICY_FINALIZERS = {"Foreground": "foregroundDeletion", "Orphan": "orphan", "Background": ""}
+_DELETE_OPTIONS = checker(DELETE_OPTIONS)
 
 
 def failure(code: int, reason: str, message: str) -> Answer:
@@ -77,7 +78,9 @@ def write(
         answer = _patch(sim, route, ref, before, body, status=verb is Verb.STATUS)
     note = note if answer[0] < 300 else answer[1]["message"]
     sim.effects.append(
-        Effect(sim.now, who, verb, ref, before, sim.objects.get(ref), answer[0], answered, note, sent=body)
+        new_effect(
+            sim.now, who, verb, ref, before, sim.objects.get(ref), answer[0], answered, note, sent=body
+        )
     )
     return answer
 
@@ -90,7 +93,7 @@ def bind(sim: "Context", who: str, ref: Ref, node: str) -> Answer:
     if node_of(pod) or pod["spec"].get("schedulingGates") or terminating(pod):
         return failure(409, "Conflict", f'pod "{ref.name}" is already bound, gated or being deleted')
     bound = store(sim, ref, merged(pod, {"spec": {"nodeName": node}, "status": {"conditions": None}}))
-    sim.effects.append(Effect(sim.now, who, Verb.UPDATE, ref, pod, bound))
+    sim.effects.append(new_effect(sim.now, who, Verb.UPDATE, ref, pod, bound))
     return 201, {"kind": "Status", "status": "Success"}
 
 
@@ -101,7 +104,8 @@ def _create(sim: "Context", route: Route, ref: Ref, body: Mapping[str, Any]) -> 
     fields = {**body, "metadata": {**metadata, "name": ref.name}}
     if route.ignores_status and ref.kind != "Node":  # which a kubelet registers whole
         fields.pop("status", None)
-    if problem := problem_with(sim.rules.wiring, ref.kind, fields):
+    identified = FrozenMap(fields, metadata={**fields["metadata"], "uid": "not yet given"})
+    if problem := problem_of_write(sim, ref.kind, identified, fields):
         return _invalid(ref, problem)
     obj = admitted(sim, route, ref, fields)
     # Admission runs before storage: a name that exists gets 403 too, and is charged all the same.
@@ -124,7 +128,7 @@ def _patch(
         return _invalid(ref, "metadata.uid: is immutable")
     if status:
         changes = {"status": patch.get("status") or EMPTY}
-        if problem := misshapen(changes, sim.rules.wiring.shapes[ref.kind]):
+        if problem := misshapen(changes, sim.rules.wiring.checks[ref.kind]):
             return _invalid(ref, problem)
         return 200, store(sim, ref, merged(old, changes))
     editable = {key: value for key, value in sent.items() if key not in (*_SERVERS_OWN, "name", "namespace")}
@@ -132,7 +136,7 @@ def _patch(
     new = merged(
         old, {**{key: value for key, value in patch.items() if key not in ignored}, "metadata": editable}
     )
-    if problem := problem_with(sim.rules.wiring, ref.kind, new):
+    if problem := problem_of_write(sim, ref.kind, new, patch):
         return _invalid(ref, problem)
     metadata = {key: value for key, value in new["metadata"].items() if value not in (EMPTY, ())}
     if terminating(old) and set(metadata.get("finalizers", ())) - set(stored.get("finalizers", ())):
@@ -157,7 +161,7 @@ def _may_go(obj: Tree) -> bool:
 
 def _delete(sim: "Context", ref: Ref, old: Tree, options: Mapping[str, Any]) -> Answer:
     stored = old["metadata"]
-    if problem := misshapen(options, DELETE_OPTIONS):
+    if problem := misshapen(options, _DELETE_OPTIONS):
         return failure(400, "BadRequest", str(problem))
     for field in ("uid", "resourceVersion"):
         if dig(options, "preconditions", field) not in (None, stored[field]):

@@ -4,12 +4,15 @@ A shape is `str`, a function that raises `InputError`, a mapping of shapes by fi
 or a tuple of one shape for a list. Fields that a shape does not name may hold anything.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeAlias
 
 from ..._codec.strict import LISTS, MAPPINGS, ShapeError, describe, integer, moment, text
 from ...model import InputError, Problem
 from ...model._numbers import INT32_MAX
+
+Check: TypeAlias = Callable[[Any], object]
 
 
 def whole(value: object) -> None:
@@ -30,7 +33,6 @@ def flag(value: object) -> None:
 
 
 TEXTS = {"*": str}
-_TEXT = frozenset((str,))
 CONDITIONS = ({"type": str, "status": str},)
 METADATA = {
     **dict.fromkeys(("name", "generateName", "namespace", "uid", "resourceVersion"), str),
@@ -70,30 +72,52 @@ def joined(one: Any, other: Any) -> Any:
     return (joined(one[0], other[0]),) if isinstance(one, tuple) and isinstance(other, tuple) else other
 
 
-def check(value: Any, shape: Any) -> None:
-    """Raises `ShapeError`, with the path of the first field that does not fit. Null is absent."""
-    key: object = None
+def checker(shape: Any) -> Check:
+    """It raises `InputError`, with the path of the first field that does not fit. Null is absent."""
+    if isinstance(shape, tuple):
+        return partial(_check_items, checker(shape[0]))
+    if not isinstance(shape, dict):
+        return text if shape is str else shape
+    checks = {key: checker(inner) for key, inner in shape.items() if inner is not None}
+    check_of, usual = checks.get, checks.get("*")
+
+    def check_fields(value: Any) -> None:
+        if not isinstance(value, MAPPINGS):
+            raise InputError(f"expected a mapping, got {describe(value)}")
+        for key, item in value.items():
+            check = check_of(key, usual)
+            if check is not None and not (check is text and type(item) is str) and item is not None:
+                try:
+                    check(item)
+                except InputError as error:
+                    raise _under(str(key), error) from None
+
+    return check_fields
+
+
+def _check_items(check: Check, value: Any) -> None:
+    if not isinstance(value, LISTS):
+        raise InputError(f"expected a list, got {describe(value)}")
+    for position, item in enumerate(value):
+        try:
+            check(item)
+        except InputError as error:
+            raise _under(f"[{position}]", error) from None
+
+
+def _first(error: InputError) -> Problem:
+    return error.problems[0] if isinstance(error, ShapeError) else Problem("", str(error))
+
+
+def _under(step: str, error: InputError) -> ShapeError:
+    inner = _first(error)
+    path = step + ("." if inner.path[:1] not in ("", "[") else "") + inner.path
+    return ShapeError(Problem(path, inner.message))
+
+
+def misshapen(value: object, check: Check) -> Problem | None:
     try:
-        if isinstance(shape, dict):
-            if not isinstance(value, MAPPINGS):
-                raise InputError(f"expected a mapping, got {describe(value)}")
-            every = shape.get("*")
-            if shape == TEXTS and _TEXT.issuperset(map(type, value.values())):
-                return
-            for key in filter(shape.__contains__, value) if every is None else value:
-                item, inner = value[key], shape.get(key, every)
-                if type(item) is not inner and item is not None and inner is not None:
-                    check(item, inner)
-        elif isinstance(shape, tuple):
-            if not isinstance(value, LISTS):
-                raise InputError(f"expected a list, got {describe(value)}")
-            for key, item in enumerate(value):  # noqa: B007 (it names the place of a fault)
-                check(item, shape[0])
-        else:
-            (text if shape is str else shape)(value)
-    except ShapeError as error:
-        step, inner_path = f"[{key}]" if isinstance(shape, tuple) else str(key), error.problems[0].path
-        path = step + ("." if inner_path[:1] not in ("", "[") else "") + inner_path
-        raise ShapeError(Problem(path, error.problems[0].message)) from None
+        check(value)
     except InputError as error:
-        raise ShapeError(Problem("", str(error))) from None
+        return _first(error)
+    return None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 import attrs
 
 from ...model import Document, InputError, Ref
+from ...model._evolve import maker
 from ..stored import Tree, dig
 from .supply import NodePool, Queue
 from .typed import as_mapping, check_fields, refuse
@@ -112,6 +113,9 @@ class Effect:
         found = self.after or self.before
         assert found is not None, "only a change has an object"
         return found
+
+
+new_effect = maker(Effect)
 
 
 class Task(tuple[str, Ref, str, str]):

@@ -8,6 +8,7 @@ from ..._codec.kubernetes import SECRET
 from ..._codec.objects import read_object
 from ..._codec.strict import MAPPINGS
 from ...model import Problem, Question, Ref, Resource, Unreadable
+from ...model._evolve import packer
 from ...model._requests import Reply
 from ...model._store import BY_NAME, Stored
 from .._replies import as_mapping, retry_after
@@ -26,6 +27,7 @@ _LONGEST_GAP = timedelta(seconds=25)
 _UNUSED_KIND = timedelta(minutes=5)  # between looks for a kind that is not there, while no root wants it
 _NAMED_WATCHES = 20  # times as long: there can be many, and an object with a fixed name is never made twice
 _IN_FLIGHT = (Doing.LISTING, Doing.WATCHING, Doing.RESUMING)
+_watcher = packer(Watcher)
 
 
 def begin(step: Step, feed: Feed) -> None:
@@ -93,12 +95,14 @@ def streamed(step: Step, feed: Feed, events: Iterable[object]) -> None:
             break
         position = version
         if what != "BOOKMARK":
-            new = read_object(obj, kind, operator.places)
+            new = read_object(obj, kind, operator.places, step.cache.objects)
             # An object whose labels changed may have reached us through its new feed first.
             if what != "DELETED" or not feed.label or feed.covers(step.cache.objects.peek(new.ref) or new):
                 _apply(step, feed, [(new, what != "DELETED")], new.ref)
     if feed in step.watchers:
-        step.watchers = step.watchers.insert(feed, Watcher(step.now, watcher.doing, position, *watcher[3:]))
+        step.watchers = step.watchers.insert(
+            feed, _watcher((step.now, watcher.doing, position, *watcher[3:]))
+        )
         if error is not None:
             code = error["code"] if isinstance(error.get("code"), int) else 200
             _credit(step, feed, step.tickets.of[feed])
@@ -159,7 +163,7 @@ def _apply(step: Step, feed: Feed, changes: list[tuple[Stored, bool]], cause: Re
             _set_tokens(step, root, frozenset())
         elif root.kind in setup.needs:
             step.queue = step.queue.woken(root, due, cause)
-    if feed.label or setup.naming.get(feed.kind):
+    if feed.label or (store.readers is not before.readers and setup.naming.get(feed.kind)):
         versions = [old for new, _ in changes if (old := before.peek(new.ref))]
         versions += [new for new, exists in changes if exists]
         for ref in sorted({ref for version in versions for ref in named_by(step, version)}):

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Any, TypeAlias
 
 import attrs
 
 from ...engine.operator import Operator
 from ...model import InputError, Planner, Problem, Ref, Settings, Snapshot
+from ...model._evolve import maker
 from ...model._requests import Reply
 from ...ray.defaults import KUBERAY, load, plan
 from .._requests import random_token
@@ -92,10 +94,10 @@ class Loop:
         """A request has ended: with `(status_code, body, headers)`, or with None if no whole reply came."""
         step, channel = self._begin(now), ticket.channel
         if step.tickets.of.get(channel) == ticket:
-            step.close(channel)
             if isinstance(channel, Ref):  # its `Date` may be Ray's, which is not to be trusted
                 passes.replied(step, channel, reply)
                 return _end(step)
+            step.close(channel)
             if reply and len(reply) > 2:
                 step.read_clock(ticket, reply[2])
             if isinstance(channel, Feed):
@@ -129,15 +131,14 @@ class Loop:
         state = self._state
         if root.kind not in state.setup.needs or state.cache.objects.peek(root) is None:
             return self
-        return Loop(state._replace(queue=state.queue.woken(root, at, Cause.CALLER)))
+        return Loop(state.with_queue(state.queue.woken(root, at, Cause.CALLER)))
 
     def handed_over(self) -> "tuple[Loop, list[tuple[datetime, Ref]]]":
         """For a driver that keeps the roots' timers itself: when to `run` each that has been woken."""
         state = self._state
         if not (order := state.queue.order):
             return self, []
-        due = [entry for run in order for entry in run]
-        return Loop(State._make((*state[:9], state.queue.without_due(), *state[10:]))), due
+        return _loop(state.with_queue(state.queue.without_due())), list(chain.from_iterable(order))
 
     def run(self, root: Ref, now: datetime) -> Turned:
         """Begin a root's pass out of turn, unless it has one or waits for a list."""
@@ -169,7 +170,8 @@ class Loop:
     @property
     def deadline(self) -> datetime | None:
         """When to call `tick`, which may be in the past. None: only a reply can move it on."""
-        order, first = self._state.tickets.order, passes.next_due(self._state)
+        state = self._state
+        order, first = state.tickets.order, passes.next_due(state) if state.queue.order else None
         if not order:
             return first[0] if first else None
         return min(order[0][0].until, first[0]) if first else order[0][0].until
@@ -224,7 +226,10 @@ class Loop:
         )
 
 
+_loop = maker(Loop)
+
+
 def _end(step: Step) -> Turned:
     if step.stopping:
         election.wind_down(step)
-    return Loop(step.state()), step.outputs
+    return _loop(step.state()), step.outputs

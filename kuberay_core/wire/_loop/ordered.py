@@ -23,6 +23,8 @@ def added(runs: Ordered[T], item: T) -> Ordered[T]:
 
 
 def removed(runs: Ordered[T], item: T) -> Ordered[T]:
+    if len(runs) == 1 == len(runs[0]):
+        return ()
     number = bisect_left(runs, item, key=_last)
     position = bisect_left(run := runs[number], item)
     run = run[:position] + run[position + 1 :]

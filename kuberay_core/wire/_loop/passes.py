@@ -16,11 +16,12 @@ from ...model import (
     RecordEvent,
     Ref,
     Resource,
-    Snapshot,
     Store,
     WriteStatus,
 )
 from ...model._actions import target_of
+from ...model._evolve import maker, packer
+from ...model._plan import evolved_snapshot
 from ...model._requests import Reply
 from ...model._store import NOT_LISTED, UnreadableError
 from .._pass import Pass, Stage
@@ -37,6 +38,7 @@ _LONGEST_PAUSE = timedelta(minutes=1)
 _LONGEST_ECHO = timedelta(seconds=0.5)
 _REMOTE = (Question, CallRay)
 _CREATES = (Create, CreatePod)
+_request, _passed, _running = maker(Send), maker(Passed), packer(Running)
 
 
 def next_due(state: State | Step) -> tuple[datetime, Ref] | None:
@@ -50,27 +52,22 @@ def start(step: Step, root: Ref) -> None:
     if step.orphans and (until := orphans.awaited_until(step, root)):
         step.queue = step.queue.moved(root, Move.DROP).woken(root, until, Cause.REQUEUE)
         return
-    cache = step.cache
-    snapshot = Snapshot(
-        now=step.now + step.skew,
-        objects=_as_known(step, root) if step.behind else cache.objects,
-        memory=cache.memory,
-        settings=cache.settings,
-        focus=(root,),
-    )
-    running = Running(Pass(Encoder(snapshot), Stage.ASKING, ()), step.queue.entries[root].cause, step.now)
-    error, waits = None, bool(step.behind) and _must_wait(step, root)
+    cache, cause = step.cache, step.queue.entries[root].cause
+    objects = _as_known(step, root) if step.behind else cache.objects
+    snapshot = evolved_snapshot(cache, now=step.now + step.skew, objects=objects, focus=(root,))
+    if step.behind and _must_wait(step, root):
+        step.queue = step.queue.moved(root, Move.HOLD)
+        return
     try:
-        if not waits:
-            running = Running(Pass.over(snapshot), running.cause, step.now)
-            waits = feeds.borrow_tokens(step, root, running.state.calls) and _must_wait(step, root)
-    except Exception as raised:
-        error = raised
+        state = Pass.over(snapshot)
+        waits = state.calls and feeds.borrow_tokens(step, root, state.calls) and _must_wait(step, root)
+    except Exception as error:
+        step.queue = step.queue.moved(root, Move.START)
+        _finish(step, root, Running(Pass(Encoder(snapshot), Stage.ASKING, ()), cause, step.now, False), error)
+        return
     step.queue = step.queue.moved(root, Move.HOLD if waits else Move.START)
-    if error:
-        _finish(step, root, running, error)
-    elif not waits:
-        _proceed(step, root, running)
+    if not waits:
+        _proceed(step, root, _running((state, cause, step.now, False)))
 
 
 def _as_known(step: Step, root: Ref) -> Store:
@@ -108,16 +105,17 @@ def expired(step: Step, root: Ref) -> None:
 
 
 def replied(step: Step, root: Ref, reply: Reply) -> None:
-    state, cause, began, _ = running = step.passes[root]
+    """The request's ticket gives way to the next one's, or is closed when the pass ends."""
+    running = step.passes[root]
     # A 429 with a Status is about one object, and pauses its root. The server's own limiter sends text.
-    if reply and reply[0] == 429 and not as_mapping(reply[1]) and not isinstance(state.call, _REMOTE):
+    if reply and reply[0] == 429 and not as_mapping(reply[1]) and not isinstance(running.state.call, _REMOTE):
         step.paused_until = step.now + min(retry_after(reply), _LONGEST_PAUSE)
     try:
-        state = state.answered(reply)
+        state = running.state.answered(reply)
     except Exception as error:
         _finish(step, root, running, error)
     else:
-        _proceed(step, root, Running(state, cause, began))
+        _proceed(step, root, _running((state, running.cause, running.began, False)))
 
 
 def abandon(step: Step, root: Ref) -> None:
@@ -136,20 +134,20 @@ def _proceed(step: Step, root: Ref, running: Running) -> None:
     except Exception as error:
         _finish(step, root, running, error)
         return
-    running = Running(state, running.cause, running.began)
-    if state.request is None or (isinstance(state.call, _CREATES) and _is_gone(step, root, state)):
+    running = _running((state, running.cause, running.began, True))
+    call = state.calls[state.position] if state.request else None
+    if call is None or (isinstance(call, _CREATES) and _is_gone(step, root, state)):
         _finish(step, root, running)
         return
-    call = state.call
-    if isinstance(call, WriteStatus) and len(state.calls) == 1 and (due := _settling_until(step, root)):
+    if type(call) is WriteStatus and len(state.calls) == 1 and (due := _settling_until(step, root)):
         _finish(step, root, running)
         step.queue = step.queue.woken(root, due, Cause.REQUEUE)
         step.settling = step.settling.insert(root, due)
         return
-    counts = state.position < _FIRST_WRITES and not isinstance(call, _REMOTE)
-    if counts != (root in step.writing):
+    remote = isinstance(call, _REMOTE)
+    if (state.position < _FIRST_WRITES and not remote) != (root in step.writing):
         step.writing ^= {root}
-    if isinstance(call, _REMOTE) or not setup.pacing.qps:
+    if remote or not setup.pacing.qps:
         _send(step, root, running, step.now)
     else:
         kind = "Event" if isinstance(call, RecordEvent) else target_of(call).kind
@@ -159,8 +157,11 @@ def _proceed(step: Step, root: Ref, running: Running) -> None:
 def _settling_until(step: Step, root: Ref) -> datetime | None:
     """Pods that start together become ready one by one, and each would cost a write."""
     store, due = step.cache.objects, step.settling.get(root, step.now + step.setup.pacing.settle)
-    owner = store.peek(root)
-    if due > step.now and isinstance(owner, Resource) and Pod.kind in step.setup.needs[root.kind]:
+    if (
+        due > step.now
+        and isinstance(owner := store.peek(root), Resource)
+        and Pod.kind in step.setup.needs[root.kind]
+    ):
         with suppress(UnreadableError):
             if not all(pod.ready or pod.unhealthy or pod.terminating for pod in store.pods_of(owner)):
                 return due
@@ -182,13 +183,13 @@ def _book(step: Step, kind: str) -> datetime:
 
 def _send(step: Step, root: Ref, running: Running, earliest: datetime) -> None:
     state, pacing = running.state, step.setup.pacing
-    call = state.call
+    call = state.calls[state.position]
     remote = isinstance(call, _REMOTE)
     if step.paused_until and not remote:
         earliest = max(earliest, step.paused_until)
         step.paused_until = step.paused_until if step.paused_until > step.now else None
     sent = earliest <= step.now
-    step.passes = step.passes.insert(root, Running(state, running.cause, running.began, sent))
+    step.passes = step.passes.insert(root, running if running.sent is sent else running._replace(sent=sent))
     if not sent:
         step.wait(root, earliest)
         return
@@ -196,7 +197,7 @@ def _send(step: Step, root: Ref, running: Running, earliest: datetime) -> None:
     ticket = step.wait(root, step.now + (pacing.ray_timeout if remote else pacing.timeout))
     size, term = pacing.max_ray_bytes if remote else pacing.max_bytes, step.lease and step.lease.until
     action = None if isinstance(call, Question) else call
-    step.outputs.append(Send(ticket, state.request, size, False, term or NEVER, action))
+    step.outputs.append(_request(ticket, state.request, size, False, term or NEVER, action))
 
 
 def _finish(step: Step, root: Ref, running: Running, error: Exception | None = None) -> None:
@@ -206,7 +207,10 @@ def _finish(step: Step, root: Ref, running: Running, error: Exception | None = N
     step.cache = apply_memory(step.cache, outcome.memory, state.encoder.snapshot)
     if _is_gone(step, root, state):
         orphans.expect(step, root, outcome.memory.of(uid_of(state.encoder.snapshot.objects, root)))
-    step.passes, step.queue = step.passes.discard(root), step.queue.moved(root, Move.FINISH)
+    if root in step.passes:
+        step.close(root)
+        step.passes = step.passes.remove(root)
+    step.queue = step.queue.moved(root, Move.FINISH)
     if step.settling:
         step.settling = step.settling.discard(root)
     if root in step.writing:
@@ -215,7 +219,7 @@ def _finish(step: Step, root: Ref, running: Running, error: Exception | None = N
         # What woke it is mostly the echo of these writes, and the busier the server, the more is yet to come.
         due = step.now + min(max(step.now - began, step.setup.pacing.gather), _LONGEST_ECHO)
         step.queue = step.queue.moved(root, Move.DROP).woken(root, due, entry.cause)
-    step.outputs.append(Passed(root, cause, step.now - began, outcome, error))
+    step.outputs.append(_passed(root, cause, step.now - began, outcome, error))
     if step.stopping or step.cache.objects.peek(root) is None:
         return
     if error:

@@ -8,6 +8,7 @@ import attrs
 from rpds import HashTrieMap, HashTrieSet
 
 from ...model import Ref
+from ...model._evolve import maker, packer
 from .ordered import Ordered, added, removed
 
 
@@ -63,34 +64,43 @@ class Queue:
     def woken(self, root: Ref, due: datetime, cause: Ref | Cause) -> "Queue":
         """Of two times, the earlier stands."""
         old = self.entries.get(root)
-        if old and old.due <= due and TABLE[old.place][Move.WAKE] is old.place:
-            return self
-        if old and old.place is Place.HELD and old.due < due:
-            due, cause = old.due, old.cause
-        return self._with(root, old, Entry(TABLE[old.place if old else Place.IDLE][Move.WAKE], due, cause))
+        if old is None:
+            entries = self.entries.insert(root, _entry((_DUE, due, cause)))
+            return _queue(entries, added(self.order, (due, root)), self.held)
+        place = TABLE[old.place][_WAKE]
+        if old.due <= due:
+            if place is old.place:
+                return self
+            if old.place is _HELD and old.due < due:
+                due, cause = old.due, old.cause
+        return self._with(root, old, _entry((place, due, cause)))
 
     def moved(self, root: Ref, move: Move) -> "Queue":
         old = self.entries.get(root)
-        return self._with(root, old, Entry(TABLE[old.place][move], old.due, old.cause)) if old else self
+        return self._with(root, old, _entry((TABLE[old.place][move], old.due, old.cause))) if old else self
 
     def without_due(self) -> "Queue":
         if len(self.order) == 1 and len(self.order[0]) == len(self.entries):
             return _EMPTY
-        others = {root: entry for root, entry in self.entries.items() if entry.place is not Place.DUE}
+        others = {root: entry for root, entry in self.entries.items() if entry.place is not _DUE}
         return Queue(HashTrieMap(others), (), self.held)
 
-    def _with(self, root: Ref, old: Entry | None, new: Entry) -> "Queue":
-        order, held = self.order, self.held
-        if old and old.place is Place.DUE:
+    def _with(self, root: Ref, old: Entry, new: Entry) -> "Queue":
+        order, held, was, place = self.order, self.held, old.place, new.place
+        if was is _DUE:
             order = removed(order, (old.due, root))
-        elif old and old.place is Place.HELD:
+        elif was is _HELD:
             held = held.remove(root)
-        if new.place is Place.DUE:
+        if place is _DUE:
             order = added(order, (new.due, root))
-        elif new.place is Place.HELD:
+        elif place is _HELD:
             held = held.insert(root)
-        idle = new.place is Place.IDLE
-        return Queue(self.entries.remove(root) if idle else self.entries.insert(root, new), order, held)
+        return _queue(
+            self.entries.remove(root) if place is _IDLE else self.entries.insert(root, new), order, held
+        )
 
 
+# Each event and each pass moves a root several times, and Python is slow to find a member of an enum.
+_IDLE, _DUE, _HELD, _WAKE = Place.IDLE, Place.DUE, Place.HELD, Move.WAKE
+_queue, _entry = maker(Queue), packer(Entry)
 _EMPTY = Queue()

@@ -9,6 +9,7 @@ import attrs
 from rpds import HashTrieMap, HashTrieSet
 
 from ...model import FrozenMap, Ref, Snapshot
+from ...model._evolve import maker, packer
 from .._pass import Pass
 from .._replies import header
 from .lease import Lease
@@ -25,7 +26,7 @@ class Running(NamedTuple):
     state: Pass
     cause: Ref | Cause
     began: datetime
-    sent: bool = False  # false while its request waits for the rate limit
+    sent: bool  # false while its request waits for the rate limit
 
 
 @attrs.frozen
@@ -39,7 +40,7 @@ class Tickets:
             order = removed(order, old)
         if new and new.until != NEVER:
             order = added(order, new)
-        return Tickets(self.of.insert(channel, new) if new else self.of.discard(channel), order)
+        return _tickets(self.of.insert(channel, new) if new else self.of.discard(channel), order)
 
 
 class State(NamedTuple):
@@ -63,27 +64,36 @@ class State(NamedTuple):
     settling: "HashTrieMap[Ref, datetime]" = HashTrieMap()  # by root: how long its status may yet wait
     orphans: "HashTrieMap[Ref, tuple[Ref, datetime]]" = HashTrieMap()  # unshown: whose it was, until when
 
+    def with_queue(self, queue: Queue) -> "State":
+        return _state((*self[:_QUEUE], queue, *self[_QUEUE + 1 :]))
 
-_packed = attrgetter(*State._fields)
+
+_QUEUE = State._fields.index("queue")
+_tickets, _ticket, _state, _packed = maker(Tickets), packer(Ticket), packer(State), attrgetter(*State._fields)
 
 
 class Step:
-    def __init__(self, state: State, now: datetime) -> None:
+    __slots__ = ("now", "outputs", *State._fields)
+
+    def __init__(self, state: State, now: datetime, outputs: list[Output] | None = None) -> None:
         self.now = now
-        self.outputs: list[Output] = []
-        self.reset(state)
+        self.outputs: list[Output] = outputs or []
+        (
+            self.setup, self.cache, self.lease, self.skew, self.working, self.stopping,
+            self.tickets, self.watchers, self.behind, self.queue, self.passes, self.writing,
+            self.crashes, self.wanting, self.tokens, self.booked, self.paused_until, self.settling,
+            self.orphans,
+        ) = state  # fmt: skip
 
     def reset(self, state: State) -> None:
-        self.setup, self.cache, self.lease, self.skew, self.working, self.stopping = state[:6]
-        self.tickets, self.watchers, self.behind, self.queue, self.passes = state[6:11]
-        self.writing, self.crashes, self.wanting, self.tokens, self.booked, self.paused_until = state[11:17]
-        self.settling, self.orphans = state[17:]
+        Step.__init__(self, state, self.now, self.outputs)
 
     def state(self) -> State:
-        return State._make(_packed(self))
+        return _state(_packed(self))
 
     def wait(self, channel: Channel, until: datetime) -> Ticket:
-        ticket = Ticket(until, channel, self.now)
+        """A channel has one ticket, so this takes the place of any other."""
+        ticket = _ticket((until, channel, self.now))
         self.tickets = self.tickets.changed(channel, ticket)
         return ticket
 
