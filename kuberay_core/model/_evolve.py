@@ -25,11 +25,10 @@ def unguarded(cls: type) -> type:
 
 
 def _fields(cls: Any) -> "tuple[attrs.Attribute[Any], ...]":
+    """None at all if the class does more than store them, so that attrs has to build it."""
     fields: tuple[attrs.Attribute[Any], ...] = attrs.fields(cls)
     busy = hasattr(cls, "__attrs_post_init__") or hasattr(cls, "_attrs_cached_hash")
-    if busy or any(field.validator or not field.init for field in fields):
-        raise TypeError(f"{cls.__name__} does more than store its fields, so attrs has to build it")
-    return fields
+    return () if busy or any(field.validator or not field.init for field in fields) else fields
 
 
 def _compiled(cls: Any, parameters: list[str], values: list[str]) -> Any:
@@ -55,7 +54,7 @@ def maker(cls: Callable[P, T]) -> Callable[P, T]:
         required = field.default is attrs.NOTHING or hasattr(field.default, "factory")
         parameters += ["*"] * (field.kw_only and "*" not in parameters)
         parameters.append(str(field.alias) if required else f"{field.alias}={field.alias}_")
-    make: Callable[P, T] = _compiled(cls, parameters, list(map(_converted, fields)))
+    make: Callable[P, T] = _compiled(cls, parameters, list(map(_converted, fields))) if fields else cls
     return make
 
 
@@ -67,7 +66,8 @@ def packer(cls: type[Row]) -> Callable[[tuple[Any, ...]], Row]:
 @cache
 def evolver(cls: type[T]) -> Callable[..., T]:
     """`evolve` for one class."""
-    fields = _fields(cls)
+    if not (fields := _fields(cls)):
+        return attrs.evolve
     values = [f"OLD.{field.name} if {field.alias} is SAME else {_converted(field)}" for field in fields]
     change: Callable[..., T] = _compiled(cls, ["OLD", "*", *(f"{f.alias}=SAME" for f in fields)], values)
     return change
