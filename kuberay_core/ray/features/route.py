@@ -7,7 +7,7 @@ from ...engine.draft import Draft
 from ...engine.feature import Feature
 from ...engine.names import generated
 from ...engine.patches import KEPT_FIELDS
-from ...model import Document, Problem, RayCluster, Settings
+from ...model import Document, Problem, RayCluster, Ref, Settings
 from ...model._memo import cached_on
 from ...model.ray import keys
 from .. import names
@@ -48,6 +48,8 @@ def _wanted(draft: Draft[RayCluster]) -> None:
     if usable and not ours:  # the user's own
         return
     free = [name for name in _names(cluster) if draft.objects.get(ROUTE, draft.namespace, name) is None]
+    # One that was just made keeps its place, though the first name may have come free meanwhile.
+    free.sort(key=lambda name: not draft.expects("create", Ref(ROUTE.key, draft.namespace, name)))
     for route in ours:
         drop_copied_last_applied(draft, route)
     draft.keep(

@@ -37,6 +37,12 @@ def test_two_clusters_whose_names_are_cut_alike_get_a_route_each():
     ]
 
 
+def test_one_that_the_cache_has_yet_to_show_is_not_made_again_when_its_usual_name_comes_free():
+    run = Run(exposed(), settings=OPENSHIFT).wait().do(events.LagCache(kind="Route"), events.Remove())
+    run.wait(5).do(events.Apply(manifest=exposed()))
+    assert len(run.wait(100).names("Route")) == 1
+
+
 def test_no_pod_waits_for_it():
     assert Run(exposed(), settings=OPENSHIFT).do(events.RefuseRequests(kind="Route")).wait(30).running() == 1
     result = plan(snapshot([exposed()], settings=OPENSHIFT).without(ROUTE, "not served"))
