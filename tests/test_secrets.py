@@ -16,6 +16,7 @@ from kuberay_core import (
     load,
     memory_from_json,
     memory_to_json,
+    plan,
     pod_sets,
     questions,
 )
@@ -142,3 +143,6 @@ def test_a_secrets_data_is_kept_only_for_an_operator_that_declares_the_whole_kin
 
     reader = KUBERAY.extended(Feature(name="reader", of=RAY_CLUSTER, reads=[SECRET]))
     assert load(objects, now=b.NOW, operator=reader).objects.get(SECRET, b.NAMESPACE, "s").data.thaw() == data
+    with pytest.raises(InputError, match="loaded without Secret"):
+        plan(load(objects, now=b.NOW), operator=reader)
+    assert plan(load(objects, now=b.NOW, operator=reader), operator=KUBERAY).actions == ()

@@ -70,11 +70,21 @@ def for_operator(snapshot: Snapshot, operator: Operator | None, default: Operato
     store, chosen = snapshot.objects, operator or snapshot.operator or default
     if store.operator is chosen or store.operator == chosen:
         return snapshot
-    if store.operator and (unread := chosen.kinds.keys() - store.operator.kinds.keys()):
+    if store.operator and (unread := _unread(store.operator, chosen)):
         raise InputError(f"this snapshot was loaded without {min(unread)}; pass the operator to `load` too")
     objects = {ref: obj for ref in store.refs() if ref.kind in chosen.kinds and (obj := store.peek(ref))}
     rebuilt = attrs.evolve(Store.of(objects, chosen), unavailable=store.unavailable)
     return attrs.evolve(snapshot, objects=rebuilt)
+
+
+def _unread(loader: Operator, other: Operator) -> list[str]:
+    """The kinds of `other` that `loader` leaves out, or trims."""
+    had = loader.kinds
+    return [
+        key
+        for key, kind in other.kinds.items()
+        if key not in had or had[key].read not in (kind.read, kind.whole.read)
+    ]
 
 
 def operator_of(snapshot: Snapshot) -> Operator:
