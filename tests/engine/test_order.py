@@ -190,3 +190,12 @@ def test_retain_drops_the_memory_of_other_roots() -> None:
     memory = Api([b.ray_cluster()]).run().memory
     assert (memory.retain({UID}), memory.retain({"other"})) == (memory, Memory())
     assert memory != Memory()
+
+
+def test_after_two_writes_to_an_object_the_version_between_them_is_stale_too() -> None:
+    cluster = b.ray_cluster(gcsFaultToleranceOptions={"redisAddress": "redis:6379"})
+    memory = Api([cluster]).run().memory  # versions 1 to 3 are replaced in turn
+    for version, waits in (("1", True), ("2", True), ("3", True), ("4", False)):
+        cluster["metadata"]["resourceVersion"] = version
+        result = Api([cluster]).run(1, memory=memory).plan
+        assert any(wait.awaiting == "update" for wait in result.waits) == waits

@@ -276,3 +276,27 @@ def test_the_creates_of_a_pass_are_bounded_as_a_whole_and_every_group_gets_its_t
         turns.append(("".join(sorted({action.group for action in run.created})), len(run.created)))
         assert run.plan.requeue_after == timedelta(seconds=1)
     assert turns == [("ab", 4000), ("cd", 4000), ("e", 2000), ("ab", 4000)]
+
+
+def test_a_replica_that_is_larger_than_a_passs_limit_is_made_whole_and_alone():
+    run = Run(groups=["a", "b"], wanted=2, hosts=5001)
+    run.api.replies["POST /pods"] = (403, {"message": "quota"})
+    assert (set(run(0)), len(run.created)) == ({0}, 5001)
+
+
+@pytest.mark.parametrize(("stuck", "words"), [([1], "pod p1"), ([1, 2, 9], "pod p1, and 1 more likewise")])
+def test_a_create_names_the_terminating_pods_whose_indices_it_skips(stuck, words):
+    run = Run(wanted=2)
+    run(0, *(pod(index, deleted=-900) for index in stuck))
+    assert run.created[0].reason.endswith(f"index 1 is held by terminating {words}")
+
+
+def test_a_pod_that_the_cache_shows_late_and_dead_still_counts_as_a_death():
+    run = Run(wanted=1)
+    for now in range(0, 50, 10):
+        assert run(now) == [0]
+        created = run.created
+        run(now + 1)
+        run.created = created
+        run.show(now + 2, phase="Failed")
+    assert codes(run.plan) == ["PodsKeepDying"]

@@ -78,3 +78,13 @@ def test_a_variable_sets_its_setting_or_gets_a_note(variable, text, expected):
 def test_what_is_wrong_is_named(given, message):
     with pytest.raises(InputError, match=message):
         configure(**given)
+
+
+def test_the_processs_defaults_are_kuberays():
+    found = configure()
+    assert (found.fields.qps, found.fields.burst, found.fields.reconcile_concurrency) == (100, 200, 1)
+    assert (found.fields.enable_leader_election, found.fields.enable_metrics) == (True, False)
+    assert (found.fields.metrics_addr, found.fields.probe_addr) == (":8080", ":8082")
+    assert (found.webhooks, found.ingress_on_openshift) == (False, False)
+    found = configure(environ={"ENABLE_WEBHOOKS": "true", "USE_INGRESS_ON_OPENSHIFT": "True"})
+    assert (found.webhooks, found.ingress_on_openshift) == (True, True)

@@ -171,3 +171,9 @@ def test_a_lease_that_is_won_during_a_stop_is_given_up_with_no_work_done():
     rig.end(rig.sent[-1], leases.answer(rig.sent[-1].request))
     assert (rig.loop.stopped, leases.stored["spec"]["holderIdentity"]) == (True, "")
     assert all("/leases" in send.request.url for send in rig.sent)
+
+
+@pytest.mark.parametrize("seconds", [0, 10])
+def test_a_retry_period_is_positive_and_below_the_renew_deadline(seconds):
+    with pytest.raises(InputError, match="retry period"):
+        Election(namespace="ops", identity="one", retry_period=timedelta(seconds=seconds))

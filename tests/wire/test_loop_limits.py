@@ -13,7 +13,18 @@ from kuberay_core.wire import Loop, Pacing
 from tests import builders as b
 from tests.engine.gadgets import gadget, operator_of
 from tests.wire.rig import Rig, page, plural, query
-from tests.wire.test_loop import ROOT_A, ROOT_B, WIDGET, A, B, clusters_of, running_job, scripted, secret
+from tests.wire.test_loop import (
+    ROOT_A,
+    ROOT_B,
+    WIDGET,
+    A,
+    B,
+    _widget,
+    clusters_of,
+    running_job,
+    scripted,
+    secret,
+)
 
 
 def seconds(sends):
@@ -102,7 +113,6 @@ def test_a_namespace_that_cannot_be_listed_holds_up_only_its_own_roots():
     rig = Rig([A], answer, namespaces=["ml", "other"]).run(5)
     assert set(clusters_of(rig.creates())) == {"a"}
     assert rig.loop.backlog(rig.now) == [Ref("RayCluster", "other", "x")]
-    assert [ref.name for ref in rig.loop.cache.roots] == ["a", "x"]
 
 
 def test_a_job_is_not_asked_about_until_its_token_has_been_listed():
@@ -194,3 +204,21 @@ def test_a_stop_does_not_wait_for_ray():
     rig = Rig(running_job("j"), lambda send: Rig.HANG if send.request.to_ray else ...).run(1)
     rig.take(rig.loop.stop(rig.now))
     assert (rig.loop.stopped, rig.loop.ready, rig.open) == (True, False, {})
+
+
+def test_a_list_of_one_namespace_drops_nothing_of_another():
+    elsewhere = b.ray_cluster(name="x", meta={"namespace": "other"})
+
+    def answer(send):
+        listed = plural(send) == "rayclusters" and send.request.method == "GET" and not send.stream
+        return page([elsewhere if "/other/" in send.request.url else A]) if listed else ...
+
+    assert len(Rig([], answer, namespaces=["ml", "other"]).loop.cache.roots) == 2
+
+
+def test_a_root_is_planned_as_soon_as_the_kind_that_it_lacked_is_listed():
+    operator = KUBERAY.extended(Feature(name="widgets", of=RAY_CLUSTER, owns=[WIDGET], wanted=_widget))
+    rig = Rig([A], scripted("widgets", Rig.HANG), operator=operator).run(1)
+    assert not rig.creates()
+    rig.end(rig.lists("widgets")[0], page([]))
+    assert len(rig.run(0.1).creates()) == 3

@@ -91,3 +91,17 @@ def test_heads_are_found_without_the_workers():
     assert [pod.name for pod in all_heads(objects, root)] == ["b", "a"]
     (head,) = live_heads(objects, root)
     assert live_heads(objects.remove(head.ref), root) == []
+
+
+def test_a_head_with_a_fixed_name_waits_for_the_pod_that_has_it():
+    cluster = b.ray_cluster(headGroupSpec={"template": b.template() | {"metadata": {"name": "c-head"}}})
+    result = planned(b.with_head(cluster, phase="Failed", deleted=-900))
+    assert of_type(result, CreatePod) == []
+    assert ("c-head", "delete") in [(wait.target.name, wait.awaiting) for wait in result.waits]
+
+
+def test_a_heads_delete_that_gets_a_5xx_shows_in_replica_failure_while_it_is_awaited():
+    api = Api(b.with_head(b.ray_cluster(), phase="Failed"), {"DELETE /c-head": (500, {"message": "broken"})})
+    api.run(1, memory=api.run().memory)
+    reasons = {found["type"]: found["reason"] for found in api.objects[0]["status"]["conditions"]}
+    assert reasons["ReplicaFailure"] == "FailedDeleteHeadPod"

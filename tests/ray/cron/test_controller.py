@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from kuberay_core import Create, InputError, Settings, wire
+from kuberay_core import Create, InputError, Patch, Settings, wire
 from tests import builders as b
 from tests.support import Api, codes, new_status, of_type, planned
 
@@ -137,3 +137,26 @@ def test_a_clock_that_is_behind_the_last_tick_sleeps_for_one_period_at_most():
     tomorrow = (b.NOW + timedelta(days=1)).isoformat()
     result = planned([cron(status={"lastScheduleTime": tomorrow})], settings=ON)
     assert (created(result), result.requeue_after) == ([], timedelta(minutes=10))
+
+
+def test_a_run_keeps_every_zero_of_its_cluster():
+    cluster = b.cluster_spec(b.group(replicas=0, maxReplicas=0, rayStartParams={"a": ""}))
+    template = {"entrypoint": "x", "rayClusterSpec": cluster, "submitterConfig": {"backoffLimit": 0}}
+    (create,) = of_type(planned([cron(jobTemplate=template)], settings=ON), Create)
+    assert create.manifest.thaw()["spec"] == template
+
+
+@pytest.mark.parametrize(("last", "held"), [(None, True), (-600, True), (0, False)])
+def test_a_deleted_run_stays_until_its_tick_is_on_record(last, held):
+    root = cron(suspend=True, status={} if last is None else {"lastScheduleTime": b.at(last)})
+    meta = {
+        "labels": {"ray.io/cronjob-name": "n"},
+        "annotations": {"ray.io/cronjob-scheduled-timestamp": b.at(0)},
+        "finalizers": ["kuberay-core/unrecorded-tick"],
+        "deletionTimestamp": b.at(5),
+    }
+    job = b.resource("RayJob", NOON_JOB, owner=root, meta=meta, spec=root["spec"]["jobTemplate"])
+    status = new_status(planned([root, job], 9, settings=ON))
+    assert (status and status.last_schedule_time) == (b.NOW if held else None)
+    assert bool(of_type(planned([job, root], 9, settings=ON), Patch)) != held
+    assert of_type(planned([job], 9, settings=ON), Patch)

@@ -84,3 +84,19 @@ def test_a_rule_equals_the_form_in_which_the_server_stores_it():
 )
 def test_an_invalid_spec_is_reported_with_its_path(options, group, path):
     assert faults(b.ray_cluster(b.group(group), networkPolicy=options))[0][0] == f"spec.{path}"
+
+
+@pytest.mark.parametrize(
+    ("mode", "params", "port"),
+    [("K8sJobMode", {}, 8265), ("K8sJobMode", {"dashboard-port": "80"}, 80), ("HTTPMode", {}, None)],
+)
+def test_only_a_jobs_submitter_pod_is_let_in_and_only_to_the_dashboard(mode, params, port):
+    origin = {"ray.io/originated-from-crd": "RayJob", "ray.io/originated-from-cr-name": "j"}
+    meta = {"labels": origin | {"ray.io/job-submission-mode": mode}}
+    head = {"template": b.template(), "rayStartParams": params}
+    cluster = b.ray_cluster(b.group(), owner=b.ray_job(), meta=meta, headGroupSpec=head, networkPolicy={})
+    made = {a.target.name: a.manifest.thaw()["spec"] for a in of_type(planned_on([cluster]), Create)}
+    peers = {"from": [{"podSelector": {"matchLabels": {"ray.io/cluster": "c"}}}]}
+    rule = {"from": [{"podSelector": {"matchLabels": origin}}], "ports": [{"protocol": "TCP", "port": port}]}
+    assert made["c-head"]["ingress"] == ([peers, rule] if port else [peers])
+    assert made["c-workers-g"]["ingress"] == [peers]

@@ -222,3 +222,15 @@ def test_an_upgrades_cleanup_never_clears_the_keys_of_the_cluster_that_serves(fi
     # An upgrade that began before the takeover has two clusters in one namespace.
     twin = merged(old, {"metadata": {"name": "s-twin", "uid": "twin"}})
     assert cleared(planned([going(having_run(old)), twin])) is None
+
+
+def test_a_namespace_that_another_heads_own_variables_name_is_spared_even_if_its_address_is_unknown():
+    env = [
+        {"name": "RAY_external_storage_namespace", "value": "shop"},
+        {"name": "RAY_REDIS_ADDRESS", "valueFrom": from_secret("redis", "address")},
+    ]
+    head = {"template": b.template(env=env)}
+    head["template"]["spec"]["containers"].append({"name": "sidecar"})
+    other = b.ray_cluster(name="d", meta={"annotations": {"ray.io/ft-enabled": "true"}}, headGroupSpec=head)
+    result = planned([going(having_run(tolerant())), other])
+    assert (cleared(result), released(result)) == (None, True)

@@ -226,3 +226,24 @@ def test_a_cluster_that_cannot_take_part_is_told():
     run.after(e.Edit(patch={"spec": {"enableInTreeAutoscaling": True}}))
     assert (run.groups, run.world.list(WORKLOAD)) == ((), ())
     assert codes(plan(run.world.snapshot)) == ["SchedulerLabelIgnored"]
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "phase", "joins"),
+    [("kai-scheduler", "Running", True), ("default-scheduler", "Running", False), ("other", "Failed", True)],
+)
+def test_a_new_pod_goes_to_kai_unless_a_pod_of_another_scheduler_holds_a_place(scheduler, phase, joins):
+    root = cluster(b.group(), labels={"kai.scheduler/queue": "q"})
+    head = b.head(root, phase=phase)
+    head["spec"]["schedulerName"] = scheduler
+    result = planned([root, head], settings=settings("kai-scheduler"))
+    names = {action.manifest.thaw()["spec"].get("schedulerName") for action in of_type(result, CreatePod)}
+    assert (names, codes(result)) == (({"kai-scheduler"}, []) if joins else ({None}, ["OutsideTheGang"]))
+
+
+@pytest.mark.parametrize("scheduler", ["volcano", "yunikorn"])
+@pytest.mark.parametrize(("own", "warned"), [("mine", True), (None, False)])
+def test_a_submitters_own_scheduler_is_overridden_with_a_word(scheduler, own, warned):
+    template = {"spec": b.template()["spec"] | {"restartPolicy": "Never", "schedulerName": own or scheduler}}
+    root = job(state="Initializing", submitterPodTemplate=template)
+    assert codes(planned([root], settings=settings(scheduler))) == ["SchedulerOverridden"] * warned

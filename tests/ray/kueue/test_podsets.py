@@ -193,3 +193,17 @@ def test_a_container_that_any_feature_adds_is_counted() -> None:
     operator = KUBERAY.extended(Feature(name="proxy", of=RAY_CLUSTER, edits={NewPod: _add_proxy}))
     (found,) = pod_sets(first_root([b.ray_cluster(b.group())], operator=operator))
     assert [str(pod_set.requests["cpu"]) for pod_set in found.pod_sets] == ["1250m", "2500m"]
+
+
+@pytest.mark.parametrize(
+    ("names", "path"),
+    [
+        ([f"g{n}" for n in range(17)], None),
+        ([f"g{n}" for n in range(18)], "spec.workerGroupSpecs"),
+        (["g", "G"], "spec.workerGroupSpecs[1].groupName"),
+        (["a.b"], "spec.workerGroupSpecs[0].groupName"),
+    ],
+)
+def test_kueue_takes_18_sets_whose_names_are_distinct_labels(names: list[str], path: str | None) -> None:
+    reports = workload(b.ray_cluster(*map(b.group, names))).reports
+    assert [r.path for r in reports if r.code == "RejectedByKueue"][-1:] == ([path] if path else [])

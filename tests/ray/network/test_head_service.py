@@ -3,7 +3,7 @@
 import pytest
 
 from tests import builders as b
-from tests.support import planned
+from tests.support import new_status, planned
 
 from .server import Server
 
@@ -179,3 +179,26 @@ def test_a_clusters_serve_service_follows_its_type_and_goes_with_its_annotation(
     }
     server.patch("RayCluster", "c", {"metadata": {"annotations": {key: None}}}).run()
     assert server.names("Service") == ["c-head-svc"]
+
+
+def test_a_clusters_serve_service_needs_a_serve_port_and_leaves_a_users_own_alone():
+    meta = {"annotations": {"ray.io/enable-serve-service": "true"}}
+    portless = cluster({"template": b.template(ports=[{"name": "a", "containerPort": 1}])}, meta=meta)
+    assert [report.code for report in planned([portless]).reports] == ["NoServePort"]
+    server = Server(cluster(meta=meta), b.resource("Service", "c-serve-svc", spec={})).run()
+    assert (server.get("Service", "c-serve-svc")["spec"], server.reports) == ({}, [])
+
+
+def test_the_status_names_the_head_service_that_the_spec_does_although_a_rename_left_another():
+    root = cluster({"headService": {"metadata": {"name": "new"}}})
+    old, new = b.head_service(root), b.head_service(root)
+    new["metadata"] |= {"name": "new", "uid": "new"}
+    assert new_status(planned([root, old, new, b.head(root)])).head.service_name == "new"
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_only_a_cluster_with_several_hosts_in_a_replica_has_a_headless_service(hosts):
+    made = Server(cluster(workerGroupSpecs=[b.group(numOfHosts=hosts)])).run(1).get("Service", "c-headless")
+    spec = {"type": "ClusterIP", "clusterIP": "None", "publishNotReadyAddresses": True}
+    selector = {"ray.io/cluster": "c", "ray.io/node-type": "worker"}
+    assert (made and made["spec"]) == (spec | {"selector": selector} if hosts > 1 else None)

@@ -6,7 +6,7 @@ from functools import cache
 import attrs
 import pytest
 
-from kuberay_core import KUBERAY, CallRay, Create, Delete, Settings, load, plan, wire
+from kuberay_core import KUBERAY, CallRay, Create, Delete, Patch, Settings, load, plan, wire
 from kuberay_core.kinds import GATEWAY, HTTP_ROUTE
 from kuberay_core.model.ray import keys
 from kuberay_core.sim import World, ray
@@ -17,6 +17,7 @@ from kuberay_core.testing.ray.incremental import service, strategy
 from kuberay_core.testing.ray.manifests import serve_config
 from kuberay_core.wire import Request
 from tests import builders as b
+from tests.ray.features.gated import thawed
 from tests.support import codes, merged, new_status, of_type, planned, snapshot
 
 ROUTES = "/apis/gateway.networking.k8s.io/v1/namespaces/default/httproutes/demo-httproute"
@@ -396,3 +397,63 @@ def test_options_with_which_no_upgrade_could_end_are_invalid(change, field):
 )
 def test_the_cluster_must_autoscale_and_have_a_serve_port(change):
     assert codes(planned([incremental(rayClusterConfig=change)])) == ["InvalidRayServiceSpec"]
+
+
+def test_the_gateway_and_the_route_are_made_as_kuberay_makes_them():
+    (listener,) = at_25().get("Gateway", "demo-gateway")["spec"]["listeners"]
+    assert (listener["name"], listener["protocol"], listener["port"]) == ("http", "HTTP", 80)
+    (rule,) = route(at_25())["spec"]["rules"]
+    assert [dict(match["path"]) for match in rule["matches"]] == [{"type": "PathPrefix", "value": "/"}]
+    assert [(ref["name"], ref["port"], ref["weight"]) for ref in rule["backendRefs"]] == [
+        (f"{cluster(at_25(), 1)}-serve-svc", 8000, 75),
+        (f"{cluster(at_25(), 2)}-serve-svc", 8000, 25),
+    ]
+
+
+def test_a_deleted_route_comes_back_with_the_weights_that_it_had():
+    world = after(send(at_25(), "DELETE", ROUTES), 1)
+    assert list(weights_of(route(world)).values()) == [75, 25]
+
+
+@pytest.mark.parametrize(
+    ("kind", "status"),
+    [(None, {}), ("Gateway", {"conditions": [b.condition("Accepted")]}), ("HTTPRoute", {"parents": []})],
+)
+def test_the_plan_names_the_gateway_or_route_that_it_waits_for(kind, status):
+    objects = [dict(obj, status=status) if obj["kind"] == kind else obj for obj in serving().objects]
+    waits = plan(load(objects, now=serving().now)).waits
+    assert {wait.target.kind.partition(".")[0] for wait in waits} - {"RayCluster"} == {kind} - {None}
+
+
+def test_a_shrinking_cluster_is_reported_only_if_its_config_is_unknown():
+    def reports(world):
+        objects = [
+            merged(thawed(obj), {"metadata": {"annotations": {keys.SERVE_CONFIG_IN_DOUBT: "true"}}})
+            if name_of(obj) == cluster(world, 1)
+            else obj
+            for obj in world.objects
+        ]
+        return codes(plan(load(objects, now=world.now)))
+
+    assert "SurgeExceeded" not in reports(at_50())
+    assert "SurgeExceeded" in reports(taken_over(at_50()))
+
+
+@pytest.mark.parametrize(("active", "replicas"), [("", 2), ("s-old", None)])
+def test_only_a_first_cluster_starts_with_its_replicas(active, replicas):
+    config = b.cluster_spec(b.group(), enableInTreeAutoscaling=True)
+    root = b.ray_service(active, "s-new", upgradeStrategy=strategy(50, 25), rayClusterConfig=config)
+    old = [merged(b.service_cluster(root, active), {"spec": {"rayVersion": "2.54.0"}})] if active else []
+    (made,) = (a for a in of_type(planned([root, *old]), Create) if a.target.name == "s-new")
+    assert made.manifest.thaw()["spec"]["workerGroupSpecs"][0].get("replicas") == replicas
+
+
+@pytest.mark.parametrize("selected", [True, False])
+def test_a_former_route_keeps_its_weights_until_the_serve_service_selects_the_active_cluster(selected):
+    world = at_25()
+    plain = merged(thawed(root(world)), {"spec": {"upgradeStrategy": None}})
+    spec = {"selector": {"ray.io/cluster": cluster(world, 1) if selected else "gone"}}
+    front = b.resource("Service", "demo-serve-svc", owner=plain, meta={"namespace": "default"}, spec=spec)
+    others = [obj for obj in world.objects if obj["kind"] != "RayService"]
+    patches = of_type(plan(load([plain, front, *others], now=world.now)), Patch)
+    assert any(patch.target.name == "demo-httproute" for patch in patches) == selected

@@ -135,3 +135,9 @@ def test_an_outgoing_clusters_secret_is_hidden_before_the_cut():
 def test_only_an_address_goes_into_the_proxys_url(ip, urls):
     server = taken_over().patch("Pod", "s-a-head", {"status": {"podIP": ip}})
     assert [q.url for q in questions(snapshot(server.objects.values())) if q.topic == "proxy"] == urls
+
+
+def test_each_cluster_has_100_kb_for_names_and_states_as_the_server_writes_them():
+    deployments = {f"{'<' * 100}{n}": {"status": "HEALTHY"} for n in range(200)}
+    _, stored = stored_applications({"app": {"status": "RUNNING", "deployments": deployments}})
+    assert 90_000 < len(json.dumps(stored, separators=(",", ":")).replace("<", "\\u003c")) <= 100_000

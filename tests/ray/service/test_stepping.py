@@ -90,3 +90,26 @@ def test_a_rollback_ends_although_neither_cluster_serves():
     down = {"serving": False, "lost": True, "out_of_reach": True, "accepted": False, "obstacle": "no head"}
     old, new = (evolve(share, **down) for share in shares(100, 50, 50))
     assert next_step(new, old, surge=50, step=25, applied=True) == Shift(old, 100, urgent=True)
+
+
+LOST = {"serving": False, "lost": True}
+
+
+@pytest.mark.parametrize(
+    ("back", "old", "new", "expected"),
+    [
+        (False, {}, LOST, (Shift, "old", 100)),
+        (False, {"capacity": 75}, LOST, (Resize, "old", 100)),
+        (False, {"accepted": False}, LOST, (Hold, "old", "")),
+        (False, LOST, {}, (Resize, "new", 100)),
+        # A cluster that cannot serve gets no more traffic, unless that is all that is left of a rollback.
+        (False, {"serving": False, "out_of_reach": True}, LOST | {"obstacle": "down"}, (Hold, "new", "down")),
+        (True, LOST | {"obstacle": "down"}, LOST, (Hold, "old", "down")),
+        (True, LOST | {"out_of_reach": True}, LOST, (Shift, "old", 100)),
+        (False, {}, {"capacity": 10}, (Resize, "new", 25)),
+    ],
+)
+def test_when_a_cluster_fails_the_other_gets_full_capacity_and_then_all_the_traffic(back, old, new, expected):
+    pair = [evolve(share, **trouble) for share, trouble in zip(shares(100, 50, 25), (old, new), strict=True)]
+    step = next_step(*pair[:: -1 if back else 1], surge=50, step=25, applied=True)
+    assert (type(step), step.share.name, step[1]) == expected
