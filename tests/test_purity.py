@@ -35,8 +35,13 @@ PURE_MODULES = """
     csv durationpy email.utils.parsedate_to_datetime
     http.HTTPStatus io.StringIO ipaddress sys.intern urllib.parse uuid.NAMESPACE_URL uuid.UUID uuid.uuid5
 """
-# The time-zone database is constant data, although it is read from files.
-GRANTED = {"ray": ["cronsim", "zoneinfo"], "wire": ["secrets.token_bytes"], "sim": ["random.Random"]}
+# The time-zone database is constant data, although it is read from files. `exec` compiles constructors.
+GRANTED = {
+    "ray": ["cronsim", "zoneinfo"],
+    "wire": ["secrets.token_bytes"],
+    "sim": ["random.Random"],
+    "model": ["exec"],
+}
 CLOCKS = (
     "datetime.datetime.now",
     "datetime.datetime.utcnow",
@@ -65,7 +70,7 @@ def impurities(source: str, layer: str) -> Iterator[str]:
             first, dot, rest = ast.unparse(node).partition(".")
             name = imported.get(first, first) + dot + rest
             foreign = first in imported and not any(f"{name}.".startswith(f"{pure}.") for pure in allowed)
-            if foreign or name in CLOCKS or name in BUILTINS:
+            if foreign or name in CLOCKS or (name in BUILTINS and name not in allowed):
                 yield f"line {node.lineno}: {name}"
         elif isinstance(node, ast.Call):
             given = [

@@ -6,10 +6,10 @@ from datetime import timedelta
 import attrs
 
 from ..model import Ref, Snapshot
-from ..wire import Election, Loop, Pacing
-from ..wire._loop import election
+from ..model._plan import evolved_snapshot
+from ..wire import Election, Pacing
+from ..wire._loop import election, inputs
 from ..wire._loop.lease import Lease
-from ..wire._loop.step import Step
 from . import events
 from ._connection import means
 from ._driver import (
@@ -36,8 +36,8 @@ _SILENCE = timedelta(seconds=26)  # by then the loop has given the connection up
 
 
 def snapshot(sim: Context) -> Snapshot:
-    loop = sim.state(CONTROLLER).loop or new_loop(sim)
-    return attrs.evolve(loop.cache, now=sim.now + loop.skew)
+    step = sim.working(Driver).step
+    return evolved_snapshot(step.cache, now=sim.now + step.skew)
 
 
 def resync(sim: Context) -> None:
@@ -46,11 +46,10 @@ def resync(sim: Context) -> None:
 
 
 def _observe(sim: Context, change: Effect) -> None:
-    loop = sim.state(CONTROLLER).loop
-    if loop is None or loop.watches(change.target.kind):
-        with Driver(sim) as driver:
-            if loop or driver.loop.watches(change.target.kind):
-                driver.observe(change)
+    driver = sim.working(Driver)
+    if change.target.kind in driver.step.setup.watched:
+        with driver:
+            driver.observe(change)
 
 
 # Faults of requests, of the process and of its clock
@@ -67,7 +66,7 @@ def _once(sim: Context, event: events.Event) -> bool:
 
 
 def _restart(sim: Context, _: events.RestartController) -> bool:
-    with Driver(sim) as driver:
+    with sim.working(Driver) as driver:
         driver.restart()
     return True
 
@@ -87,10 +86,8 @@ def _set_clock_right(sim: Context, _: events.Heal) -> bool:
 
 def _set_skew(sim: Context, skew: timedelta) -> None:
     sim.rouse_all()
-    with Driver(sim) as driver:
-        driver.loop = driver.loop.skewed(skew)
-        if driver.contest:
-            driver.contest = driver.contest._replace(rival=driver.contest.rival.skewed(skew))
+    with sim.working(Driver) as driver:
+        driver.adjust(skew=skew)
 
 
 # Faults of watches
@@ -106,7 +103,7 @@ def _watches(driver: Driver, kind: str) -> Iterator[tuple[Ref, Stream]]:
 
 
 def _expire(sim: Context, event: events.ExpireWatch | events.BreakList) -> bool:
-    with Driver(sim) as driver:
+    with sim.working(Driver) as driver:
         found = list(_watches(driver, event.kind))
         if found and isinstance(event, events.BreakList):
             sim.begin_fault(event)
@@ -120,11 +117,12 @@ def _renew(driver: Driver, scope: Ref, stream: Stream) -> None:
     bookmark = {"metadata": {"resourceVersion": str(driver.sim.serial)}}
     driver.send_lines(stream, [{"type": "BOOKMARK", "object": bookmark}])
     driver.streams = Streams(driver.streams.of.remove(scope))
-    driver.take(driver.loop.replied(stream.ticket, (200, None), driver.sim.now))
+    inputs.replied(driver.step, stream.ticket, (200, None))
+    driver.take(driver.step)
 
 
 def _throttle(sim: Context, event: events.ThrottleWatch) -> bool:
-    with Driver(sim) as driver:
+    with sim.working(Driver) as driver:
         found = list(_watches(driver, event.kind))
         sim.begin_fault(event, event.lasting)
         for scope, stream in found:
@@ -134,13 +132,13 @@ def _throttle(sim: Context, event: events.ThrottleWatch) -> bool:
 
 def _silence(sim: Context, event: events.SilenceWatch) -> bool:
     """The watch that falls silent is opened with the time limit that every real one has."""
-    with Driver(sim) as driver:
-        found, setup = list(_watches(driver, event.kind)), driver.loop._state.setup
+    with sim.working(Driver) as driver:
+        found, setup = list(_watches(driver, event.kind)), driver.step.setup
         limited = attrs.evolve(setup, pacing=attrs.evolve(setup.pacing, watch_timeout=Pacing().watch_timeout))
         for scope, stream in found:
-            driver.loop = Loop(driver.loop._state._replace(setup=limited))
+            driver.step.setup = limited
             _renew(driver, scope, stream)
-            driver.loop = Loop(driver.loop._state._replace(setup=setup))
+            driver.step.setup = setup
             if renewed := driver.streams.of.get(scope):
                 driver.streams = Streams(driver.streams.of.insert(scope, renewed._replace(silent=True)))
     if found:
@@ -152,15 +150,15 @@ def _silence(sim: Context, event: events.SilenceWatch) -> bool:
 
 
 def _contest(sim: Context, event: events.LoseLease | events.PauseController) -> bool:
-    with Driver(sim) as driver:
+    with sim.working(Driver) as driver:
         if driver.contest:
             return False
         list(_watches(driver, ""))
-        driver.contest = Contest(new_loop(sim, election=_SECOND).skewed(driver.loop.skew), paused=False)
-        step = Step(driver.loop._state._replace(lease=Lease(_FIRST, until=sim.now + _SILENCE)), sim.now)
-        election.begin(step)
-        driver.take((Loop(step.state()), step.outputs))
-        driver.take(driver.contest.rival.start(sim.now), rival=True)
+        driver.contest = Contest(new_loop(sim, election=_SECOND), paused=False)
+        driver.adjust(skew=driver.step.skew)
+        driver.step.lease = Lease(_FIRST, until=sim.now + _SILENCE)
+        driver.start(driver.step)
+        driver.start(driver.rival())
         driver.contest = driver.contest._replace(paused=isinstance(event, events.PauseController))
         sim.begin_fault(event, event.lasting)
     return True
@@ -168,22 +166,21 @@ def _contest(sim: Context, event: events.LoseLease | events.PauseController) -> 
 
 def _settle_contest(sim: Context) -> None:
     """The first instance acts on all that it believes. Then whichever leads goes on alone."""
-    contest = sim.state(CONTROLLER).contest
+    contest = sim.working(Driver).contest
     if not contest or sim.fault(events.LoseLease) or sim.fault(events.PauseController):
         return
-    with Driver(sim) as driver:
+    with sim.working(Driver) as driver:
         driver.contest = contest._replace(paused=False)
         for root in contest.rival.cache.objects.roots():
             driver.run(root, only_rival=True)
-        driver.each(lambda loop: loop.tick(sim.now))
-        if not driver.loop.leading:
+        driver.tick()
+        if not driver.step.working:
             sim.note(WHO, "takes the Lease again, and lists afresh")
             driver.restart()
             return
-        step = Step(driver.loop._state._replace(lease=None), sim.now)
-        step.close(election.LEASE)
-        step.close(election.TERM)
-        driver.loop, driver.contest = Loop(step.state()), None
+        driver.step.lease = driver.contest = None
+        driver.step.close(election.LEASE)
+        driver.step.close(election.TERM)
         for kind in driver.feeds:
             sim.later(Deliver(whole(kind)), timedelta(0))
     if contest.paused and not contest.overtaken:  # its timers have rung meanwhile

@@ -4,8 +4,9 @@ The world's agenda keeps the loop's timers, as one task for each root, which let
 order. A healthy watch never ends here: renewing it would change nothing, and no world would come to rest.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -15,9 +16,11 @@ from rpds import HashTrieMap, Queue
 from ..model import Create, Document, FrozenMap, Plan, Planner, Ref, Requeue, Snapshot
 from ..model._evolve import evolve
 from ..ray.defaults import plan as _own_planner
-from ..wire import Cancel, Loop, Output, Pacing, Passed, Reply, Request, Send
-from ..wire._loop.election import LEASE, LEASE_WATCH
+from ..wire import Cancel, Loop, Pacing, Passed, Reply, Request, Send
+from ..wire._loop import election, inputs
+from ..wire._loop.loop import loop_of
 from ..wire._loop.messages import Ticket
+from ..wire._loop.step import Step
 from ..wire._watching import uid_of
 from . import events
 from ._connection import Connection, means
@@ -89,7 +92,7 @@ class Reconcile(Task):
     routine = True
 
     def run(self, sim: Context) -> None:
-        with Driver(sim) as driver:
+        with sim.working(Driver) as driver:
             driver.run(self.target)
 
 
@@ -97,7 +100,7 @@ class Deliver(Task):
     """The cache gets the oldest change of one kind, and any others that are as late."""
 
     def run(self, sim: Context) -> None:
-        with Driver(sim) as driver:
+        with sim.working(Driver) as driver:
             driver.deliver(self.target.kind)
 
 
@@ -105,8 +108,8 @@ class Tick(Task):
     """A pause or a time-out of the loop's own is over."""
 
     def run(self, sim: Context) -> None:
-        with Driver(sim) as driver:
-            driver.each(lambda loop: loop.tick(sim.now))
+        with sim.working(Driver) as driver:
+            driver.tick()
 
 
 @attrs.frozen
@@ -143,18 +146,14 @@ def new_loop(sim: Context, **options: Any) -> Loop:
 
 def adopt_planner(sim: Context) -> None:
     """The running instances go on with the world's planner, and keep their cache and memory."""
-
-    def adopting(loop: Loop) -> Loop:
-        planner = _Planner(sim.rules.planner, sim.environment.plans_together)
-        return Loop(loop._state._replace(setup=attrs.evolve(loop._state.setup, planner=planner)))
-
-    state = sim.state(_STORE)
-    contest = state.contest and state.contest._replace(rival=adopting(state.contest.rival))
-    sim.set_state(_STORE, state._replace(loop=state.loop and adopting(state.loop), contest=contest))
+    planner = _Planner(sim.rules.planner, sim.environment.plans_together)
+    with sim.working(Driver) as driver:
+        driver.adjust(setup=attrs.evolve(driver.step.setup, planner=planner))
 
 
+@cache
 def whole(kind: str) -> Ref:
-    return tuple.__new__(Ref, (kind, "", ""))
+    return Ref(kind, "", "")
 
 
 def _matches(selector: str, obj: Tree | None) -> bool:
@@ -162,38 +161,55 @@ def _matches(selector: str, obj: Tree | None) -> bool:
 
 
 class Driver:
-    """A working copy of the controller's state, which is stored again on leaving its `with` block."""
+    """A working copy of the controller's state. Leaving a `with` block puts its timers on the agenda."""
 
     def __init__(self, sim: Context) -> None:
         self.sim = sim
         loop, self.streams, self.feeds, self.contest = sim.state(_STORE)
         self._connection: Connection | None = None
         self._reason, self._crashed, self._parked, self._empty = "", False, False, loop is None
-        self.loop: Loop = loop or new_loop(sim)
+        self.step = Step((loop or new_loop(sim))._state, sim.now)
         if self._empty:  # it was running before anything existed
-            self.take(self.loop.start(sim.now))
+            self.start(self.step)
             self._empty = False
 
+    def store(self) -> None:
+        self.sim.set_state(
+            _STORE, ControllerState(loop_of(self.step), self.streams, self.feeds, self.contest)
+        )
+
     def __enter__(self) -> "Driver":
+        self.step.now = self.sim.now
         return self
 
     def __exit__(self, *_: object) -> None:
-        sim = self.sim
-        self.loop = self._timed(self.loop, self.is_awake(False))
+        self._set_timers(self.step, not self.contest or self.is_awake(False))
         if self.contest:
-            self.contest = self.contest._replace(rival=self._timed(self.contest.rival, self.is_awake(True)))
-        sim.set_state(_STORE, ControllerState(self.loop, self.streams, self.feeds, self.contest))
+            self._set_timers(rival := self.rival(), self.is_awake(True))
+            self.contest = self.contest._replace(rival=loop_of(rival))
 
-    def _timed(self, loop: Loop, awake: bool) -> Loop:
+    def _set_timers(self, step: Step, awake: bool) -> None:
         sim = self.sim
-        loop, due = loop.handed_over()
-        for time, root in due:
-            sim.later(Reconcile(root), time - sim.now)
-        if (deadline := loop.deadline) and awake:
-            sim.later(Tick(), deadline - sim.now)
-        return loop
+        if order := step.queue.order:
+            step.queue = step.queue.without_due()
+            for run in order:
+                for time, root in run:
+                    sim.later(Reconcile(root), time - sim.now)
+        if awake and step.tickets.order:
+            sim.later(Tick(), step.tickets.order[0][0].until - sim.now)
 
     # Instances
+
+    def rival(self) -> Step:
+        """`take` stores it again."""
+        assert self.contest is not None
+        return Step(self.contest.rival._state, self.sim.now)
+
+    def adjust(self, **changes: Any) -> None:
+        """Change the state of every instance alike."""
+        self.step.reset(self.step.state()._replace(**changes))
+        if self.contest:
+            self.contest = self.contest._replace(rival=Loop(self.contest.rival._state._replace(**changes)))
 
     def is_afflicted(self, rival: bool) -> bool:
         return self.contest is not None and self.contest.overtaken == rival
@@ -201,49 +217,37 @@ class Driver:
     def is_awake(self, rival: bool) -> bool:
         return not (self.contest and self.contest.paused and self.is_afflicted(rival))
 
-    def each(self, turn: Callable[[Loop], tuple[Loop, list[Output]]]) -> None:
-        """Give an input to every instance that is not paused."""
+    def start(self, step: Step) -> None:
+        election.begin(step)
+        self.take(step)
+
+    def tick(self) -> None:
+        """Of every instance that is not paused."""
         if self.is_awake(False):
-            self.take(turn(self.loop))
+            inputs.tick(self.step)
+            self.take(self.step)
         if self.contest and self.is_awake(True):
-            self.take(turn(self.contest.rival), rival=True)
+            inputs.tick(rival := self.rival())
+            self.take(rival)
 
     def restart(self) -> None:
         sim = self.sim
-        self.__exit__()
         sim.announce()  # the fresh list shows these changes, so they must not arrive after it
         for task in sim.tasks():
             if isinstance(task, Reconcile | Deliver | Tick):
                 sim.cancel(task)
         self.streams, self.feeds, self.contest = Streams(), FrozenMap(), None
-        self.take(new_loop(sim).skewed(self.loop.skew).start(sim.now))
+        self.step = Step(new_loop(sim)._state._replace(skew=self.step.skew), sim.now)
+        self.start(self.step)
 
     # What the loop asks for
 
-    def take(self, turned: tuple[Loop, list[Output]], rival: bool = False) -> None:
-        loop, outputs = turned
-        now = self.sim.now
-        for output in outputs:  # which grows
+    def take(self, step: Step) -> None:
+        """Carry out an instance's outputs, and those that follow from the replies."""
+        while step.outputs and not self._crashed:
+            output, rival = step.outputs.pop(0), step is not self.step
             if type(output) is Send:
-                if output.ticket.channel == LEASE:
-                    reply = (
-                        None if self.is_afflicted(rival) and self._is_cut() else self._lease(output.request)
-                    )
-                elif output.ticket.channel == LEASE_WATCH:
-                    reply = None  # so the stand-by polls
-                elif type(output.ticket.channel) is Ref:
-                    reply = self._write(output)
-                    if self._crashed:
-                        break
-                else:
-                    rival = rival and self._overtake()
-                    reply = self._read(output)
-                    if reply is None:
-                        loop, more = loop.opened(output.ticket, None, now)
-                        outputs += more
-                        continue
-                loop, more = loop.replied(output.ticket, reply, now)
-                outputs += more
+                self._send(step, output, rival)
             elif type(output) is Passed:
                 self._passed(output)
             elif type(output) is Cancel:
@@ -251,20 +255,30 @@ class Driver:
                     self.streams = Streams(self.streams.of.discard(Ref(*output.ticket.channel[:3])))
             elif self.contest and getattr(output, "code", "") in ("Leading", "LeaseLost"):
                 which = "the first" if self.is_afflicted(rival) else "the second"
-                self.sim.note(WHO, f"({which} instance) {'takes' if loop.leading else 'has lost'} the Lease")
-        if rival and self.contest:
-            self.contest = self.contest._replace(rival=loop)
+                self.sim.note(WHO, f"({which} instance) {'takes' if step.working else 'has lost'} the Lease")
+        if step is not self.step and self.contest:
+            self.contest = self.contest._replace(rival=loop_of(step))
+
+    def _send(self, step: Step, send: Send, rival: bool) -> None:
+        channel = send.ticket.channel
+        if type(channel) is Ref:
+            reply = self._write(send)
+        elif channel == election.LEASE:
+            cut = self.is_afflicted(rival) and self.sim.fault(events.LoseLease)
+            reply = None if cut else self._lease(send.request)
+        elif channel == election.LEASE_WATCH:
+            reply = None  # so the stand-by polls
         else:
-            self.loop = loop
-
-    def _is_cut(self) -> bool:
-        return self.sim.fault(events.LoseLease) is not None
-
-    def _overtake(self) -> bool:
-        assert self.contest is not None
-        self.contest = self.contest._replace(rival=self.loop, overtaken=not self.contest.overtaken)
-        self.streams = Streams()
-        return False
+            if rival and self.contest:  # whichever lists is served its watches
+                self.contest = self.contest._replace(
+                    rival=loop_of(self.step), overtaken=not self.contest.overtaken
+                )
+                self.step, self.streams = step, Streams()
+            if (reply := self._read(send)) is None:
+                inputs.opened(step, send.ticket, None)
+                return
+        if not self._crashed:
+            inputs.replied(step, send.ticket, reply)
 
     def _lease(self, request: Request) -> Reply:
         assert self.contest is not None
@@ -281,19 +295,19 @@ class Driver:
     # Passes
 
     def run(self, root: Ref, *, only_rival: bool = False) -> None:
-        sim, memory = self.sim, self.loop.cache.memory
+        sim, self._parked = self.sim, False
         self._connection = Connection(sim, WHO, root, self._its_reason)
-        self._began, self._memory = len(sim.effects), memory
-        if not only_rival and self.is_awake(False):
-            self.take(self.loop.run(root, sim.now))
-        if only_rival and self.contest:
-            self.take(self.contest.rival.run(root, sim.now), rival=True)
+        self._began, self._memory = len(sim.effects), self.step.cache.memory
+        if self.contest if only_rival else not self.contest or self.is_awake(False):
+            inputs.run(step := self.rival() if only_rival else self.step, root)
+            self.take(step)
         if self._crashed:
             sim.note(WHO, "crashes, and lists afresh")
             self._crashed = False
+            self.step.outputs.clear()
             self.restart()
-        elif self._parked:
-            self.loop, _ = self.loop.handed_over()
+        elif self._parked and self.step.queue.order:
+            self.step.queue = self.step.queue.without_due()
 
     def _its_reason(self, *_: object) -> str:
         return self._reason
@@ -316,7 +330,7 @@ class Driver:
         sim, plan, connection = self.sim, passed.outcome.plan, self._connection
         assert connection is not None
         if plan.waits:
-            skew = self.loop.skew
+            skew = self.step.skew
             sim.effects[self._began : self._began] = [
                 Effect(sim.now, WHO, Verb.WAIT, wait.target, note=wait.reason, until=wait.until - skew)
                 for wait in plan.waits
@@ -332,7 +346,7 @@ class Driver:
         """But that its writes have shown, after which it plans as it will with no memory of them."""
         if passed.outcome.memory is self._memory:
             return True
-        uid = uid_of(self.loop.cache.objects, passed.root)
+        uid = uid_of(self.step.cache.objects, passed.root)
         return evolve(self._memory.of(uid), expectations=()) == passed.outcome.memory.of(uid)
 
     # Lists and watches
@@ -375,14 +389,14 @@ class Driver:
         lag = fault.by if fault else sim.environment.cache_lag
         if kind in self.feeds:
             self._set_backlog(kind, self.feeds[kind].queue.enqueue((sim.now + lag, change)))
-        elif lag or not self._flows(kind):
+        elif not lag and (stream := self._flowing(kind)):
+            self._stream(change, stream)
+        else:
             sim.later(Deliver(whole(kind)), lag)
             self._set_backlog(kind, Queue([(sim.now + lag, change)]))
-        else:
-            self._stream(change)
 
     def deliver(self, kind: str, *, everything: bool = False) -> None:
-        if kind not in self.feeds or not self._flows(kind):
+        if kind not in self.feeds or not self._flowing(kind):
             return
         queue, latest = self.feeds[kind].queue, None
         for due, change in queue:
@@ -390,13 +404,13 @@ class Driver:
             if due > latest and not everything:
                 self.sim.later(Deliver(whole(kind)), due - self.sim.now)
                 break
-            self._stream(change)
+            self._stream(change, self.streams.of.get(whole(kind)))
             queue = queue.dequeue()  # type: ignore[call-arg]  # its stub is wrong
         self._set_backlog(kind, queue)
 
-    def _flows(self, kind: str) -> bool:
+    def _flowing(self, kind: str) -> Stream | None:
         stream = self.streams.of.get(whole(kind))
-        return stream is not None and not stream.silent and (not self.contest or self.is_awake(False))
+        return stream if stream and not stream.silent and (not self.contest or self.is_awake(False)) else None
 
     def _set_backlog(self, kind: str, queue: "Queue[tuple[datetime, Effect]]") -> None:
         feeds = {**self.feeds, kind: Backlog(queue)}
@@ -404,14 +418,20 @@ class Driver:
             del feeds[kind]
         self.feeds = FrozenMap(feeds)
 
-    def _stream(self, change: Effect) -> None:
+    def _stream(self, change: Effect, of_its_kind: Stream | None) -> None:
+        if of_its_kind:
+            self._tell(of_its_kind, change)
+        if named := self.streams.of.get(change.target):
+            self._tell(named, change)
+
+    def _tell(self, stream: Stream, change: Effect) -> None:
         """To a watch, an object that leaves its selector is deleted."""
-        for scope in (whole(change.target.kind), change.target):
-            if stream := self.streams.of.get(scope):
-                if _matches(stream.selector, change.after):
-                    self.send_lines(stream, [{"type": "MODIFIED", "object": change.after}])
-                elif _matches(stream.selector, change.before):
-                    self.send_lines(stream, [{"type": "DELETED", "object": change.before}])
+        if _matches(stream.selector, change.after):
+            self.send_lines(stream, [{"type": "MODIFIED", "object": change.after}])
+        elif _matches(stream.selector, change.before):
+            self.send_lines(stream, [{"type": "DELETED", "object": change.before}])
 
     def send_lines(self, stream: Stream, lines: Iterable[object]) -> None:
-        self.take(self.loop.streamed(stream.ticket, lines, self.sim.now))
+        inputs.streamed(self.step, stream.ticket, lines)
+        if self.step.outputs:
+            self.take(self.step)

@@ -7,9 +7,7 @@ import pytest
 from kuberay_core.sim import Scenario, Verb, World
 from kuberay_core.sim import events as e
 from kuberay_core.testing import CheckFailed, check_scenario
-from kuberay_core.wire import Loop
-from kuberay_core.wire._loop import feeds
-from kuberay_core.wire._loop.step import Step
+from kuberay_core.wire._loop import election, feeds
 from tests import builders as b
 
 CLUSTER = {key: value for key, value in b.ray_cluster(b.group()).items() if key != "status"}
@@ -60,7 +58,7 @@ def test_between_two_leaders_nobody_writes():
 
 
 def _no_term(monkeypatch):
-    monkeypatch.setattr(Loop, "_begin", lambda loop, now: Step(loop._state, now))
+    monkeypatch.setattr(election, "check_term", lambda step: None)
 
 
 def _first_page_only(monkeypatch):

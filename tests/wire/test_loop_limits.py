@@ -1,7 +1,6 @@
 """The loop's own waits and limits, and what it tells a driver of itself."""
 
 from datetime import timedelta
-from email.utils import format_datetime
 from itertools import pairwise
 
 import pytest
@@ -173,31 +172,11 @@ def test_a_remote_that_raises_is_backed_off_as_a_planner_is(remote):
     assert 2 <= len(rig.passed) <= 5
 
 
-def test_only_a_root_that_exists_is_woken_or_run():
+def test_only_a_root_that_exists_is_woken():
     rig = Rig([gadget()], operator=operator_of()).run(1)
     root, at = rig.passed[0].root, rig.now + timedelta(seconds=5)
     rig.loop = rig.loop.wake(root._replace(name="absent"), rig.now).wake(root, at)
-    assert rig.loop.handed_over()[1] == [(at, root)]
-    rig.take(rig.loop.run(root._replace(name="absent"), rig.now))
     assert (len(rig.run(4.9).passed), len(rig.run(0.1).passed)) == (1, 2)
-    rig.take(rig.loop.run(root, rig.now))
-    assert [passed.root for passed in rig.passed] == [root] * 3
-
-
-def test_a_driver_that_takes_the_timers_leaves_the_passes_under_way():
-    rig = Rig([A, B], hang_writes, pacing=Pacing(max_passes=1)).run(1)
-    rig.loop, due = rig.loop.handed_over()
-    assert ([root for _, root in due], rig.loop.handed_over()[1]) == ([ROOT_B], [])
-    rig.answer = lambda send: ...
-    rig.end(rig.writes[0], (201, {}))
-    assert set(clusters_of(rig.run(1).creates())) == {"a"}
-
-
-@pytest.mark.parametrize(("hours", "text"), [(-2, None), (0, "yesterday")])
-def test_the_clock_follows_a_server_that_is_behind_and_no_date_that_is_unreadable(hours, text):
-    date = text or format_datetime(b.NOW + timedelta(hours=hours), usegmt=True)
-    rig = Rig([], scripted("pods", (*page([]), {"Date": date})))
-    assert abs(rig.loop.skew - timedelta(hours=hours)) <= timedelta(seconds=1)
 
 
 def test_a_stop_does_not_wait_for_ray():

@@ -29,6 +29,13 @@ class View(Protocol):
     def state(self, actor: Actor[S]) -> S: ...
 
 
+class WorkingCopy(Protocol):
+    def store(self) -> None: ...
+
+
+W = TypeVar("W", bound=WorkingCopy)
+
+
 class Context:
     def __init__(self, state: State) -> None:
         self.now, self.rules, self.objects, states, self.serial, agenda, self._due, self.faults, _ = state
@@ -36,12 +43,15 @@ class Context:
         self._running: Task | None = None
         self.topics: list[Hashable] = []  # of the answer that an actor is giving; see `Actor.answers`
         self.last_read: object = None  # see `admission`
+        self._working: dict[object, Any] = {}
         self.environment = self.rules.environment
         self.effects: list[Effect] = []
         self._states, self._agenda, self._announced = dict(states), list(agenda), 0
 
     def finish(self) -> State:
         self.announce()
+        for copy in self._working.values():
+            copy.store()
         states, agenda = FrozenMap(self._states), tuple(self._agenda)
         return State(
             self.now,
@@ -63,6 +73,11 @@ class Context:
 
     def set_state(self, actor: Actor[S], state: S) -> None:
         self._states[actor.name] = state
+
+    def working(self, make: "Callable[[Context], W]") -> W:
+        """For a state that is dear to rebuild at each change: one copy, which `finish` has stored again."""
+        found: W = self._working.get(make) or self._working.setdefault(make, make(self))
+        return found
 
     def is_held(self, obj: Tree) -> bool:
         """Whether an actor keeps this Pod from starting, or this Job from ending."""

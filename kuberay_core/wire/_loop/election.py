@@ -89,6 +89,11 @@ def _name_new_leader(step: Step, old: Lease, new: Lease) -> None:
         step.outputs.append(Problem("", f"{new.holder} leads; standing by", code="StandingBy", level="info"))
 
 
+def check_term(step: Step) -> None:
+    if step.lease and step.lease.until and step.lease.until <= step.now:
+        end_term(step)
+
+
 def end_term(step: Step) -> None:
     """Forget everything: another instance may write now, and only a fresh list will show what it did."""
     step.lease = step.lease and step.lease._replace(until=None)

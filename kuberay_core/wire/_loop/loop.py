@@ -1,8 +1,7 @@
-"""The loop's public face. Each input makes one `Step`, and goes to whichever part its ticket is of."""
+"""The loop's public face. Each input makes one `Step`."""
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
-from itertools import chain
 from typing import Any, TypeAlias
 
 import attrs
@@ -13,13 +12,12 @@ from ...model._evolve import maker
 from ...model._requests import Reply
 from ...ray.defaults import KUBERAY, load, plan
 from .._requests import random_token
-from . import election, feeds, passes
+from . import election, inputs, passes
 from .lease import Election, Lease
-from .messages import Cancel, Output, Ticket
+from .messages import Output, Ticket
 from .queue import Cause, Place
 from .setup import Pacing, Setup
 from .step import State, Step
-from .watcher import Feed
 
 Turned: TypeAlias = tuple["Loop", list[Output]]
 
@@ -78,52 +76,22 @@ class Loop:
 
     def tick(self, now: datetime) -> Turned:
         """Do the first thing that is due, if any is. Call it whenever `deadline` has come."""
-        step = self._begin(now)
-        if (order := step.tickets.order) and (ticket := order[0][0]).until <= now:
-            if isinstance(ticket.channel, Feed):
-                feeds.expired(step, ticket.channel)
-            elif isinstance(ticket.channel, Ref):
-                passes.expired(step, ticket.channel)
-            else:
-                election.expired(step, ticket)
-        elif (first := passes.next_due(step)) and first[0] <= now:
-            passes.start(step, first[1])
+        inputs.tick(step := Step(self._state, now))
         return _end(step)
 
     def replied(self, ticket: Ticket, reply: Reply, now: datetime) -> Turned:
         """A request has ended: with `(status_code, body, headers)`, or with None if no whole reply came."""
-        step, channel = self._begin(now), ticket.channel
-        if step.tickets.of.get(channel) == ticket:
-            if isinstance(channel, Ref):  # its `Date` may be Ray's, which is not to be trusted
-                passes.replied(step, channel, reply)
-                return _end(step)
-            step.close(channel)
-            if reply and len(reply) > 2:
-                step.read_clock(ticket, reply[2])
-            if isinstance(channel, Feed):
-                feeds.replied(step, channel, ticket, reply)
-            else:
-                election.replied(step, ticket, reply)
-        elif Cancel(ticket) in step.outputs:  # the term has just ended, but this request is over already
-            step.outputs.remove(Cancel(ticket))
+        inputs.replied(step := Step(self._state, now), ticket, reply)
         return _end(step)
 
     def opened(self, ticket: Ticket, headers: Any, now: datetime) -> Turned:
         """A stream has begun, with the status 200."""
-        step, channel = self._begin(now), ticket.channel
-        if step.tickets.of.get(channel) == ticket and isinstance(channel, Feed):
-            step.read_clock(ticket, headers)
-            feeds.opened(step, channel)
+        inputs.opened(step := Step(self._state, now), ticket, headers)
         return _end(step)
 
     def streamed(self, ticket: Ticket, events: Iterable[object], now: datetime) -> Turned:
         """Lines of a stream have come, each parsed as JSON."""
-        step, channel = self._begin(now), ticket.channel
-        if step.tickets.of.get(channel) == ticket:
-            if isinstance(channel, Feed):
-                feeds.streamed(step, channel, events)
-            else:
-                election.streamed(step, events)
+        inputs.streamed(step := Step(self._state, now), ticket, events)
         return _end(step)
 
     def wake(self, root: Ref, at: datetime) -> "Loop":
@@ -131,50 +99,20 @@ class Loop:
         state = self._state
         if root.kind not in state.setup.needs or state.cache.objects.peek(root) is None:
             return self
-        return Loop(state.with_queue(state.queue.woken(root, at, Cause.CALLER)))
-
-    def handed_over(self) -> "tuple[Loop, list[tuple[datetime, Ref]]]":
-        """For a driver that keeps the roots' timers itself: when to `run` each that has been woken."""
-        state = self._state
-        if not (order := state.queue.order):
-            return self, []
-        return _loop(state.with_queue(state.queue.without_due())), list(chain.from_iterable(order))
-
-    def run(self, root: Ref, now: datetime) -> Turned:
-        """Begin a root's pass out of turn, unless it has one or waits for a list."""
-        step = self._begin(now)
-        if root.kind in step.setup.needs and step.cache.objects.peek(root) is not None and not step.stopping:
-            step.queue = step.queue.woken(root, now, Cause.CALLER)
-            if root not in step.passes:
-                passes.start(step, root)
-        return _end(step)
-
-    def skewed(self, skew: timedelta) -> "Loop":
-        """For a driver that knows the server's time better than its `Date` headers tell."""
-        return Loop(self._state._replace(skew=skew))
+        return Loop(state._replace(queue=state.queue.woken(root, at, Cause.CALLER)))
 
     def stop(self, now: datetime) -> Turned:
         """Start nothing more, wait for the writes in flight, and give up the Lease. Go on until `stopped`."""
-        election.stop(step := self._begin(now))
+        election.check_term(step := Step(self._state, now))
+        election.stop(step)
         return _end(step)
-
-    def _begin(self, now: datetime) -> Step:
-        """A process that was paused learns that its term is over before it learns anything else."""
-        step = Step(self._state, now)
-        if step.lease and step.lease.until and step.lease.until <= now:
-            election.end_term(step)
-        return step
 
     # What it knows
 
     @property
     def deadline(self) -> datetime | None:
         """When to call `tick`, which may be in the past. None: only a reply can move it on."""
-        state = self._state
-        order, first = state.tickets.order, passes.next_due(state) if state.queue.order else None
-        if not order:
-            return first[0] if first else None
-        return min(order[0][0].until, first[0]) if first else order[0][0].until
+        return passes.deadline(self._state)
 
     @property
     def cache(self) -> Snapshot:
@@ -185,9 +123,6 @@ class Loop:
     def skew(self) -> timedelta:
         """What to add to your clock to get the API server's."""
         return self._state.skew
-
-    def watches(self, kind: str) -> bool:
-        return kind in self._state.setup.watched
 
     @property
     def leading(self) -> bool:
@@ -229,7 +164,11 @@ class Loop:
 _loop = maker(Loop)
 
 
+def loop_of(step: Step) -> Loop:
+    return _loop(step.state())
+
+
 def _end(step: Step) -> Turned:
     if step.stopping:
         election.wind_down(step)
-    return _loop(step.state()), step.outputs
+    return loop_of(step), step.outputs

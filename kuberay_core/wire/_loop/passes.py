@@ -48,6 +48,14 @@ def next_due(state: State | Step) -> tuple[datetime, Ref] | None:
     return order[0][0] if order and room and not state.stopping else None
 
 
+def deadline(state: State | Step) -> datetime | None:
+    """When a ticket runs out or a pass can start, whichever is first."""
+    order, first = state.tickets.order, next_due(state) if state.queue.order else None
+    if not order:
+        return first[0] if first else None
+    return min(order[0][0].until, first[0]) if first else order[0][0].until
+
+
 def start(step: Step, root: Ref) -> None:
     if step.orphans and (until := orphans.awaited_until(step, root)):
         step.queue = step.queue.moved(root, Move.DROP).woken(root, until, Cause.REQUEUE)

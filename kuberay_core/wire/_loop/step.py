@@ -1,4 +1,4 @@
-"""A loop's state, and the working copy of it that lives only inside one call."""
+"""A loop's state, and the working copy of it that inputs change."""
 
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -64,11 +64,7 @@ class State(NamedTuple):
     settling: "HashTrieMap[Ref, datetime]" = HashTrieMap()  # by root: how long its status may yet wait
     orphans: "HashTrieMap[Ref, tuple[Ref, datetime]]" = HashTrieMap()  # unshown: whose it was, until when
 
-    def with_queue(self, queue: Queue) -> "State":
-        return _state((*self[:_QUEUE], queue, *self[_QUEUE + 1 :]))
 
-
-_QUEUE = State._fields.index("queue")
 _tickets, _ticket, _state, _packed = maker(Tickets), packer(Ticket), packer(State), attrgetter(*State._fields)
 
 
