@@ -1,5 +1,7 @@
 """Each invariant of the incremental upgrade catches a planner that breaks it."""
 
+from datetime import timedelta
+
 import pytest
 from attrs import evolve
 
@@ -78,3 +80,10 @@ def test_our_planner_passes(opening):
 def test_a_broken_planner_is_caught(planner, scenario, invariant):
     with pytest.raises(CheckFailed, match=invariant):
         check_scenario(scenario, planner, invariants=[one for one in INVARIANTS if one.name == invariant])
+
+
+@pytest.mark.parametrize("at", [57, 70])
+def test_a_third_spec_gets_its_cluster_when_the_active_one_is_deleted_midway(at):
+    refusal = e.RefuseRequests(kind="HTTPRoute", lasting=timedelta(seconds=40))
+    events = (at, refusal), (at, e.Remove(cluster=True)), (at, e.SetImage(image="ray:3"))
+    assert check_scenario(history(*events)).applied["upgrade-ends"]

@@ -35,12 +35,14 @@ def read_sides(objects: Store, service: RayService) -> Sides:
     if service.spec.incremental and (route := gateway.own(objects, service, gateway.HTTP_ROUTE)):
         routed = gateway.split_of(route, own).shares
         first, second, *_ = *routed, "", ""
-        if routed.get(second) or (second and not active):
-            pending = second
+        lost = not (active or pending)
         # A cluster that has traffic takes the place of one that has gone.
         active = next(
             (name for name in (first, second) if name in own and (name == first or routed[name])), active
         )
+        # One with no claim on the place must not oust the successor that the status has just named.
+        if second not in ("", active) and (routed[second] or lost):
+            pending = second
     elif front and front.owner_uid == service.uid and selected_cluster(front) in own:
         active = selected_cluster(front)
     if service.spec.incremental and active not in own:
