@@ -120,14 +120,20 @@ def _expectation(
         return None
     group = action.group if isinstance(action, _ON_PODS) else ""
     confirmed = state in ("done", "exists")  # no other reply promises that the cache will ever change
+    if isinstance(action, (CreatePod, Create)):
+        clashes = (earlier.clashes if earlier else 0) + 1 if state == "exists" else 0
+        index = action.index if isinstance(action, CreatePod) and not clashes else None
+        return _expected(
+            verb="create",
+            target=target,
+            since=now,
+            group=group,
+            confirmed=confirmed,
+            clashes=clashes,
+            index=index,
+        )
     known = partial(_expected, target=target, since=now, group=group, confirmed=confirmed)
     match action:
-        case CreatePod() | Create() if state == "exists":
-            return known(verb="create", clashes=(earlier.clashes if earlier else 0) + 1)
-        case CreatePod():
-            return known(verb="create", index=action.index)
-        case Create():
-            return known(verb="create")
         case DeletePod() | Delete():
             return known(verb="delete", uid=action.uid)
         case Patch() | WriteStatus() | MarkFailed():

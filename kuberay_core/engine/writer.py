@@ -64,7 +64,7 @@ class Writer(Ledger, Generic[R]):
         """Add an action, unless it or something that it needs is backing off."""
         if type(action) is Create:
             self._allow("create", action.target.kind)
-        if (self._guard or self.needs) and isinstance(action, Create | CreatePod):
+        if (self._guard or self.needs) and isinstance(action, (Create, CreatePod)):
             groups = "", action.group if isinstance(action, CreatePod) else ""
             needs = [need for need in self.needs if need.group in groups]
             if not all(need.met for need in needs):

@@ -23,7 +23,12 @@ def cached_on(function: Callable[Concatenate[V, P], T]) -> Callable[Concatenate[
         identity = id(value)
         return known.setdefault(identity, {None: weakref.ref(value, lambda _: known.pop(identity))})
 
-    @wraps(function)
+    def cached_alone(value: V) -> T:
+        results = known.get(id(value)) or start(value)
+        if () not in results:
+            results[()] = function(value)  # type: ignore[call-arg]
+        return results[()]  # type: ignore[no-any-return]
+
     def cached(value: V, /, *args: P.args, **kwargs: P.kwargs) -> T:
         results = known.get(id(value)) or start(value)
         key = (args, *kwargs.items()) if kwargs else args
@@ -32,4 +37,5 @@ def cached_on(function: Callable[Concatenate[V, P], T]) -> Callable[Concatenate[
             result = results[key] = function(value, *args, **kwargs)
         return result  # type: ignore[no-any-return]
 
-    return cast("Callable[Concatenate[V, P], T]", cached)
+    alone = function.__code__.co_argcount == 1  # and then a call costs half
+    return cast("Callable[Concatenate[V, P], T]", wraps(function)(cached_alone if alone else cached))

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
-from itertools import count, islice
+from itertools import count, filterfalse, islice
 from typing import Any
 
 from ..._codec.kubernetes import POD
 from ...model import CreatePod, Document, Pod
+from ...model._evolve import maker
 from ...model._frozen import Json
 from ..draft import Draft
 from ..names import generated
@@ -16,6 +17,7 @@ from .pass_state import MAX_CREATES, TURN, UNSEEN, is_taken, pass_state, unseen_
 
 _NEXT_TURN = timedelta(seconds=1)
 _LONGEST_PREFIX = 58  # and five generated characters make a host name
+_create_pod = maker(CreatePod)
 
 
 def step_of(group: str) -> str:
@@ -39,9 +41,11 @@ def create(
     if draft.hold_back(step) or not (batch := _allowance(draft, group, missing)):
         return
     held = {pod.index for pod in pods}
-    indices = list(islice((index for index in count() if index not in held), batch))
+    indices = list(islice(filterfalse(held.__contains__, count()), batch))
     if skipped := sorted(
-        (p.index, p.name) for p in pods if p.terminating and p.index is not None and p.index < indices[-1]
+        (p.index, p.name)
+        for p in pods
+        if p.deletion_timestamp and p.index is not None and p.index < indices[-1]
     ):
         reason += f"; index {skipped[0][0]} is held by terminating pod {skipped[0][1]}"
         reason += f", and {len(skipped) - 1} more likewise" if len(skipped) > 1 else ""
@@ -49,7 +53,7 @@ def create(
     deaths.expect(draft, group.name, indices)
     for index, replica, host, name in _places(draft, group, prefix, indices, pods):
         draft.do(
-            CreatePod(
+            _create_pod(
                 root=draft.ref,
                 name=name,
                 group=group.name,
@@ -98,7 +102,7 @@ def _places(
     A pod that was never seen may yet hold its index, so that goes to no other name.
     """
     unseen = unseen_names(draft, group.name)
-    used, spare = {*unseen, *(pod.replica for pod in pods)}, list[str]()
+    used, spare = {*unseen, *(pod.replica for pod in pods if pod.replica)}, list[str]()
     holders: dict[str, list[str]] = {str(index): [] for index in indices} if unseen else {}
     for name, held in unseen.items():
         holders.get(held, spare).append(name)

@@ -42,7 +42,9 @@ def observe(
     if not (unready or STARTING + group in draft.notes or DEATHS + group in draft.notes):
         return
     before, deaths, ended = _starting(draft, group), _recalled(draft, group), _indices(dead)
-    ready = _indices(well) | _indices(pod for pod in live if pod.readiness == "True")
+    ready = _indices(pod for pod in live if pod.readiness == "True")
+    if before - _indices(live):  # so a large group is walked only when a pod has left the unready ones
+        ready |= _indices(well)
     if not before.isdisjoint(ready):
         deaths = _Deaths()
     if (ended & before) - ready:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from ...model import DeletionCause, Pod
+from ...model._pod import RUNNING
 from ..draft import Draft
 from ..expectations import TIMEOUT
 from ..ledger import CLOCK_SKEW
@@ -86,9 +87,10 @@ def unlabelled(pod: Pod) -> bool:
 
 def scale_down_order(replica: Replica) -> tuple[bool, float, str]:
     """Not ready first, then the highest index, then by name. A replica with no index counts as highest."""
-    first, ready = replica[0], True
-    for pod in replica:
-        first, ready = pod if pod.name < first.name else first, ready and pod.ready
+    first = replica[0]
+    ready = first.readiness == "True" and first.phase == RUNNING
+    if len(replica) > 1:
+        first, ready = min(replica, key=by_name), all(pod.ready for pod in replica)
     return ready, -inf if first.index is None else -first.index, first.name
 
 

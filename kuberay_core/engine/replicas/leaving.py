@@ -50,14 +50,15 @@ def name_terminating(draft: Draft[Any], pods: Iterable[Pod], group: str | None =
         draft.wait(pod.ref, "termination", reason, group or pod.group, since=deleted_at(pod))
 
 
-def handing_over(draft: Draft[Any], group: Group, missing: int, pods: Sequence[Pod]) -> int:
+def handing_over(
+    draft: Draft[Any], group: Group, missing: int, leaving: Sequence[Pod], pods: Sequence[Pod]
+) -> int:
     """How many of the `missing` replicas are not yet to be replaced. `pods` are all of the group's.
 
     A replica gets up to 30 s of its grace period, and those 30 s in any case if we deleted it ourselves.
     The hosts of a slice must have the very index back, so they get the whole period, unless a lower
     index would be taken anyway.
     """
-    leaving = [pod for pod in pods if pod.terminating]
     if not leaving:
         return 0
     grace_left = {pod.name: max(_grace_left(draft, pod), _NO_TIME) for pod in leaving}

@@ -7,7 +7,7 @@ A group deletes or creates in one pass, never both, and a replica that is leavin
 its index to its replacement. That keeps indices dense.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from heapq import nsmallest
 from itertools import chain
 from operator import attrgetter
@@ -51,6 +51,7 @@ def keep_replicas(
     remove_surplus: bool = True,
     needs: tuple[str, ...] | None = (),
     wording: Wording = _PLAIN,
+    well: Sequence[Pod] = (),
 ) -> ReplicaCount:
     """Create and delete pods until `group` has `wanted` replicas, each of `hosts` pods.
 
@@ -58,6 +59,7 @@ def keep_replicas(
     all of the group start from. Its name, owner and the labels of the controller's `places` are filled in.
     A replica goes if one of its pods is `named`, or if `why_dead` says why one will never work again.
     `needs` are the steps that a new pod depends on, or None if none may be created.
+    `well` are more pods of the group, which you know to be ready, alive and without a replica's name.
     """
     if hosts != 1 or wanted < 0 or not (places := draft.controller.places) or (group and not places.group):
         _check(draft, group, wanted, hosts)
@@ -67,6 +69,8 @@ def keep_replicas(
     others: list[Pod] = []
     going: list[Pod] = []
     several = hosts > 1
+    if several or chosen:
+        pods, well = chain(pods, well), ()
     for pod in pods:
         if pod.group != group:
             continue
@@ -78,33 +82,33 @@ def keep_replicas(
             ready.append(pod)
         else:
             unready.append(pod)
-    if len(ready) == wanted and not (unready or others or going) and draft.memory is NOTHING:
+    if len(well) + len(ready) == wanted and not (unready or others or going) and draft.memory is NOTHING:
         return ReplicaCount(wanted, wanted)
 
+    well = [*well, *ready] if ready else well
     asked, state = Group(group, wanted, hosts, chosen, why_dead, wording), pass_state(draft)
     state.reach(group)
     going.sort(key=by_name)
     leaving.name_terminating(draft, going)
     blocked = group in state.blocked
-    deaths.observe(draft, group, unready + others, filter(why_dead, others), blocked=blocked, well=ready)
+    deaths.observe(draft, group, unready + others, filter(why_dead, others), blocked=blocked, well=well)
     found = sort_out(draft, asked, others, going)
-    plain = ready + unready
-    have = len(plain) + len(found.members)
-    count = ReplicaCount(have, len(ready) + sum(all(map(_is_ready, r)) for r in found.members))
+    have = len(well) + len(unready) + len(found.members)
+    count = ReplicaCount(have, len(well) + sum(all(map(_is_ready, r)) for r in found.members))
     if blocked:  # the cache is behind our own writes
-        keep_failures(draft, group, chain(plain, others))
+        keep_failures(draft, group, chain(well, unready, others))
         return count
 
     if remove_surplus and (have > wanted or not wanted):
-        found.doomed.extend(_surplus(asked, plain, found))
+        found.doomed.extend(_surplus(asked, well, unready, found))
     deleting = _delete(draft, asked, found.doomed)
     if have < wanted or any(len(replica) < hosts for replica in found.members):
         draft.keep_failure(creation.step_of(group))  # it has not recovered, so its back-off keeps growing
     if have >= wanted:
         creation.forget_unseen(draft, group)
     elif needs is not None and not deleting:
-        every = plain + others + going
-        missing = wanted - have - leaving.handing_over(draft, asked, wanted - have, every)
+        every = [*well, *unready, *others, *going]
+        missing = wanted - have - leaving.handing_over(draft, asked, wanted - have, going, every)
         if missing > 0 and not deaths.delays(draft, group):
             creation.create(draft, asked, missing, asked.tally(have), every, build, needs)
     return count
@@ -130,9 +134,9 @@ def _check(draft: Draft[Any], group: str, wanted: int, hosts: int) -> None:
         raise InputError(f"keep_replicas: for hosts, the `places` of {who} need `replica` and `host` labels")
 
 
-def _surplus(group: Group, plain: list[Pod], found: Sorted) -> list[Doomed]:
-    have = len(plain) + len(found.members)
-    extra = nsmallest(have - group.wanted, chain(zip(plain), found.members), scale_down_order)
+def _surplus(group: Group, well: Sequence[Pod], unready: list[Pod], found: Sorted) -> list[Doomed]:
+    have = len(well) + len(unready) + len(found.members)
+    extra = nsmallest(have - group.wanted, chain(zip(chain(well, unready)), found.members), scale_down_order)
     reason = group.tally(have)
     return [Doomed(replica, DeletionCause.SURPLUS, reason) for replica in (*extra, found.spare) if replica]
 

@@ -4,6 +4,7 @@ from operator import attrgetter
 
 from ...model import Pod, RayCluster, Store
 from ...model._meta import Resource
+from ...model._pod import RUNNING
 from ...model.ray import keys
 
 by_name = attrgetter("name")
@@ -27,29 +28,40 @@ def live_heads(objects: Store, cluster: Resource) -> list[Pod]:
 class Census:
     """The lists of a group are in no order, since they are usually only counted. The others are by name."""
 
-    __slots__ = ("heads", "leaving", "terminating", "workers")
+    __slots__ = ("ailing", "heads", "leaving", "terminating", "well", "workers")
 
     def __init__(self, objects: Store, cluster: RayCluster) -> None:
         self.heads: list[Pod] = []  # live
-        self.workers: dict[str, list[Pod]] = {}  # live, by group
         self.terminating: list[Pod] = []
-        self.leaving: dict[str, list[Pod]] = {}  # terminating workers, by group
-        owners = cluster.meta.uid, ""  # as in `may_use`
+        # Workers, by group. Nearly all are ready and run Ray, and no later rule need look at each of those.
+        self.well: dict[str, list[Pod]] = {}
+        self.ailing: dict[str, list[Pod]] = {}  # the other live ones, and the hosts of multi-host replicas
+        self.leaving: dict[str, list[Pod]] = {}  # terminating
+        uid, group, well = cluster.meta.uid, None, list[Pod]()
         for pod in objects.pods(cluster.meta.namespace, cluster.meta.name):
-            if pod.node_type not in ("worker", "head") or pod.owner_uid not in owners:
+            if pod.owner_uid != uid and not may_use(cluster, pod):
                 continue
-            if pod.deletion_timestamp is not None:
+            if pod.node_type != "worker":
+                if pod.node_type == "head":
+                    (self.heads if pod.deletion_timestamp is None else self.terminating).append(pod)
+            elif pod.deletion_timestamp is not None:
                 self.terminating.append(pod)
-                if pod.node_type == "worker":
-                    self.leaving.setdefault(pod.group, []).append(pod)
-            elif pod.node_type == "head":
-                self.heads.append(pod)
-            elif pod.group in self.workers:
-                self.workers[pod.group].append(pod)
+                self.leaving.setdefault(pod.group, []).append(pod)
+            elif pod.readiness != "True" or pod.phase != RUNNING or pod.ray_ended or pod.replica:
+                self.ailing.setdefault(pod.group, []).append(pod)
             else:
-                self.workers[pod.group] = [pod]
-        self.heads.sort(key=by_name)
-        self.terminating.sort(key=by_name)
+                if pod.group != group:
+                    well = self.well.setdefault(group := pod.group, [])
+                well.append(pod)
+        self.workers = self.well  # live
+        if self.ailing:
+            self.workers = self.well | {
+                name: self.well.get(name, []) + pods for name, pods in self.ailing.items()
+            }
+        if len(self.heads) > 1:
+            self.heads.sort(key=by_name)
+        if self.terminating:
+            self.terminating.sort(key=by_name)
 
     @property
     def all_heads(self) -> list[Pod]:

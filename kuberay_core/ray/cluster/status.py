@@ -119,11 +119,11 @@ def _write(draft: Draft[RayCluster], fields: dict[str, Any]) -> None:
 
 def _tally(census: Census) -> tuple[int, int, bool]:
     """Running workers, ready workers, and whether no live pod is known to be unready."""
-    running = ready = 0
+    running = ready = sum(map(len, census.well.values()))
     all_up = True
     for head in census.heads:
         all_up = all_up and head.phase == RUNNING and head.readiness in ("True", "")
-    for pods in census.workers.values():
+    for pods in census.ailing.values():
         readiness = [pod.readiness for pod in pods if pod.phase == RUNNING]
         running += len(readiness)
         ready += (confirmed := readiness.count("True"))

@@ -51,7 +51,8 @@ def _keep(
     ours_to_choose = not draft.root.spec.enable_in_tree_autoscaling or draft.settings.random_pod_delete
     have, _ = keep_replicas(
         draft,
-        chain(census.workers.get(name, ()), census.leaving.get(name, ())),
+        chain(census.ailing.get(name, ()), census.leaving.get(name, ())),
+        well=census.well.get(name, ()),
         wanted=wanted,
         build=partial(manifest, draft, group),
         group=name,
