@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 V = TypeVar("V")
@@ -37,5 +38,5 @@ def cached_on(function: Callable[Concatenate[V, P], T]) -> Callable[Concatenate[
             result = results[key] = function(value, *args, **kwargs)
         return result  # type: ignore[no-any-return]
 
-    alone = function.__code__.co_argcount == 1  # and then a call costs half
+    alone = len(signature(function).parameters) == 1  # and then a call costs half
     return cast("Callable[Concatenate[V, P], T]", wraps(function)(cached_alone if alone else cached))
