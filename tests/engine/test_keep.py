@@ -3,6 +3,7 @@
 import pytest
 
 from kuberay_core import Create, Delete, Patch, load, plan
+from kuberay_core.wire import reconcile
 from tests import builders as b
 from tests.support import codes, merged, of_type
 
@@ -128,3 +129,21 @@ def test_an_object_that_is_made_anew_keeps_what_others_put_on_it():
     assert [type(action) for action in first.actions] == [Delete]
     (create,) = plan(load([gadget()], now=b.NOW, operator=operator, memory=first.memory)).actions
     assert create.manifest.thaw()["metadata"]["annotations"].keys() == {"theirs", RECORD}
+
+
+def test_an_object_that_is_going_is_not_updated():
+    live = b.resource("ConfigMap", "cm", owner=gadget(), meta={"deletionTimestamp": b.at(0)}, data={"a": "0"})
+    assert keeping({"data": {"a": "1"}}, live, merge=("data",))[0].actions == ()
+
+
+@pytest.mark.parametrize(("reply", "met"), [((201, {}), True), (None, False), ((409, {}), False)])
+def test_what_needs_an_object_goes_ahead_before_the_cache_shows_it_only_if_we_surely_made_it(reply, met):
+    needs, memory = [], None
+    operator = operator_of(
+        lambda d: needs.append(d.keep(CONFIG_MAP, "cm", {}, "why").need()), owns=[CONFIG_MAP]
+    )
+    for _ in range(2):
+        memory = reconcile(
+            [gadget()], now=b.NOW, memory=memory, operator=operator, send=lambda _: reply
+        ).memory
+    assert needs[-1].met == met

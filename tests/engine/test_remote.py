@@ -28,7 +28,7 @@ def exchange(reply):
 
     snapshot = load([gadget()], now=b.NOW, operator=operator_of(planner, remote=Remote(ask)))
     (result,) = reconcile(snapshot, send=lambda request: requests.append(request) or reply).results
-    return *answers, result.state, requests
+    return *answers, result, requests
 
 
 def test_a_question_is_a_get_and_a_call_a_post():
@@ -49,5 +49,10 @@ def test_a_question_is_a_get_and_a_call_a_post():
     ],
 )
 def test_what_a_reply_means(reply, answer, state):
-    found, its_state, _ = exchange(reply)
-    assert (type(found), its_state) == (answer, state)
+    found, result, _ = exchange(reply)
+    assert (type(found), result.state) == (answer, state)
+
+
+def test_of_an_error_only_the_status_is_kept():
+    answer, result, _ = exchange((503, "it quotes the request"))
+    assert (answer.why, result.message) == ("status 503", "status 503")

@@ -288,6 +288,7 @@ def test_a_replica_that_is_larger_than_a_passs_limit_is_made_whole_and_alone():
 def test_a_create_names_the_terminating_pods_whose_indices_it_skips(stuck, words):
     run = Run(wanted=2)
     run(0, *(pod(index, deleted=-900) for index in stuck))
+    assert run.created[0].reason.startswith("it has 0 pods, wants 2")
     assert run.created[0].reason.endswith(f"index 1 is held by terminating {words}")
 
 

@@ -40,7 +40,15 @@ def test_it_lists_in_pages_and_watches_from_the_lists_own_version():
 
 
 @pytest.mark.parametrize(
-    "broken", [(410, {"metadata": {"continue": "x"}}), None, (200, "<html>"), (200, {"items": []}), (500, {})]
+    "broken",
+    [
+        (410, {"metadata": {"continue": "x"}}),
+        None,
+        (200, "<html>"),
+        (200, {"items": []}),
+        page(["x"]),
+        (500, {}),
+    ],
 )
 def test_half_a_list_never_passes_for_a_whole_one(broken):
     rig = Rig([A, b.head(A), b.worker(A, 0), b.worker(A, 1)], scripted("pods", page([], more="x"), broken))

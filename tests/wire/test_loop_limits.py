@@ -201,3 +201,19 @@ def test_a_root_is_planned_as_soon_as_the_kind_that_it_lacked_is_listed():
     assert not rig.creates()
     rig.end(rig.lists("widgets")[0], page([]))
     assert len(rig.run(0.1).creates()) == 3
+
+
+def test_a_secret_that_loses_our_label_is_kept_whichever_of_its_two_watches_tells_first():
+    cluster = b.ray_cluster(name="c", authOptions={"mode": "token", "secretName": "its"})
+    rig = Rig([cluster, secret("its")]).run(1)
+    (ours,) = (s for s in rig.open.values() if plural(s) == "secrets" and "fieldSelector" not in query(s))
+    before = secret("its")
+    before["metadata"]["labels"] = {"ray.io/cluster": "c"}
+    rig.take(rig.loop.streamed(ours.ticket, [{"type": "DELETED", "object": before}], rig.now))
+    assert [found.name for found in rig.loop.cache.objects.of_kind("Secret")] == ["its"]
+
+
+@pytest.mark.parametrize("field", ["concurrency", "max_passes", "burst", "page_size"])
+def test_a_pacing_with_which_nothing_could_happen_is_refused(field):
+    with pytest.raises(ValueError, match=field):
+        Pacing(**{field: 0})

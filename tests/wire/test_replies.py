@@ -171,3 +171,9 @@ def test_like_successes_share_an_event():
     ((level, reason, note),) = events(*pods, PATCH)
     assert (level, reason) == ("Normal", "CreatedWorkerPod")
     assert re.fullmatch("p(,| and) q: it is wanted", note)
+
+
+@pytest.mark.parametrize("applications", [{}, {"a": {"deployed_app_config": {"name": "a"}}, "b": {}}])
+def test_no_serve_config_is_read_back_unless_every_application_has_one(applications):
+    question = Question(root=JOB, topic="serve", url="")
+    assert read_answer(question, (200, {"applications": applications})).config is None

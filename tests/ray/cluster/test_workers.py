@@ -149,3 +149,11 @@ def test_a_group_that_is_removed_after_a_takeover_goes_even_if_a_delete_is_refus
     del api.objects[-1]
     api.run(4)
     assert api.objects[0]["status"]["observedGeneration"] == 3
+
+
+def test_a_workers_create_that_the_cache_never_showed_is_tried_again_under_its_name():
+    api, memory, names = Api(b.with_head(b.ray_cluster(b.group(replicas=1)))), None, []
+    for after in (0, 31):
+        memory = api.run(after, memory=memory).memory
+        names += [request.body["metadata"]["name"] for request in api.sent("POST", "/pods")]
+    assert names == names[:1] * 2

@@ -83,3 +83,9 @@ def test_the_latest_tick_is_the_one_that_stepping_reaches(text, zone):
 def test_years_of_missed_minutes_are_not_stepped_through():
     schedule = parse_schedule("* * * * *", UTC)
     assert schedule.latest(datetime(200, 1, 1, tzinfo=UTC), utc("06-01T10:20:30")) == utc("06-01T10:20")
+
+
+@pytest.mark.parametrize(("now", "tick"), [("00:59", None), ("01:00", "01:00"), ("02:30", "02:00")])
+def test_an_interval_has_no_tick_until_it_has_passed_once(now, tick):
+    schedule = parse_schedule("@every 1h", ZoneInfo("UTC"))
+    assert schedule.latest(utc("01-01T00:00"), utc(f"01-01T{now}")) == (tick and utc(f"01-01T{tick}"))

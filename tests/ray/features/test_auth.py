@@ -200,3 +200,10 @@ def test_a_secret_that_is_named_ownerless_or_in_use_is_used():
     ):
         result = planned(objects)
         assert (codes(result), created(result, "Secret"), auth_of_new(result, "g")) == ([], None, TOKEN)
+
+
+def test_a_head_whose_template_sets_its_own_auth_replaces_no_worker():
+    head = {"template": b.template(env=[{"name": "RAY_AUTH_MODE", "value": "disabled"}])}
+    cluster = b.ray_cluster(b.group("g", 1), authOptions={}, headGroupSpec=head)
+    worker = with_token(b.worker(cluster, 0), "another")
+    assert deleted(planned([cluster, head_built_for(cluster, worker), worker])) == set()

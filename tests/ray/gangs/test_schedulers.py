@@ -247,3 +247,15 @@ def test_a_submitters_own_scheduler_is_overridden_with_a_word(scheduler, own, wa
     template = {"spec": b.template()["spec"] | {"restartPolicy": "Never", "schedulerName": own or scheduler}}
     root = job(state="Initializing", submitterPodTemplate=template)
     assert codes(planned([root], settings=settings(scheduler))) == ["SchedulerOverridden"] * warned
+
+
+def test_a_job_that_yunikorn_has_given_up_on_does_not_also_start():
+    root = job(state="Initializing")
+    *objects, head = b.with_head(b.job_cluster(root))
+    failed = b.worker(objects[0], 0, phase="Failed")
+    failed["status"]["reason"] = TIMEOUT
+    result = planned([root, *objects, head, failed], settings=settings("yunikorn"))
+    assert ([action.cause for action in of_type(result, MarkFailed)], of_type(result, Create)) == (
+        [TIMEOUT],
+        [],
+    )

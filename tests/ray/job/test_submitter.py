@@ -68,3 +68,27 @@ def test_a_sidecars_deleted_cluster_is_not_made_again_while_its_head_could_still
         ["j-c-head"],
     )
     assert created(planned([job, merged(head, GOING)]), "RayCluster")
+
+
+@pytest.mark.parametrize(("sidecar", "state"), [({"running": {}}, "Running"), (b.exited(0), "Complete")])
+def test_a_job_that_ray_has_ended_waits_for_its_sidecar(sidecar, state):
+    objects = on_own_cluster("Running", submissionMode="SidecarMode", head={"submitter": sidecar})
+    assert (
+        new_status(planned(objects, ray={"job": JobInfo(status="SUCCEEDED")})).job_deployment_status == state
+    )
+
+
+def test_an_attempt_names_the_pods_that_it_waits_for():
+    job = b.ray_job("Retrying", backoffLimit=1)
+    waits = planned([job, b.worker(b.job_cluster(job), 0)]).waits
+    assert [(wait.target.name, wait.awaiting) for wait in waits] == [("j-c-g-0", "termination")]
+
+
+def test_the_submitter_asks_for_no_cpu_or_gpu_that_the_job_does_not():
+    job = created(planned(on_own_cluster("Initializing")), "Job")
+    assert "--entrypoint" not in job["spec"]["template"]["spec"]["containers"][0]["args"][0]
+
+
+def test_a_job_that_is_suspended_as_its_cluster_becomes_ready_submits_nothing():
+    result = planned(on_own_cluster("Initializing", suspend=True, shutdownAfterJobFinishes=True))
+    assert (new_status(result).job_deployment_status, of_type(result, Create)) == ("Suspending", [])

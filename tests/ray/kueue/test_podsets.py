@@ -207,3 +207,25 @@ def test_a_container_that_any_feature_adds_is_counted() -> None:
 def test_kueue_takes_18_sets_whose_names_are_distinct_labels(names: list[str], path: str | None) -> None:
     reports = workload(b.ray_cluster(*map(b.group, names))).reports
     assert [r.path for r in reports if r.code == "RejectedByKueue"][-1:] == ([path] if path else [])
+
+
+def test_under_fault_tolerance_only_the_first_container_is_raised_to_the_clean_ups_requests() -> None:
+    head = b.template(resources={"requests": {"cpu": "100m", "memory": "1Gi"}})
+    head["spec"]["containers"].append({"name": "side", "resources": {"requests": {"cpu": "50m"}}})
+    root = b.ray_cluster(headGroupSpec={"template": head}, gcsFaultToleranceOptions={"redisAddress": "r"})
+    assert totals(root, 0) == {"cpu": "250m", "memory": "1Gi"}
+
+
+@pytest.mark.parametrize("tolerant", [False, True])
+@pytest.mark.parametrize("deleted", [False, True])
+def test_only_a_deleted_service_with_fault_tolerance_is_skipped(tolerant: bool, deleted: bool) -> None:
+    meta = {
+        "annotations": {"ray.io/ft-enabled": str(tolerant)},
+        "deletionTimestamp": b.at(0) if deleted else None,
+    }
+    assert counts(b.ray_service(meta=meta)) == ({} if tolerant and deleted else {"head": 1})
+
+
+def test_an_unreadable_root_is_reported_with_the_fields_path() -> None:
+    (report,) = workload(b.ray_cluster(b.group(replicas="two"))).reports
+    assert report.path == "spec.workerGroupSpecs[0].replicas"

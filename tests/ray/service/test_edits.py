@@ -201,3 +201,12 @@ def test_the_initializing_timeout_does_not_grow_when_the_clock_goes_back():
     server = Server(b.ray_service(meta={"annotations": {"ray.io/initializing-timeout": "60"}})).run()
     assert pending(server.run(1, after=-86_400).run(1, after=59))
     assert not pending(server.run(1))
+
+
+def test_the_deletion_delay_counts_from_the_pass_that_set_it_however_late_the_next_one_is():
+    server = serving()
+    start_pending(server.edit(rayClusterConfig={"rayVersion": "2.56.0"}).run())
+    while "kuberay-core/delete-after" not in server.get("RayCluster", "s-a")["metadata"]["annotations"]:
+        assert server.run(1).clock < 30
+    assert "s-a" in server.run(1, after=59).names("RayCluster")
+    assert "s-a" not in server.run(1).names("RayCluster")

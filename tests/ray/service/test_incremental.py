@@ -422,7 +422,8 @@ def test_a_deleted_route_comes_back_with_the_weights_that_it_had():
 def test_the_plan_names_the_gateway_or_route_that_it_waits_for(kind, status):
     objects = [dict(obj, status=status) if obj["kind"] == kind else obj for obj in serving().objects]
     waits = plan(load(objects, now=serving().now)).waits
-    assert {wait.target.kind.partition(".")[0] for wait in waits} - {"RayCluster"} == {kind} - {None}
+    # Ray was not asked, so the cluster is waited for too.
+    assert {wait.target.kind.partition(".")[0] for wait in waits} == {"RayCluster", kind} - {None}
 
 
 def test_a_shrinking_cluster_is_reported_only_if_its_config_is_unknown():
@@ -457,3 +458,20 @@ def test_a_former_route_keeps_its_weights_until_the_serve_service_selects_the_ac
     others = [obj for obj in world.objects if obj["kind"] != "RayService"]
     patches = of_type(plan(load([plain, front, *others], now=world.now)), Patch)
     assert any(patch.target.name == "demo-httproute" for patch in patches) == selected
+
+
+def test_an_old_cluster_that_answers_but_refuses_its_lower_capacity_holds_the_new_one_back():
+    doubted = {"metadata": {"annotations": {keys.CAPACITY: "50", keys.SERVE_CONFIG_IN_DOUBT: "true"}}}
+    world = until(at_25(), lambda w: share(w, 2) == (50, 50))
+    old, memory, now = cluster(world, 1), None, world.now
+    objects = [merged(thawed(obj), doubted) if name_of(obj) == old else obj for obj in world.objects]
+
+    def answer(request):
+        if request.to_ray and request.method == "GET":
+            return 200, {"applications": {"app": {"status": "RUNNING"}}}
+        return 500, ""
+
+    for seconds in (0, 30, 70):
+        outcome = wire.reconcile(objects, now=now + timedelta(seconds=seconds), memory=memory, send=answer)
+        memory = outcome.memory
+        assert not [p for p in of_type(outcome.plan, Patch) if f'"{keys.CAPACITY}":"100"' in p.patch.text]

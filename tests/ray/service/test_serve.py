@@ -141,3 +141,12 @@ def test_each_cluster_has_100_kb_for_names_and_states_as_the_server_writes_them(
     deployments = {f"{'<' * 100}{n}": {"status": "HEALTHY"} for n in range(200)}
     _, stored = stored_applications({"app": {"status": "RUNNING", "deployments": deployments}})
     assert 90_000 < len(json.dumps(stored, separators=(",", ":")).replace("<", "\\u003c")) <= 100_000
+
+
+def test_a_config_whose_reply_was_lost_is_undone_when_the_spec_is_reverted():
+    server, send = serving(), Server.send
+    server.send = lambda request: None if request.method == "PUT" else send(server, request)
+    server.edit(serveConfigV2=b.SERVE_CONFIG.replace("main:", "other:")).run(1)
+    del server.send
+    server.restart().edit(serveConfigV2=b.SERVE_CONFIG).run()
+    assert [body["applications"][0]["import_path"] for _, body in server.deployed] == ["main:app"]
