@@ -14,8 +14,8 @@ _QUICK_TRIES = 12  # the first ones, which a late cache may have put off
 _WATCHED_SPELL, _MOST_RETRIES = timedelta(seconds=10), 5
 
 
-def _creates(step: Step) -> list[Tree]:
-    return [e.after for e in step.writes if e.verb == Verb.CREATE and e.after and e.before is None]
+def _creates(step: Step) -> list[Effect]:
+    return [e for e in step.effects if e.before is None and e.after and e.actor == "controller"]
 
 
 def _places(world: World, obj: Tree) -> PlaceLabels | None:
@@ -35,7 +35,7 @@ def _replica(pod: Tree, places: PlaceLabels) -> str:
 
 def indices_are_not_shared(step: Step) -> Verdicts:
     holders: dict[str, dict[tuple[str, str], list[Tree]]] = {}  # by owner, then by group and index
-    for pod in _creates(step):
+    for pod in (effect.latest for effect in _creates(step)):
         places = _places(step.after, pod) if ref_of(pod).kind == "Pod" else None
         if places and (index := label(pod, places.index)):
             if (owner := owner_of(pod)["uid"]) not in holders:
@@ -61,7 +61,7 @@ def _content(creation: Effect) -> object:
 
 
 def nothing_is_created_twice(step: Step) -> Verdicts:
-    created = [e for e in step.writes if e.verb == Verb.CREATE and e.after and e.before is None]
+    created = _creates(step)
     unseen = [e for e in step.before.undelivered if e.after and e.before is None] if created else []
     for new in created:
         twins = (

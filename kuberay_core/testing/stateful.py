@@ -22,6 +22,7 @@ from ._judged import JudgedWorld
 from ._story import CheckFailed
 from ._subject import Subject
 from ._suite import Suite
+from .strategies import _chooser
 
 __all__ = ["PlannerMachine"]
 
@@ -81,10 +82,7 @@ class PlannerMachine(RuleBasedStateMachine):
 
     @rule(data=st.data())
     def edit_or_fault(self, data: st.DataObject) -> None:
-        def choose(options: Sequence[Any]) -> Any:
-            return options[data.draw(st.integers(0, len(options) - 1))]
-
-        for event in self._histories.move(choose, self.root):
+        for event in self._histories.move(_chooser(data.draw), self.root):
             self.apply(event)
 
     @rule(seconds=st.sampled_from([20, 1, 7, 70, 0.015]))

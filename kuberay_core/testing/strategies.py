@@ -1,5 +1,6 @@
 """Hypothesis strategies for manifests, pods, snapshots and faults. They need the extra `testing`."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
 from hypothesis import strategies as st
@@ -22,7 +23,7 @@ __all__ = ["fault_sequences", "pods", "ray_clusters", "ray_jobs", "ray_services"
 _CLUSTER_UID = "00000000-0000-0000-0000-000000000000"
 
 
-def _chooser(draw: st.DrawFn) -> Choose:
+def _chooser(draw: Callable[[st.SearchStrategy[int]], int]) -> Choose:
     return lambda options: options[draw(st.integers(0, len(options) - 1))]
 
 
