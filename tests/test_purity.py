@@ -32,7 +32,7 @@ PURE_MODULES = """
     __future__ abc attrs base64 bisect cattrs collections contextlib copy dataclasses datetime decimal difflib
     enum fractions functools hashlib heapq itertools json kuberay_core math operator re rpds shlex
     statistics string struct textwrap types typing typing_extensions unicodedata weakref yaml zlib
-    csv durationpy email.utils.parsedate_to_datetime
+    csv durationpy inspect.signature email.utils.parsedate_to_datetime
     http.HTTPStatus io.StringIO ipaddress sys.intern urllib.parse uuid.NAMESPACE_URL uuid.UUID uuid.uuid5
 """
 # The time-zone database is constant data, although it is read from files. `exec` compiles constructors.
