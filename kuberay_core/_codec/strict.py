@@ -116,11 +116,8 @@ def moment(value: object, _: object = None) -> datetime:
     raise InputError("expected a time with a zone, such as 2030-01-01T12:00:00Z")
 
 
-_parse_quantity = lru_cache(maxsize=4096)(Quantity.parse)
-
-
 def _quantity(value: object, _: object) -> Quantity:
-    return _parse_quantity(str(value) if isinstance(value, (str, int, float)) else "")
+    return Quantity.parse(value if isinstance(value, (str, int, float)) else "")
 
 
 def document(value: object, _: object = None) -> Document:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 from .._codec.fields import NO_FIELDS, Fields
@@ -50,15 +49,12 @@ def condition(obj: object, type_: str) -> Fields:
     return entry(items(obj, "status", "conditions"), "type", type_)
 
 
-_quantity = lru_cache(maxsize=256)(Quantity.parse)  # a few amounts recur in every pod
-
-
 def amounts(value: object, *keys: str) -> dict[str, Quantity]:
     """The entries of a mapping that are quantities."""
     found = {}
     for name, amount in mapping(value, *keys).items():
         try:
-            found[name] = _quantity(str(amount))
+            found[name] = Quantity.parse(str(amount))
         except InputError:
             continue
     return found

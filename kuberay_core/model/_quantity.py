@@ -3,6 +3,7 @@
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 from typing import Literal
 
 import attrs
@@ -30,7 +31,12 @@ class Quantity:
 
     @classmethod
     def parse(cls, text: str | float) -> "Quantity":
-        match = _GRAMMAR.fullmatch(str(text).strip())
+        return cls._parsed(str(text))
+
+    @classmethod
+    @lru_cache(maxsize=1024)  # a fleet has few amounts between its containers
+    def _parsed(cls, text: str) -> "Quantity":
+        match = _GRAMMAR.fullmatch(text.strip())
         if not match:
             raise InputError("expected a quantity such as 2, 500m or 4Gi")
         sign, number, exponent, suffix = match.groups()
@@ -69,7 +75,7 @@ class Quantity:
             return "0"
         whole, fraction = divmod(self.nanos, _NANO)
         if self.notation == "binary" and not fraction and abs(whole) >= 1024:
-            steps = max(step for step in range(len(_BINARY)) if whole % 1024**step == 0)
+            steps = min(((whole & -whole).bit_length() - 1) // 10, len(_BINARY) - 1)  # by its trailing zeros
             return f"{whole // 1024**steps}{_BINARY[steps]}"
         mantissa, power = self.nanos, -9
         while mantissa % 1000 == 0:

@@ -4,16 +4,16 @@ The world's agenda keeps the loop's timers, as one task for each root, which let
 order. A healthy watch never ends here: renewing it would change nothing, and no world would come to rest.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 import attrs
 from rpds import HashTrieMap, Queue
 
-from ..model import Create, Document, FrozenMap, Plan, Planner, Ref, Requeue, Snapshot
+from ..model import Create, CreatePod, Document, FrozenMap, Plan, Planner, Ref, Requeue, Snapshot
 from ..model._evolve import evolve
 from ..ray.defaults import plan as _own_planner
 from ..wire import Cancel, Loop, Pacing, Passed, Reply, Request, Send
@@ -28,7 +28,7 @@ from ._kernel.actor import Actor
 from ._kernel.context import Context
 from ._kernel.selectors import selects
 from ._kernel.values import NOWHERE, Effect, MisuseError, Task, Verb
-from .stored import EMPTY, Tree
+from .stored import EMPTY, Tree, freeze
 
 WHO = "controller"
 _NOT_A_PLAN = (
@@ -156,6 +156,11 @@ def whole(kind: str) -> Ref:
     return Ref(kind, "", "")
 
 
+@lru_cache(maxsize=256)  # every world begins with the same lists and watches
+def _query(spelt: str) -> Mapping[str, str]:
+    return dict(parse_qsl(spelt))
+
+
 def _matches(selector: str, obj: Tree | None) -> bool:
     return obj is not None and (not selector or selects(selector, obj["metadata"].get("labels", EMPTY)))
 
@@ -167,6 +172,7 @@ class Driver:
         self.sim = sim
         loop, self.streams, self.feeds, self.contest = sim.state(_STORE)
         self._connection: Connection | None = None
+        self._spec: tuple[object, object] = None, None  # of the last pod, as sent and as frozen
         self._reason, self._crashed, self._parked, self._empty = "", False, False, loop is None
         self.step = Step((loop or new_loop(sim))._state, sim.now)
         if self._empty:  # it was running before anything existed
@@ -318,6 +324,11 @@ class Driver:
         self._reason = action.reason if action else ""
         if type(action) is Create and action.token_key:
             send.request.body["stringData"][action.token_key] = sim.digest(sim.serial)
+        elif type(action) is CreatePod and "spec" in (body := send.request.body):
+            # A group's requests share their spec, and so then do its pods.
+            if body["spec"] is not self._spec[0]:
+                self._spec = body["spec"], freeze(body["spec"])
+            body["spec"] = self._spec[1]
         reply = connection.send(send.request)
         if sim.faults:
             self._crashed = sim.spend(events.CrashController, lambda one: 0 < one.after == connection.writes)
@@ -354,7 +365,7 @@ class Driver:
     def _read(self, send: Send) -> Reply:
         """None if it is a watch, and has been accepted."""
         sim, (path, _, spelt) = self.sim, send.request.url.partition("?")
-        found, query = sim.rules.wiring.routes.parse(path), dict(parse_qsl(spelt))
+        found, query = sim.rules.wiring.routes.parse(path), _query(spelt)
         if found is None:  # its roots will wait for ever, so the trace has to say why
             sim.effects.append(Effect(sim.now, WHO, Verb.MALFORMED, NOWHERE, code=404, note=f"GET {path}"))
             return 404, EMPTY

@@ -11,6 +11,7 @@ from .._codec.lists import unpacked
 from .._codec.strict import describe, document
 from ..engine.operator import Operator
 from ..model import InputError, Planner, Ref, Settings, Snapshot
+from ..model._evolve import maker
 from ..ray.defaults import KUBERAY, plan
 from ..ray.kueue import derive
 from ..ray.kueue.values import Workload
@@ -130,7 +131,10 @@ class World:
     def step(self) -> "World":
         """Jump to the next thing that is due, and do it."""
         state = _unparked(self._state)
-        return World(state).perform(state.agenda[0][1]) if state.agenda else World(state)
+        if not state.agenda:
+            return World(state)
+        (sim := Context(state)).perform(state.agenda[0][1])
+        return _after(sim)
 
     def advance(self, until: datetime) -> "World":
         """Do all that is due up to this time, and leave the clock there. Idle polls are skipped."""
@@ -288,9 +292,12 @@ class World:
         return self._state.rules.pod_sets
 
 
+_world = maker(World)
+
+
 def _disturb(sim: Context) -> None:
     sim.set_state(USER, sim.state(USER)._replace(undisturbed=False))
 
 
 def _after(sim: Context) -> World:
-    return World(sim.finish(), tuple(sim.effects))
+    return _world(sim.finish(), tuple(sim.effects))

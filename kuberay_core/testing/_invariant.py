@@ -54,6 +54,15 @@ class Step:
     events: Sequence[Event] = attrs.field(default=(), eq=False, repr=False)  # those applied so far
     # Whether the history is a timed one, in which nothing has yet refused, cut off or misled the controller.
     unhindered: bool = attrs.field(default=False, eq=False)
+    _done: dict[tuple[str, str], list[Effect]] = attrs.field(init=False, eq=False, repr=False)
+
+    @_done.default
+    def _sorted_out(self) -> dict[tuple[str, str], list[Effect]]:
+        done: dict[tuple[str, str], list[Effect]] = {}
+        for effect in self.effects:
+            if effect.actor == "controller" and effect.before is not effect.after:
+                done.setdefault((effect.verb, effect.target.kind), []).append(effect)
+        return done
 
     @property
     def writes(self) -> list[Effect]:
@@ -62,17 +71,11 @@ class Step:
 
     def done(self, verb: str, kind: str) -> list[Effect]:
         """The controller's writes of one sort that took effect."""
-        found = [
-            e
-            for e in self.effects
-            if e.verb == verb
-            and e.actor == "controller"
-            and e.target.kind == kind
-            and e.before is not e.after
-        ]
-        if found and not self.history and found[-1].at != self.effects[0].at:
+        if not (found := self._done.get((verb, kind))):
+            return []
+        if not self.history and found[-1].at != self.effects[0].at:
             raise InputError("this Step spans several of the world's; move it with a JudgedWorld instead")
-        return found
+        return found.copy()
 
     @property
     def roots(self) -> list[Tree]:

@@ -40,7 +40,13 @@ def problem_of_write(sim: "Context", key: str, obj: Tree, written: Iterable[str]
         sim.last_read = _read(sim.rules.wiring, key, obj)
         if problem := _problem_of(sim.last_read):
             return problem
-    return misshapen(changes, sim.rules.wiring.checks[key])
+    spec = changes.get("spec")
+    if sim.last_spec[0] == key and sim.last_spec[1] is spec:
+        del changes["spec"]
+    problem = misshapen(changes, sim.rules.wiring.checks[key])
+    if not problem and type(spec) is FrozenMap:  # it cannot change, and the next pod of its group has it too
+        sim.last_spec = key, spec
+    return problem
 
 
 def _read(wiring: "Wiring", key: str, obj: Mapping[str, Any]) -> object:

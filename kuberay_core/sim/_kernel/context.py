@@ -42,7 +42,8 @@ class Context:
         self._parking, self._advancing = state.parking, False
         self._running: Task | None = None
         self.topics: list[Hashable] = []  # of the answer that an actor is giving; see `Actor.answers`
-        self.last_read: object = None  # see `admission`
+        self.last_read: object = None  # these two spare `admission` from doing anything twice
+        self.last_spec: tuple[str, object] = "", None
         self._working: dict[object, Any] = {}
         self.environment = self.rules.environment
         self.effects: list[Effect] = []
@@ -249,8 +250,8 @@ class Context:
 
     def handlers(self, event: Event) -> list[Handler]:
         """The last actor's come first."""
-        actors = reversed(self.rules.actors)
-        return [actor.handles[cls] for actor in actors for cls in type(event).__mro__ if cls in actor.handles]
+        classes = type(event).__mro__
+        return [handler for cls, handler in self.rules.wiring.handlers if cls in classes]
 
     def signal(self, event: Event) -> bool:
         """Offer an event to the actors until one acts on it. Returns whether one did."""

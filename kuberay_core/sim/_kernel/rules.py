@@ -27,6 +27,11 @@ class Wiring:
         self.watchers: dict[str, list[Watcher]] = {key: [] for key in self.routes.by_key}
         shapes = {key: {"metadata": METADATA, **SERVERS_OWN.get(key, {})} for key in self.routes.by_key}
         self.indexes: dict[str, tuple[Index, ...]] = {}
+        self.handlers = [
+            entry
+            for actor in reversed(actors)  # and of one actor's, a subclass comes before its base
+            for entry in sorted(actor.handles.items(), key=lambda entry: -len(entry[0].__mro__))
+        ]
         self.holders = [actor.holds for actor in actors if actor.holds]
         self.gangs = [actor.gangs for actor in actors if actor.gangs]
         for actor in actors:

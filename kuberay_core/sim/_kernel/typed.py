@@ -91,6 +91,8 @@ _CHECKS: dict[object, Callable[[object], object]] = {
 
 def checked(value: Any, annotation: Any, path: str) -> Any:
     """The value in its plain type. An annotation that is not understood lets anything through."""
+    if type(value) is annotation and annotation not in (timedelta, datetime):  # those have bounds
+        return value
     origin, options = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType) and options[1:] == (NoneType,):
         return None if value is None else checked(value, options[0], path)
@@ -111,15 +113,16 @@ def checked(value: Any, annotation: Any, path: str) -> Any:
 
 
 @cache
-def _annotations(cls: type) -> list[tuple[str, object]]:
-    return [(field.name, field.type) for field in attrs.fields(cls)]
+def _annotations(cls: type) -> list[tuple[str, object, object]]:
+    return [(field.name, field.type, field.default) for field in attrs.fields(cls)]
 
 
 def check_fields(value: Any) -> None:
     """For the `__attrs_post_init__` of a frozen class."""
     cls: type = type(value)
-    for name, annotation in _annotations(cls):
-        object.__setattr__(value, name, checked(getattr(value, name), annotation, name))
+    for name, annotation, default in _annotations(cls):
+        if (given := getattr(value, name)) is not default:
+            object.__setattr__(value, name, checked(given, annotation, name))
 
 
 def as_mapping(value: object, path: str) -> Document:

@@ -19,11 +19,10 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 HOSTNAME = "kubernetes.io/hostname"
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
-_parsed = lru_cache(maxsize=1024)(Quantity.parse)
 
 
 def amounts(quantities: Mapping[str, Any]) -> Amounts:
-    parsed = ((name, q if isinstance(q, Quantity) else _parsed(q)) for name, q in quantities.items())
+    parsed = ((name, q if isinstance(q, Quantity) else Quantity.parse(q)) for name, q in quantities.items())
     return tuple(sorted((name, q.millis if name == "cpu" else q.units) for name, q in parsed if q.nanos > 0))
 
 
@@ -112,7 +111,7 @@ def priority_of(objects: Objects, spec: Tree) -> int:
 def quantity(value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise InputError(f"expected a quantity such as 2, 500m or 4Gi, got {describe(value)}")
-    _parsed(value)
+    Quantity.parse(value)
 
 
 QUANTITIES = {"*": quantity}

@@ -8,7 +8,7 @@ from ..._codec.kubernetes import SECRET
 from ..._codec.objects import read_object
 from ..._codec.strict import MAPPINGS
 from ...model import Problem, Question, Ref, Resource, Unreadable
-from ...model._evolve import packer
+from ...model._evolve import maker, packer
 from ...model._requests import Reply
 from ...model._store import BY_NAME, Stored
 from .._replies import as_mapping, retry_after
@@ -27,7 +27,7 @@ _LONGEST_GAP = timedelta(seconds=25)
 _UNUSED_KIND = timedelta(minutes=5)  # between looks for a kind that is not there, while no root wants it
 _NAMED_WATCHES = 20  # times as long: there can be many, and an object with a fixed name is never made twice
 _IN_FLIGHT = (Doing.LISTING, Doing.WATCHING, Doing.RESUMING)
-_watcher = packer(Watcher)
+_send, _watcher = maker(Send), packer(Watcher)
 
 
 def begin(step: Step, feed: Feed) -> None:
@@ -240,7 +240,7 @@ def _enter(step: Step, feed: Feed, watcher: Watcher) -> None:
     kind, pacing = step.setup.operator.kinds[feed.kind], step.setup.pacing
     if watcher.doing is Doing.LISTING:
         request = feed.request(kind, limit=pacing.page_size, **{"continue": watcher.position})
-        step.outputs.append(Send(step.wait(feed, step.now + 2 * pacing.timeout), request, pacing.max_bytes))
+        step.outputs.append(_send(step.wait(feed, step.now + 2 * pacing.timeout), request, pacing.max_bytes))
         return
     length = pacing.watch_timeout and pacing.watch_timeout * (_NAMED_WATCHES if feed.name else 1)
     request = feed.request(
@@ -251,7 +251,7 @@ def _enter(step: Step, feed: Feed, watcher: Watcher) -> None:
         timeoutSeconds=length and max(round(length.total_seconds()), 1),
     )
     ticket = step.wait(feed, step.now + length * 5 / 3 if length else NEVER)
-    step.outputs.append(Send(ticket, request, pacing.max_bytes, stream=True))
+    step.outputs.append(_send(ticket, request, pacing.max_bytes, stream=True))
 
 
 def _record(step: Step, feed: Feed, watcher: Watcher) -> None:

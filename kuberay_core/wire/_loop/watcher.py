@@ -2,8 +2,9 @@
 
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from ..._codec.kinds import Kind
 from ...model import Pod, Problem
@@ -32,8 +33,13 @@ class Feed(NamedTuple):
         ours = self.label and ("!" if self.name else "") + self.label
         query["labelSelector"] = ",".join(filter(None, (kind.selector, ours)))
         query["fieldSelector"] = self.name and f"metadata.name={self.name.translate(_ESCAPES)}"
-        given = {key: value for key, value in query.items() if value}
-        return Request(method="GET", url=f"{kind.path(quote(self.namespace, safe=''))}?{urlencode(given)}")
+        given = "&".join([f"{key}={_quoted(str(value))}" for key, value in query.items() if value])
+        return Request(method="GET", url=f"{kind.path(_quoted(self.namespace))}?{given}")
+
+
+@lru_cache(maxsize=256)  # watches are renewed with the same few words
+def _quoted(text: str) -> str:
+    return quote(text, safe="")
 
 
 _ESCAPES = str.maketrans({special: "\\" + special for special in "\\,="})
