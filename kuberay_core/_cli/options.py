@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import click
 
-from .._codec.strict import moment
+from .._codec.scalars import moment
 from .._codec.yaml_text import Aliased
 from ..engine.operator import Operator
 from ..model import InputError

@@ -2,7 +2,7 @@
 
 from ..model._errors import Problem
 from .fields import NO_FIELDS, Fields, get_mapping, get_mappings, get_text, get_texts
-from .strict import ShapeError
+from .scalars import ShapeError
 
 _PATH = "spec.containers[]"
 _RULE = f"{_PATH}.restartPolicyRules[]"

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from ..model import InputError
 from .fields import Fields
-from .strict import LISTS, MAPPINGS, moment
+from .scalars import LISTS, MAPPINGS, moment
 
 # Only times that were past when they were written: a deadline or a certificate's end is not.
 _PAST = {

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ..model._errors import InputError, Problem
 from ..model._frozen import FrozenMap
-from .strict import LISTS, MAPPINGS, ShapeError, describe, integer, moment
+from .scalars import LISTS, MAPPINGS, ShapeError, describe, integer, moment
 
 Fields = Mapping[str, Any]
 NO_FIELDS: FrozenMap[str, Any] = FrozenMap()

@@ -6,7 +6,7 @@ from typing import Any
 from ..model._errors import InputError
 from .fields import Fields
 from .kinds import Kind, kind_of
-from .strict import MAPPINGS, describe
+from .scalars import MAPPINGS, describe
 
 _CONVERT = "; convert it with ApiClient().sanitize_for_serialization(obj), or for lightkube obj.to_dict()"
 

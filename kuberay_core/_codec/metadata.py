@@ -22,7 +22,7 @@ from .fields import (
     get_texts,
     get_time,
 )
-from .strict import MAPPINGS, ShapeError
+from .scalars import MAPPINGS, ShapeError
 
 _PATH = "metadata"
 _PLACING = {"ownerReferences": "owner", "labels": "labels"}

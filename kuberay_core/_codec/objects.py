@@ -20,8 +20,9 @@ from .kinds import Kind, own_fields
 from .limits import MAX_DEPTH, TOO_DEEP
 from .metadata import read_meta, salvaged
 from .pods import read_pod
+from .scalars import ShapeError, document
 from .spelling import envelope_misspellings, misspellings
-from .strict import ShapeError, document, is_model, read, refusal, stand_ins, write
+from .strict import is_model, read, refusal, stand_ins, write
 
 # By content: most events leave a spec as it was, and the clusters of a fleet have few specs between them.
 _SPECS: WeakValueDictionary[tuple[type, str], Any] = WeakValueDictionary()

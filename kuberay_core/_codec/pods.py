@@ -26,7 +26,7 @@ from .fields import (
 )
 from .metadata import read_identity
 from .ray_setup import head_setup, worker_setup
-from .strict import ShapeError
+from .scalars import ShapeError
 
 _LABELS = "metadata.labels"
 _ANNOTATIONS = "metadata.annotations"

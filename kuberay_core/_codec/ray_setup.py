@@ -17,7 +17,7 @@ from ..model.ray.setup import (
     without_login,
 )
 from .fields import NO_FIELDS, Fields, get_mapping, get_mappings, get_text
-from .strict import document
+from .scalars import document
 
 _CONTAINER = "spec.containers[]"
 _ENV = f"{_CONTAINER}.env[]"

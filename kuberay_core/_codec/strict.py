@@ -1,13 +1,12 @@
 """Strict conversion between camelCase JSON and the model's classes.
 
-cattrs coerces by default ("false" becomes True, 2.9 becomes 2). These hooks refuse instead, and
-never quote a value where text was expected, since text is where secrets are.
+cattrs coerces by default ("false" becomes True, 2.9 becomes 2). These hooks refuse instead.
 """
 
 import json
 from collections import abc
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from enum import Enum, IntEnum, StrEnum
 from functools import lru_cache
 from types import GenericAlias
@@ -26,105 +25,27 @@ from ..model._quantity import Quantity
 from ..model._template import ServicePort
 from ..model._whole import Source, Whole, json_names
 from .durations import read_duration, write_duration
+from .scalars import (
+    LISTS,
+    MAPPINGS,
+    ShapeError,
+    boolean,
+    describe,
+    document,
+    integer,
+    integer64,
+    integer_or_text,
+    moment,
+    number,
+    quantity,
+    quoted,
+    text,
+)
 
 T = TypeVar("T")
 Hook = Callable[[Any, Any], Any]
 
-# Built once, and with dict first: asking the abstract class is ten times slower.
-MAPPINGS = (dict, Mapping)
-LISTS = (list, tuple)
 _SOURCE = "the source"  # a key that no object has
-_TYPE_NAMES = {str: "text", bool: "a boolean", int: "a number", float: "a number", type(None): "null"}
-
-
-class ShapeError(InputError):
-    """A value does not have the shape that its class needs."""
-
-    def __init__(self, *problems: Problem) -> None:
-        super().__init__(*problems)
-        self.problems = problems
-
-    def __str__(self) -> str:
-        return "; ".join(map(str, self.problems))
-
-    def under(self, prefix: str) -> "ShapeError":
-        return ShapeError(*(problem.under(prefix) for problem in self.problems))
-
-
-def describe(value: object) -> str:
-    """The kind of a value, without the value."""
-    if isinstance(value, Mapping):
-        return "a mapping"
-    if isinstance(value, list | tuple):
-        return "a list"
-    return _TYPE_NAMES.get(type(value), f"a {type(value).__name__}")
-
-
-def _quoted(value: object) -> str:
-    short = isinstance(value, str | float | bool) and len(str(value)) <= 20
-    return json.dumps(value) if short else describe(value)
-
-
-def text(value: object, _: object = None) -> str:
-    if isinstance(value, str):
-        return value
-    hint = "; put it in quotes" if isinstance(value, int | float) else ""
-    raise InputError(f"expected text, got {describe(value)}{hint}")
-
-
-def integer(value: object, _: object = None, bits: int = 32) -> int:
-    if type(value) is int:
-        if -(1 << bits - 1) <= value < 1 << bits - 1:
-            return value
-        raise InputError(f"expected an integer that fits in {bits} bits")
-    if isinstance(value, float) and value.is_integer():
-        return integer(int(value), bits=bits)
-    raise InputError(f"expected an integer, got {_quoted(value)}")
-
-
-def _integer64(value: object, _: object) -> int:
-    return integer(value, bits=64)
-
-
-def _integer_or_text(value: object, _: object = None) -> int | str:
-    return value if isinstance(value, str) else integer(value)
-
-
-def _number(value: object, kind: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise InputError(f"expected a number, got {_quoted(value)}")
-    bits, limit = (64, 1.79e308) if kind is float else (32, 3e38)
-    if not abs(value) < limit:  # which NaN is not
-        raise InputError(f"expected a number that fits in a {bits}-bit float")
-    return int(value) if value == int(value) else value  # 1 equals 1.0, so both must print alike
-
-
-def _boolean(value: object, _: object) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"expected true or false, got {_quoted(value)}")
-    return value
-
-
-def moment(value: object, _: object = None) -> datetime:
-    try:
-        parsed = datetime.fromisoformat(value.upper()) if isinstance(value, str) else value
-        # The bounds leave room to add any 32-bit number of seconds.
-        if isinstance(parsed, datetime) and parsed.tzinfo is not None and 100 < parsed.year < 9900:
-            return parsed if parsed.tzinfo is UTC else parsed.astimezone(UTC)
-    except ValueError:
-        pass
-    raise InputError("expected a time with a zone, such as 2030-01-01T12:00:00Z")
-
-
-def _quantity(value: object, _: object) -> Quantity:
-    return Quantity.parse(value if isinstance(value, (str, int, float)) else "")
-
-
-def document(value: object, _: object = None) -> Document:
-    try:
-        return Document.of(value)
-    except (TypeError, ValueError, RecursionError):
-        raise InputError("expected plain JSON values, finite and not nested without end") from None
 
 
 def _choice(value: object, kind: Any) -> object:
@@ -132,7 +53,7 @@ def _choice(value: object, kind: Any) -> object:
     for written, option in options.items():
         if written == value and isinstance(value, bool) == isinstance(written, bool):
             return option
-    raise InputError(f"expected one of {', '.join(filter(None, map(str, options)))}, got {_quoted(value)}")
+    raise InputError(f"expected one of {', '.join(filter(None, map(str, options)))}, got {quoted(value)}")
 
 
 def _sequence_hook(kind: Any, converter: cattrs.Converter) -> Hook:
@@ -258,16 +179,16 @@ _SEQUENCES: dict[Any, Callable[[Any], object]] = {
 }
 SCALARS: dict[Any, Hook] = {
     str: text,
-    int: _integer64,
+    int: integer64,
     Int32: integer,
-    float: _number,
-    Float32: _number,
-    bool: _boolean,
-    int | str: _integer_or_text,
-    int | str | None: lambda value, _: None if value is None else _integer_or_text(value),
+    float: number,
+    Float32: number,
+    bool: boolean,
+    int | str: integer_or_text,
+    int | str | None: lambda value, _: None if value is None else integer_or_text(value),
     datetime: moment,
     timedelta: read_duration,
-    Quantity: _quantity,
+    Quantity: quantity,
     Document: document,
     Any: lambda value, _: _anything(document(value).thaw()),
 }

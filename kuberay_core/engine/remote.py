@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import attrs
 
-from .._codec.strict import document
+from .._codec.scalars import document
 from ..model import Answer, Answered, CallRay, InputError, NoReply, NotFound, Question, Resource, Snapshot
 from ..model._requests import Reply, Request, Result, json_request
 

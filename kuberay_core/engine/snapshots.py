@@ -7,7 +7,7 @@ import attrs
 
 from .._codec.lists import unpacked
 from .._codec.objects import read_object
-from .._codec.strict import LISTS, describe
+from .._codec.scalars import LISTS, describe
 from ..model import FrozenMap, InputError, Meta, Problem, Ref, Snapshot, Store, Unreadable
 from ..model._store import Stored
 from .operator import Operator

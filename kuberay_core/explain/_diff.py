@@ -9,7 +9,8 @@ import attrs
 from .._codec.fields import Fields
 from .._codec.kinds import Kind
 from .._codec.metadata import read_uid
-from .._codec.strict import document, read
+from .._codec.scalars import document
+from .._codec.strict import read
 from ..engine.dispatch import declined
 from ..engine.operator import Operator
 from ..engine.wording import counted

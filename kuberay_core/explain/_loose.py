@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._codec.fields import NO_FIELDS, Fields
-from .._codec.strict import LISTS, MAPPINGS
+from .._codec.scalars import LISTS, MAPPINGS
 from ..model import InputError, Quantity, Ref
 
 

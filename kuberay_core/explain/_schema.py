@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from .._codec.scalars import LISTS, MAPPINGS
 from .._codec.spelling import suggestion
-from .._codec.strict import LISTS, MAPPINGS
 from ..model import Problem
 from ..model._frozen import Json
 from ._codes import Code

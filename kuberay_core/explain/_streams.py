@@ -5,7 +5,7 @@ from typing import Any
 
 from .._codec.fields import Fields
 from .._codec.lists import unpacked
-from .._codec.strict import describe
+from .._codec.scalars import describe
 from .._codec.yaml_text import TextError
 from ..model import InputError
 from ._loose import at, mapping

@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 import attrs
 
+from .._codec.scalars import ShapeError, describe
 from .._codec.spelling import suggestion
-from .._codec.strict import ShapeError, describe, read
+from .._codec.strict import read
 from ..model import Document, FrozenMap, InputError, Problem, Settings
 from ..model._whole import json_names
 from .gates import CRON_JOBS

@@ -25,7 +25,7 @@ from ._driver import (
     whole,
 )
 from ._kernel.actor import ANY_KIND, Actor
-from ._kernel.context import Context
+from ._kernel.context import Context, put_in_force
 from ._kernel.typed import LONGEST_LENGTH, refuse
 from ._kernel.values import Effect
 
@@ -53,16 +53,6 @@ def _observe(sim: Context, change: Effect) -> None:
 
 
 # Faults of requests, of the process and of its clock
-
-
-def _lasting(sim: Context, event: events.LagCache | events.RefuseRequests | events.CutDashboard) -> bool:
-    sim.begin_fault(event, event.lasting)
-    return True
-
-
-def _once(sim: Context, event: events.Event) -> bool:
-    sim.begin_fault(event)
-    return True
 
 
 def _restart(sim: Context, _: events.RestartController) -> bool:
@@ -192,11 +182,11 @@ CONTROLLER = Actor(
     ControllerState(),
     wakes_on={ANY_KIND: _observe},
     handles={
-        events.LagCache: _lasting,
-        events.RefuseRequests: _lasting,
-        events.CutDashboard: _lasting,
-        events.LoseReply: _once,
-        events.CrashController: _once,
+        events.LagCache: put_in_force,
+        events.RefuseRequests: put_in_force,
+        events.CutDashboard: put_in_force,
+        events.LoseReply: put_in_force,
+        events.CrashController: put_in_force,
         events.RestartController: _restart,
         events.ShiftClock: _shift_clock,
         events.Heal: _set_clock_right,

@@ -10,8 +10,9 @@ import attrs
 from .._codec.durations import read_duration, write_duration
 from .._codec.lists import unpacked
 from .._codec.memory import check_version
+from .._codec.scalars import ShapeError, describe
 from .._codec.spelling import suggestion
-from .._codec.strict import ShapeError, describe, read, strict_converter
+from .._codec.strict import read, strict_converter
 from ..engine.operator import Operator
 from ..model import Document, InputError, Problem, Settings
 from ..model._frozen import Json

@@ -9,7 +9,7 @@ from rpds import HashTrieMap
 from .._codec.lists import unpacked
 from .._codec.merge import replacement
 from .._codec.metadata import read_name, read_namespace
-from .._codec.strict import ShapeError, document
+from .._codec.scalars import ShapeError, document
 from ..model import InputError, Object, Ref
 from . import events
 from ._connection import RAY

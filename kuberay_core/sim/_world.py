@@ -8,7 +8,7 @@ import attrs
 
 from .._codec.dumps import last_moment
 from .._codec.lists import unpacked
-from .._codec.strict import describe, document
+from .._codec.scalars import describe, document
 from ..engine.operator import Operator
 from ..model import InputError, Planner, Ref, Settings, Snapshot
 from ..model._evolve import maker

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, TypeAlias
 
-from .._codec.strict import LISTS
+from .._codec.scalars import LISTS
 from ..model import FrozenMap, Ref
 from ..model._frozen import timestamp
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from .._codec.strict import MAPPINGS
+from .._codec.scalars import MAPPINGS
 from ..engine.operator import Operator
 from ..engine.redaction import secrets_in, secrets_of, without_secrets
 from ..engine.snapshots import operator_of

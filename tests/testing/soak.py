@@ -126,8 +126,7 @@ def main():
         "broken": (broken_planner, [*subtle.EFFECTS, *subtle.UNWRITTEN, EARLY_CUT, *subtle.INPUTS, *BROKEN]),
     }[options.part]
     total, failures = Counter(), 0
-    search_less()
-    with multiprocessing.Pool(options.processes) as pool:
+    with multiprocessing.Pool(options.processes, search_less) as pool:
         for applied, stories in pool.imap(function, work):
             total.update(applied)
             failures += len(stories)

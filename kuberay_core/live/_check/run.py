@@ -18,8 +18,9 @@ from ...model import FrozenMap, InputError, Settings
 from ...model._frozen import Json
 from ...ray.defaults import KUBERAY, plan
 from ...ray.kueue import derive
-from ...sim import Actor, Context, Scenario, events
+from ...sim import Actor, Scenario, events
 from ...sim._controller import CONTROLLER
+from ...sim._kernel.context import put_in_force
 from ...sim._kernel.rules import Rules, wiring_of
 from ...sim._world import cast_with
 from ...sim.stored import dig
@@ -147,17 +148,12 @@ def _furnish(servers: Servers, subject: Subject, given: list[Json], say: Callabl
     )
 
 
-def _begin_fault(sim: Context, event: events.Event) -> bool:
-    sim.begin_fault(event, getattr(event, "lasting", None))
-    return True
-
-
 # In the simulated controller's place. The faults that it puts in force are carried out by the proxy.
 _PROCESS = Actor(
     CONTROLLER.name,
     CONTROLLER.state,
     handles=dict.fromkeys(
-        (events.LagCache, events.RefuseRequests, events.CutDashboard, events.LoseReply), _begin_fault
+        (events.LagCache, events.RefuseRequests, events.CutDashboard, events.LoseReply), put_in_force
     ),
 )
 

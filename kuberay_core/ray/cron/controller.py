@@ -7,7 +7,7 @@ meets the first; and `lastScheduleTime` never goes back, so no clock can bring a
 from datetime import datetime
 from typing import Any
 
-from ..._codec.strict import moment
+from ..._codec.scalars import moment
 from ...engine.controller import Controller, Owns
 from ...engine.draft import Draft
 from ...engine.wording import listed

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from ..._codec.kubernetes import JOB
-from ..._codec.strict import moment
+from ..._codec.scalars import moment
 from ...engine.draft import Draft
 from ...engine.wording import duration
 from ...engine.writer import delete_pod_step

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from attrs import evolve
 
 from ..._codec.kubernetes import ENDPOINT_SLICE, SERVICE
-from ..._codec.strict import moment
+from ..._codec.scalars import moment
 from ...engine.controller import Reads
 from ...engine.draft import Draft
 from ...engine.feature import Feature

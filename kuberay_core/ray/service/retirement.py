@@ -6,7 +6,7 @@ The deadline is an annotation on the old cluster, so it is set once and survives
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from ..._codec.strict import moment
+from ..._codec.scalars import moment
 from ...engine.draft import Draft
 from ...engine.wording import duration
 from ...model import InputError, RayCluster, RayService, Service

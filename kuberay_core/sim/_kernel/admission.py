@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..._codec.objects import read_object
-from ..._codec.strict import moment
+from ..._codec.scalars import moment
 from ...model import FrozenMap, Problem, Quantity, Ref, Unreadable
 from ...model._frozen import timestamp
 from ..stored import EMPTY, Tree, dig, freeze, merged

@@ -258,6 +258,12 @@ class Context:
         return any(handler(self, event) for handler in self.handlers(event))
 
 
+def put_in_force(sim: Context, event: Event) -> bool:
+    """The handler of a fault that actors only look up. One that has no `lasting` strikes once."""
+    sim.begin_fault(event, getattr(event, "lasting", None))
+    return True
+
+
 class Recover(Task):
     """The faults whose time is up end."""
 

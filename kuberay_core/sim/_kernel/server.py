@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..._codec.strict import MAPPINGS
+from ..._codec.scalars import MAPPINGS
 from ...engine.names import generated
 from ...model import FrozenMap, Problem, Ref
 from ...model._frozen import timestamp

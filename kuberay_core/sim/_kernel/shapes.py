@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
-from ..._codec.strict import LISTS, MAPPINGS, ShapeError, describe, integer, moment, text
+from ..._codec.scalars import LISTS, MAPPINGS, ShapeError, describe, integer, moment, text
 from ...model import InputError, Problem
 from ...model._numbers import INT32_MAX
 

@@ -20,7 +20,7 @@ from typing import (
 
 import attrs
 
-from ..._codec.strict import ShapeError, describe, document, text
+from ..._codec.scalars import ShapeError, describe, document, text
 from ...model import Document, InputError, Problem, Quantity
 from ...model._numbers import INT32_MAX
 

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from ..._codec.strict import describe, read
+from ..._codec.scalars import describe
+from ..._codec.strict import read
 from ...model import InputError, Quantity, Ref
 from ...model._template import PodSpec
 from ...ray.pods.requests import pod_requests

@@ -11,7 +11,7 @@ from ...model import FrozenMap, Ref
 from ...model._frozen import timestamp
 from .. import events, lengths
 from .._kernel.actor import Actor
-from .._kernel.context import Context, View
+from .._kernel.context import Context, View, put_in_force
 from .._kernel.objects import Index
 from .._kernel.shapes import CONDITIONS, whole
 from .._kernel.values import Effect, Task
@@ -239,11 +239,6 @@ def _restore_nodes(sim: Context, _: events.RestoreNodes) -> bool:
     return True
 
 
-def _stall(sim: Context, event: events.StallPods) -> bool:
-    sim.begin_fault(event, event.lasting)
-    return True
-
-
 def strike(sim: Context, event: events.OnPod, pod: Tree) -> bool:
     """Make one of `POD_FAULTS` happen to this pod, if it can."""
     reachable = node_of(pod) and not on_lost_node(sim, pod)
@@ -277,7 +272,7 @@ KUBELET: Actor[frozenset[str]] = Actor(
     handles={
         events.LoseNode: _lose_named_node,
         events.RestoreNodes: _restore_nodes,
-        events.StallPods: _stall,
+        events.StallPods: put_in_force,
     },
     indexes=[_STARTING],
     shapes={"Pod": {"status": _STATUS, **lengths.SHAPE}},

@@ -10,7 +10,7 @@ from ...model import Ref
 from ...model.ray.setup import TLS_WAITER
 from .. import events
 from .._kernel.actor import Actor
-from .._kernel.context import Context, View
+from .._kernel.context import Context, View, put_in_force
 from .._kernel.objects import Index
 from .._kernel.routes import Route
 from .._kernel.values import Effect, Task
@@ -94,11 +94,6 @@ def _notice_secret(sim: Context, change: Effect) -> None:
         _admit(sim, pod)
 
 
-def _stall(sim: Context, event: events.StallCertificates) -> bool:
-    sim.begin_fault(event, event.lasting)
-    return True
-
-
 def _resume(sim: Context) -> None:
     for certificate in sim.objects.of_kind(CERTIFICATE):
         _consider(sim, certificate)
@@ -166,7 +161,7 @@ CERT_MANAGER: Actor[None] = Actor(
         "Secret": _notice_secret,
         "Pod": _notice_pod,
     },
-    handles={events.StallCertificates: _stall},
+    handles={events.StallCertificates: put_in_force},
     indexes=[_CERTIFICATES, _ISSUERS, _WAITING],
     shapes={
         CERTIFICATE: {"spec": {"secretName": str, "issuerRef": _NAMED, "ipAddresses": (str,)}},

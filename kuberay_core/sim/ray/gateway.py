@@ -8,7 +8,7 @@ from rpds import HashTrieMap
 from ...model import FrozenMap, Ref
 from .. import events
 from .._kernel.actor import Actor
-from .._kernel.context import Context, View
+from .._kernel.context import Context, View, put_in_force
 from .._kernel.objects import Index
 from .._kernel.routes import Route
 from .._kernel.shapes import whole
@@ -114,11 +114,6 @@ def _notice_named(sim: Context, change: Effect) -> None:
             _consider(sim, route)
 
 
-def _stall(sim: Context, event: events.StallGateway) -> bool:
-    sim.begin_fault(event, event.lasting)
-    return True
-
-
 def _resume(sim: Context) -> None:
     for obj in (*sim.objects.of_kind(GATEWAY), *sim.objects.of_kind(HTTP_ROUTE)):
         _consider(sim, obj)
@@ -129,7 +124,7 @@ GATEWAYS: "Actor[HashTrieMap[Ref, FrozenMap[str, int]]]" = Actor(
     "Gateway controller",
     HashTrieMap(),
     wakes_on={GATEWAY: _notice_own, HTTP_ROUTE: _notice_own, "Service": _notice_named},
-    handles={events.StallGateway: _stall},
+    handles={events.StallGateway: put_in_force},
     indexes=[_ROUTES],
     shapes={HTTP_ROUTE: {"spec": {"parentRefs": (_REFERENCE,), "rules": ({"backendRefs": (_REFERENCE,)},)}}},
     routes=[

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._codec.kubernetes import SECRET
 from ..._codec.objects import read_object
-from ..._codec.strict import MAPPINGS
+from ..._codec.scalars import MAPPINGS
 from ...model import Problem, Question, Ref, Resource, Unreadable
 from ...model._evolve import maker, packer
 from ...model._requests import Reply
