@@ -29,6 +29,12 @@ def api_group(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+def is_custom(api_version: str) -> bool:
+    """Whether a CustomResourceDefinition serves it, as far as its name tells."""
+    group = api_group(api_version)
+    return ("." in group and not group.endswith(".k8s.io")) or group == "gateway.networking.k8s.io"
+
+
 def own_fields(cls: type) -> dict[str, str]:
     """The fields that a subclass of `Resource` adds, with their names in JSON."""
     return {name: key for name, key in json_names(cls).items() if name not in _ENVELOPE}

@@ -69,7 +69,7 @@ def concerned(ref: Ref, obj: Stored, store: Store) -> set[Ref]:
         who_reads((kind, "", ANY, ""), ()),
     )
     meta = obj if isinstance(obj, Pod) else obj.meta
-    for key in operator.indexed[kind] if meta else ():
+    for key in operator.indexed[kind]:
         if meta and key in meta.labels:
             found.update(who_reads((kind, namespace, key, meta.labels[key]), ()))
     if type(obj) is Unreadable and (obj.unknown or not (name and namespace)):
@@ -92,12 +92,12 @@ def _interests(root: Stored | None, operator: "Operator") -> frozenset[Lookup]:
         return frozenset(found)
     namespace = root.meta.namespace
     for reads in operator.reads[root.kind]:
-        kind, named_by = reads.kind, reads.names
+        kind = reads.kind
         where = namespace if kind.namespaced and not reads.everywhere else ""
-        if named_by is None:
+        if reads.names is None:
             found.append((kind.key, where, ANY, ""))
-        elif names := named_by(root):
-            for name in (names,) if type(names) is str else names:
+        else:
+            for name in reads.named_by(root):
                 if name:
                     found.append((kind.key, where, reads.label or BY_NAME, name))
     return frozenset(found)

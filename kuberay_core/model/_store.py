@@ -195,7 +195,7 @@ class Store:
         """What `Ref.kind` holds for objects of this kind. Raises unless they are watched and known."""
         if self.operator is None:
             return kind.__name__ if isinstance(kind, type) else kind.key
-        key = self.operator.keys[self._reader].get(kind if type(kind) is type else kind.key)
+        key = self.operator.keys[self._reader].get(kind if isinstance(kind, type) else kind.key)
         key = key or self.operator.key_of(kind, self._reader)
         if self.unavailable and key in self.unavailable and not self.lacking(key):
             raise UnavailableError(f"{key} is {self.unavailable[key]}")

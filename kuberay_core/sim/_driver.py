@@ -189,7 +189,7 @@ class Driver:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._set_timers(self.step, not self.contest or self.is_awake(False))
+        self._set_timers(self.step, self.is_awake(False))
         if self.contest:
             self._set_timers(rival := self.rival(), self.is_awake(True))
             self.contest = self.contest._replace(rival=loop_of(rival))
@@ -304,9 +304,12 @@ class Driver:
         sim, self._parked = self.sim, False
         self._connection = Connection(sim, WHO, root, self._its_reason)
         self._began, self._memory = len(sim.effects), self.step.cache.memory
-        if self.contest if only_rival else not self.contest or self.is_awake(False):
-            inputs.run(step := self.rival() if only_rival else self.step, root)
-            self.take(step)
+        if not only_rival and self.is_awake(False):
+            inputs.run(self.step, root)
+            self.take(self.step)
+        elif only_rival and self.contest:
+            inputs.run(rival := self.rival(), root)
+            self.take(rival)
         if self._crashed:
             sim.note(WHO, "crashes, and lists afresh")
             self._crashed = False
@@ -421,7 +424,7 @@ class Driver:
 
     def _flowing(self, kind: str) -> Stream | None:
         stream = self.streams.of.get(whole(kind))
-        return stream if stream and not stream.silent and (not self.contest or self.is_awake(False)) else None
+        return stream if stream and not stream.silent and self.is_awake(False) else None
 
     def _set_backlog(self, kind: str, queue: "Queue[tuple[datetime, Effect]]") -> None:
         feeds = {**self.feeds, kind: Backlog(queue)}

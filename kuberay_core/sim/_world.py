@@ -95,6 +95,7 @@ class World:
         """A world that holds these manifests or dumped objects, before the controller's first pass.
 
         Without `now`, its clock starts at their latest timestamp or, if they have none, in 2030.
+        Of an object that is given twice, the later version stands.
         """
         for name, function in (("planner", planner), ("pod_sets", pod_sets)):
             if not callable(function):
@@ -110,11 +111,12 @@ class World:
         )
         given = list(as_objects(objects))
         sim = Context(State.empty(checked(now, datetime | None, "now") or start_of(given), rules))
-        for route, ref, fields in _user.manifests(given, rules.wiring):
+        latest = {ref: (route, fields) for route, ref, fields in _user.manifests(given, rules.wiring)}
+        for ref, (route, fields) in latest.items():
             if fields.get("status"):
                 _disturb(sim)
-            before, after = sim.objects.get(ref), server.store(sim, ref, admitted(sim, route, ref, fields))
-            sim.effects.append(Effect(sim.now, _user.WHO, Verb.CREATE, ref, before, after))
+            stored = server.store(sim, ref, admitted(sim, route, ref, fields))
+            sim.effects.append(Effect(sim.now, _user.WHO, Verb.CREATE, ref, None, stored))
         for actor in rules.actors:
             if actor.begins:
                 actor.begins(sim)

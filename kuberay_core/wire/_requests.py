@@ -50,7 +50,7 @@ def remote_of(operator: Operator, root: Ref) -> Remote[Any]:
     return (controller and controller.remote) or _PLAIN
 
 
-@attrs.define(unsafe_hash=True, on_setattr=attrs.setters.NO_OP)
+@attrs.frozen
 class Encoder:
     """Builds the requests of one pass."""
 
@@ -103,10 +103,8 @@ class Encoder:
             self._groups[group] = self._collection(target_of(action)), action.manifest.thaw()
         url, shared = self._groups[group]
         metadata = shared.get("metadata", {})
-        labels, controller = (
-            dict(metadata.get("labels", ())),
-            operator_of(self.snapshot).by_root.get(action.root.kind),
-        )
+        labels = dict(metadata.get("labels", ()))
+        controller = operator_of(self.snapshot).by_root.get(action.root.kind)
         if places := controller and controller.places:
             if action.index is not None:
                 labels[places.index] = str(action.index)

@@ -1,6 +1,7 @@
 """A user's kind, from its declaration to its requests."""
 
 import pickle
+from abc import ABC
 from datetime import timedelta
 
 import attrs
@@ -300,3 +301,13 @@ def test_a_selected_cluster_and_its_pods_wake_the_job():
 def test_an_event_of_an_unknown_type_is_refused():
     with pytest.raises(InputError, match="got 'added'"):
         wire.apply_event(load([], now=b.NOW), "added", b.ray_cluster())
+
+
+def test_a_class_with_an_abstract_base_is_looked_up_as_any_other():
+    @attrs.frozen(kw_only=True)
+    class Billed(Resource, ABC):
+        pass
+
+    kind = Kind("example.com/v1", "Gadget", "gadgets", type=Billed)
+    objects = load([gadget()], now=b.NOW, operator=Operator([Controller(kind, nothing)])).objects
+    assert objects.get(Billed, gadget()["metadata"]["namespace"], "g").meta.name == "g"

@@ -146,3 +146,12 @@ def test_a_pickled_world_still_takes_events():
     world = pickle.loads(pickle.dumps(World.start()))
     url = "/apis/events.k8s.io/v1/namespaces/default/events"
     assert world.request(Request(method="POST", url=url, body={"reason": "Seen"}))[1][0] == 201
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [("POST", "", {"metadata": {"name": "bare"}}), ("PATCH", "/demo", {"spec": None})],
+)
+def test_a_cluster_is_never_stored_without_a_spec(method, path, body):
+    url = f"/apis/ray.io/v1/namespaces/default/rayclusters{path}"
+    assert send(started(cluster()), method, url, body)[1] == 422

@@ -2,10 +2,11 @@ import pickle
 from datetime import timedelta
 
 import pytest
-from attrs import evolve
+from attrs import evolve, frozen
 from hypothesis import given, settings
 
 from kuberay_core import CreatePod, InputError, plan
+from kuberay_core.model import Quantity
 from kuberay_core.sim import Environment, World
 from kuberay_core.sim import events as e
 from kuberay_core.sim._narration import state_of
@@ -194,3 +195,18 @@ def test_an_event_with_nothing_to_act_on_says_so():
 def test_an_object_that_a_server_would_refuse_is_an_input_error():
     with pytest.raises(InputError, match=r"workerGroupSpecs\[0\].replicas"):
         World.start([cluster(group={"replicas": "two"})])
+
+
+def test_of_an_object_that_is_given_twice_the_later_version_stands():
+    """As when a dump is followed by an edited copy of one of its clusters."""
+    metadata = {**cluster()["metadata"], "uid": "dumped", "generation": 3}
+    world = started(*({**cluster(workers), "metadata": metadata} for workers in (2, 5)))
+    assert len(world.list("Pod")) == 1 + 5
+
+
+def test_the_default_of_an_events_field_is_converted_as_a_given_value_is():
+    @frozen(kw_only=True)
+    class Leak(e.Event):
+        amount: Quantity = "1Gi"
+
+    assert Leak() == Leak(amount="1024Mi")

@@ -1,16 +1,19 @@
 """The loop's own waits and limits, and what it tells a driver of itself."""
 
 from datetime import timedelta
+from email.utils import format_datetime
+from enum import StrEnum
 from itertools import pairwise
 
+import attrs
 import pytest
 
-from kuberay_core import KUBERAY, Feature, InputError, Ref, Remote
+from kuberay_core import KUBERAY, Controller, Feature, InputError, Kind, Operator, Reads, Ref, Remote
 from kuberay_core.kinds import RAY_CLUSTER
-from kuberay_core.model import Question
+from kuberay_core.model import Question, Resource
 from kuberay_core.wire import Loop, Pacing
 from tests import builders as b
-from tests.engine.gadgets import gadget, operator_of
+from tests.engine.gadgets import CONFIG_MAP, GadgetSpec, gadget, nothing, operator_of
 from tests.wire.rig import Rig, page, plural, query
 from tests.wire.test_loop import (
     ROOT_A,
@@ -24,6 +27,11 @@ from tests.wire.test_loop import (
     scripted,
     secret,
 )
+
+
+@attrs.frozen(kw_only=True)
+class Limits(Resource):
+    spec: GadgetSpec
 
 
 def seconds(sends):
@@ -177,6 +185,32 @@ def test_only_a_root_that_exists_is_woken():
     root, at = rig.passed[0].root, rig.now + timedelta(seconds=5)
     rig.loop = rig.loop.wake(root._replace(name="absent"), rig.now).wake(root, at)
     assert (len(rig.run(4.9).passed), len(rig.run(0.1).passed)) == (1, 2)
+
+
+@pytest.mark.parametrize(("hours", "text"), [(-2, None), (0, "yesterday")])
+def test_the_clock_follows_a_server_that_is_behind_and_no_date_that_is_unreadable(hours, text):
+    date = text or format_datetime(b.NOW + timedelta(hours=hours), usegmt=True)
+    rig = Rig([], scripted("pods", (*page([]), {"Date": date})))
+    assert abs(rig.loop.skew - timedelta(hours=hours)) <= timedelta(seconds=1)
+
+
+@pytest.mark.parametrize("is_root", [True, False])
+def test_an_edit_shows_although_a_built_in_kind_keeps_the_generation_that_it_was_given(is_root):
+    kind = Kind("v1", "LimitRange", "limitranges", type=Limits)
+    operator = Operator([Controller(kind, nothing)]) if is_root else operator_of(reads=[kind])
+    first = b.resource("LimitRange", "l", meta={"generation": 1}, spec={"size": 1}) | {"apiVersion": "v1"}
+    rig = Rig([first], operator=operator).run(1)
+    rig.event("limitranges", "MODIFIED", first | {"spec": {"size": 2}})
+    assert [found.spec.size for found in rig.loop.cache.objects.of_kind("LimitRange")] == [2]
+
+
+def test_a_root_is_woken_by_an_object_that_it_names_with_a_member_of_an_enum():
+    names = StrEnum("Names", ["settings"])
+    rig = Rig(
+        [gadget()], operator=operator_of(reads=[Reads(CONFIG_MAP, names=lambda _: names.settings)])
+    ).run(1)
+    rig.event("configmaps", "ADDED", b.resource("ConfigMap", "settings") | {"apiVersion": "v1"})
+    assert len(rig.run(1).passed) == 2
 
 
 def test_a_stop_does_not_wait_for_ray():

@@ -1,7 +1,7 @@
 """What the server does to an object before it stores it: checks, defaults and quota."""
 
 import base64
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..._codec.objects import read_object
@@ -32,10 +32,12 @@ def problem_with(wiring: "Wiring", key: str, obj: Mapping[str, Any]) -> Problem 
     return _problem_of(_read(wiring, key, obj)) or misshapen(obj, wiring.checks[key])
 
 
-def problem_of_write(sim: "Context", key: str, obj: Tree, written: Iterable[str]) -> Problem | None:
-    """The same, where all but the `written` fields are known to be sound."""
-    changes = {field: obj[field] for field in written if field in obj}
-    if changes.keys() - {"metadata"}:
+def problem_of_write(
+    sim: "Context", key: str, obj: Tree, patch: Mapping[str, Any] | None = None
+) -> Problem | None:
+    """The same, of a new object or of one that was sound before this patch."""
+    changes = {field: obj[field] for field in patch or obj if field in obj}
+    if patch is None or patch.keys() - {"metadata"}:
         # Equal specs are read once for as long as one is held, and the controller is about to read this.
         sim.last_read = _read(sim.rules.wiring, key, obj)
         if problem := _problem_of(sim.last_read):

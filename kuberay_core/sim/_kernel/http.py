@@ -61,11 +61,7 @@ def receive(sim: Context, request: Request) -> Write | Answer:
         return (
             server.not_found(ref) if subresource and not route.has_status else _read(sim, route, ref, query)
         )
-    sent = (
-        (request.headers.get("Content-Type") or header(request, "content-type") or "")
-        .partition(";")[0]
-        .strip()
-    )
+    sent = (header(request, "content-type") or "").partition(";")[0].strip()
     if sent != CONTENT_TYPES[method] and (request.body is not None or method != "DELETE"):
         return failure(
             415, "UnsupportedMediaType", f"the Content-Type of a {method} must be {CONTENT_TYPES[method]}"

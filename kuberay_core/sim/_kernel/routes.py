@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ..._codec.kinds import Kind, api_group
+from ..._codec.kinds import Kind, api_group, is_custom
 from ..._codec.spelling import suggestion
 from ...model import InputError, Ref
 
@@ -20,9 +20,7 @@ class Route(NamedTuple):
 
     @property
     def custom(self) -> bool:
-        """Whether a CustomResourceDefinition serves it."""
-        group = api_group(self.api_version)
-        return ("." in group and not group.endswith(".k8s.io")) or group == "gateway.networking.k8s.io"
+        return is_custom(self.api_version)
 
     @property
     def ignores_status(self) -> bool:

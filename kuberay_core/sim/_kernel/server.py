@@ -105,7 +105,7 @@ def _create(sim: "Context", route: Route, ref: Ref, body: Mapping[str, Any]) -> 
     if route.ignores_status and ref.kind != "Node":  # which a kubelet registers whole
         fields.pop("status", None)
     identified = FrozenMap(fields, metadata={**fields["metadata"], "uid": "not yet given"})
-    if problem := problem_of_write(sim, ref.kind, identified, fields):
+    if problem := problem_of_write(sim, ref.kind, identified):
         return _invalid(ref, problem)
     obj = admitted(sim, route, ref, fields)
     # Admission runs before storage: a name that exists gets 403 too, and is charged all the same.

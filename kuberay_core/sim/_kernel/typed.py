@@ -113,16 +113,15 @@ def checked(value: Any, annotation: Any, path: str) -> Any:
 
 
 @cache
-def _annotations(cls: type) -> list[tuple[str, object, object]]:
-    return [(field.name, field.type, field.default) for field in attrs.fields(cls)]
+def _annotations(cls: type) -> list[tuple[str, object]]:
+    return [(field.name, field.type) for field in attrs.fields(cls)]
 
 
 def check_fields(value: Any) -> None:
     """For the `__attrs_post_init__` of a frozen class."""
     cls: type = type(value)
-    for name, annotation, default in _annotations(cls):
-        if (given := getattr(value, name)) is not default:
-            object.__setattr__(value, name, checked(given, annotation, name))
+    for name, annotation in _annotations(cls):
+        object.__setattr__(value, name, checked(getattr(value, name), annotation, name))
 
 
 def as_mapping(value: object, path: str) -> Document:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
+from ..._codec.kinds import is_custom
 from ..._codec.kubernetes import SECRET
 from ..._codec.objects import read_object
 from ..._codec.scalars import MAPPINGS
@@ -87,6 +88,8 @@ def opened(step: Step, feed: Feed) -> None:
 def streamed(step: Step, feed: Feed, events: Iterable[object]) -> None:
     watcher, operator = step.watchers[feed], step.setup.operator
     kind, position, error = operator.kinds[feed.kind], watcher.position, None
+    # Only a custom resource's generation is sure to count edits. A LimitRange keeps any that it was given.
+    counts_edits = feed.kind in operator.by_root and is_custom(kind.api_version)
     for event in map(as_mapping, events):
         what, obj = event.get("type"), as_mapping(event.get("object"))
         version = as_mapping(obj.get("metadata")).get("resourceVersion")
@@ -95,7 +98,7 @@ def streamed(step: Step, feed: Feed, events: Iterable[object]) -> None:
             break
         position = version
         if what != "BOOKMARK":
-            new = read_object(obj, kind, operator.places, step.cache.objects)
+            new = read_object(obj, kind, operator.places, step.cache.objects if counts_edits else None)
             # An object whose labels changed may have reached us through its new feed first.
             if what != "DELETED" or not feed.label or feed.covers(step.cache.objects.peek(new.ref) or new):
                 _apply(step, feed, [(new, what != "DELETED")], new.ref)

@@ -38,7 +38,7 @@ _LONGEST_PAUSE = timedelta(minutes=1)
 _LONGEST_ECHO = timedelta(seconds=0.5)
 _REMOTE = (Question, CallRay)
 _CREATES = (Create, CreatePod)
-_request, _passed, _running = maker(Send), maker(Passed), packer(Running)
+_new_send, _passed, _running = maker(Send), maker(Passed), packer(Running)
 
 
 def next_due(state: State | Step) -> tuple[datetime, Ref] | None:
@@ -205,7 +205,7 @@ def _send(step: Step, root: Ref, running: Running, earliest: datetime) -> None:
     ticket = step.wait(root, step.now + (pacing.ray_timeout if remote else pacing.timeout))
     size, term = pacing.max_ray_bytes if remote else pacing.max_bytes, step.lease and step.lease.until
     action = None if isinstance(call, Question) else call
-    step.outputs.append(_request(ticket, state.request, size, False, term or NEVER, action))
+    step.outputs.append(_new_send(ticket, state.request, size, False, term or NEVER, action))
 
 
 def _finish(step: Step, root: Ref, running: Running, error: Exception | None = None) -> None:
