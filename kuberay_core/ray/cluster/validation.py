@@ -7,7 +7,6 @@ import attrs
 from ...engine import syntax
 from ...engine.operator import Operator
 from ...model import ClusterSpec, FrozenMap, Meta, Problem, RayCluster, WorkerGroup
-from ...model._evolve import maker
 from ...model._memo import cached_on
 from ...model.ray import keys
 from ...model.ray.cluster import ClusterUpgrade, Group
@@ -16,7 +15,6 @@ from .idle import idle_advisories
 
 MAX_HOSTS = 10_000
 _HEAD, _CONTAINERS = "headGroupSpec", "template.spec.containers"
-_meta = maker(Meta)
 
 
 def cluster_problem(cluster: RayCluster, operator: Operator) -> tuple[str, Problem] | None:
@@ -51,7 +49,7 @@ def _with_codes(cluster: RayCluster, problems: list[Problem]) -> Iterator[tuple[
 
 def spec_problems(spec: ClusterSpec, annotations: Mapping[str, str], operator: Operator) -> Iterator[Problem]:
     """The rules that a cluster with this spec would break. Their paths start inside the spec."""
-    meta = _meta(name="", namespace="", uid="", annotations=FrozenMap(annotations))
+    meta = Meta(name="", namespace="", uid="", annotations=FrozenMap(annotations))
     for problem in _judged(RayCluster(meta=meta, spec=spec), operator)[0]:
         if problem.path.startswith("spec."):
             yield attrs.evolve(problem, path=problem.path.removeprefix("spec."))

@@ -13,7 +13,7 @@ from ...model.ray.job import DeletionStrategy
 from ...model.ray.job_words import POLICIES, Mode, Policy, State
 from ..cluster.validation import spec_problems
 from ..dashboard import fits_a_path
-from ..manifests import ray_at_least
+from ..manifests import inherited_annotations, ray_at_least
 from ..network.ports import head_ports
 from .submission import resource_amounts
 
@@ -26,13 +26,19 @@ def job_problem(job: RayJob, operator: Operator) -> tuple[str, Problem] | None:
 def job_problems(job: RayJob, operator: Operator) -> Iterator[tuple[str, Problem]]:
     for problem in syntax.name_problems(job.name, 47):
         yield "InvalidRayJobMetadata", problem
-    for problem in _spec(job.spec, job.meta.annotations, operator):
+    passed_on = job.meta.annotations and inherited_annotations(job)
+    for problem in _spec(job.spec, passed_on, operator) if passed_on else _spec_alone(job.spec, operator):
         yield "InvalidRayJobSpec", problem.under("spec")
     if job.status.job_deployment_status == State.WAITING and job.spec.submission_mode != Mode.INTERACTIVE:
         yield (
             "InvalidRayJobStatus",
             Problem("spec.submissionMode", "must be InteractiveMode while the job is Waiting"),
         )
+
+
+@cached_on
+def _spec_alone(spec: JobSpec, operator: Operator) -> list[Problem]:
+    return _spec(spec, {}, operator)
 
 
 def _spec(spec: JobSpec, annotations: Mapping[str, str], operator: Operator) -> list[Problem]:
