@@ -23,7 +23,7 @@ from kuberay_core.testing import (
 )
 from kuberay_core.testing.ray.manifests import plain_cluster
 from kuberay_core.testing.stateful import PlannerMachine
-from tests.testing import broken
+from tests.testing import broken, subtle
 from tests.testing.support import first_failure, openings_about
 
 DUMP = yaml.safe_load((Path(__file__).parents[2] / "docs/examples/stuck-cluster.yaml").read_text())
@@ -169,6 +169,14 @@ def test_a_dump_of_a_wedge_fails_the_planner_that_caused_it_as_a_list_or_a_watch
         with pytest.raises(CheckFailed, match=r"Given RayCluster ml/train[\s\S]*2 of 3 replicas"):
             check(broken.terminating_pods_hold_up_creates, manifests=objects)
         assert first_failure([Scenario(objects=objects)], planner=broken.terminating_pods_hold_up_creates)
+
+
+def test_a_planner_is_not_blamed_for_the_time_of_a_state_that_a_dump_leaves_out():
+    (cluster, *rest), untimed = DUMP["items"], {"status": {"state": "ready"}}
+    check_scenario(Scenario(objects=[cluster | untimed, *rest]), plan)
+    suspended = Scenario(objects=[plain_cluster() | untimed], events=[(MINUTE, events.Suspend())])
+    with pytest.raises(CheckFailed, match="the time of state suspended as absent"):
+        check_scenario(suspended, subtle.never_writing("RayCluster", "state_transition_times"))
 
 
 # Moving a world by hand

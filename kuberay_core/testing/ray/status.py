@@ -13,6 +13,7 @@ from . import truth
 from .owners import run_of, serving_heads, state
 
 Claims: TypeAlias = Iterator[tuple[str, object, object]]  # what, as it is said, as it is
+_ABSENT = "absent"
 _RESOURCES = {"desiredCPU": "cpu", "desiredMemory": "memory", "desiredGPU": "gpu", "desiredTPU": "tpu"}
 
 
@@ -24,8 +25,17 @@ def _lies(step: Step, *, settled: bool) -> Iterator[str | None]:
             yield from [
                 f"the status of {root['kind']} {name_of(root)} gives {what} as {said}, and it is {true}"
                 for what, said, true in claims
-                if said != true
+                if said != true and not (said == _ABSENT and what in _lacked_at_first(step, root))
             ]
+
+
+def _lacked_at_first(step: Step, root: Tree) -> list[str]:
+    """What a dump's status leaves out of the past, as an older KubeRay's does, no planner can know."""
+    first = next((e.after for e in step.history if e.after and uid_of(e.after) == uid_of(root)), None)
+    if first is None:
+        return []
+    claims = _CLAIMS[root["kind"]](step.after, first, first.get("status", EMPTY), False)
+    return [what for what, said, _ in claims if said == _ABSENT]
 
 
 def status_is_true(step: Step) -> Verdicts:
@@ -70,8 +80,8 @@ def _of_cluster(world: World, cluster: Tree, status: Tree, settled: bool) -> Cla
             ports = sorted(port["name"] for port in service["spec"]["ports"] if "name" in port)
             yield "endpoints", sorted(status.get("endpoints", ())), ports
     said, suspended = status.get("state"), truth.suspended(spec)
-    if said:
-        yield f"the time of state {said}", said in status.get("stateTransitionTimes", ()), True
+    if said and said not in status.get("stateTransitionTimes", ()):
+        yield f"the time of state {said}", _ABSENT, "known"
     if workers == wanted and len(ready) > workers and len(ready) == len(live) and not suspended:
         yield "state", said, "ready"
         yield "Provisioned", condition(cluster, "RayClusterProvisioned"), True
@@ -112,7 +122,7 @@ def _of_job(world: World, job: Tree, status: Tree, _: bool) -> Claims:
         "Complete": ("startTime", "endTime", "jobId", "jobStatus", "succeeded"),
         "Failed": ("startTime", "endTime", "reason", "failed"),
     }
-    yield from ((field, "absent", "known") for field in given.get(now, ()) if not status.get(field))
+    yield from ((field, _ABSENT, "known") for field in given.get(now, ()) if not status.get(field))
     if now == "Running" and run:
         cluster = world.objects.get(ref_of(job)._replace(kind="RayCluster", name=truth.cluster_name(job)))
         if cluster and condition(cluster, "HeadPodReady"):
