@@ -23,6 +23,9 @@ BATCH = 50
 USUAL = Scenario(settings=SETTINGS)
 EARLY_CUT = "a cut that comes before the Gateway"
 CLUSTER, JOB, SERVICE, INCREMENTAL = (evolve(w, most_states=2_000_000) for w in (*SMALL_WORLDS, WORLD))
+# Unless its cluster goes, a failed job's stop is tried for ever, and each try is a new state.
+TIDY_JOB = JOB.objects[0].thaw()
+TIDY_JOB["spec"]["shutdownAfterJobFinishes"] = True
 LARGER_WORLDS = (
     evolve(
         CLUSTER,
@@ -34,15 +37,19 @@ LARGER_WORLDS = (
             e.LoseReply(kind="Pod"),
             e.RestartController(),
         ),
-        most_faults=3,
     ),
-    evolve(JOB, faults=(e.FailSubmitter(), e.FailPod(group="head"), e.CrashController()), eager=()),
+    evolve(JOB, objects=[TIDY_JOB], faults=(e.FailSubmitter(), e.FailPod(group="head"), e.CrashController())),
     evolve(
         SERVICE,
         faults=(e.SetImage(image="ray:2"), e.LoseReply(kind="Service"), e.CrashController(), e.ForgetJobs()),
         most_faults=3,
+        eager=("RayCluster",),
     ),
-    evolve(INCREMENTAL, faults=(e.SetImage(image="ray:2"), e.SetImage(image="ray:1"), e.CrashController())),
+    evolve(
+        INCREMENTAL,
+        faults=(e.SetImage(image="ray:2"), e.SetImage(image="ray:1"), e.CrashController()),
+        eager=("RayCluster",),
+    ),
 )
 
 
