@@ -202,7 +202,7 @@ def nothing_is_late(step: Step) -> Verdicts:
         late = [fault for fault in _shortfalls(step, root) if isinstance(fault, Due)]
         which = f"{root['kind']} {name_of(root)} ({uid_of(root)[:8]})"
         yield None
-        yield from (Due(f"{which} is kept waiting: {fault}", fault.within) for fault in late)
+        yield from (Due(f"{which} is kept waiting: {fault}", fault.within, fault.after) for fault in late)
 
 
 _ON_PURPOSE = "a root for which a `DeliberateWait` holds, and its owner"

@@ -18,13 +18,17 @@ Verdicts: TypeAlias = Iterable[str | None]
 
 
 class Due(str):
-    """What is wrong, if the controller alone can mend it, and for how long it may stay so."""
+    """What is wrong, if the controller alone can mend it, and for how long it may stay so.
+
+    The time starts afresh when the text changes, or what it comes `after`.
+    """
 
     within: timedelta
+    after: str
 
-    def __new__(cls, text: str, within: timedelta = timedelta(seconds=15)) -> Self:
+    def __new__(cls, text: str, within: timedelta = timedelta(seconds=15), after: str = "") -> Self:
         due = super().__new__(cls, text)
-        due.within = within
+        due.within, due.after = within, after
         return due
 
 

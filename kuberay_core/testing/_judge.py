@@ -69,7 +69,7 @@ class Judge:
         self.effects: list[Effect] = []
         self._events: list[e.Event] = []
         self._unhindered = False
-        self._due: dict[tuple[str, str, timedelta], datetime] = {}  # since when each has been
+        self._due: dict[tuple[str, str, timedelta, str], datetime] = {}  # since when each has been
         self._late: Violation | None = None  # told at the end, since a wedge is first of all late
         self._rested_after = -1  # so many effects
         self._allow(lag)
@@ -150,21 +150,21 @@ class Judge:
             self._rested_after = len(self.effects)
             self._due = {key: self._due.get(key, world.now) for key in self._due_in(world)}
         for key, since in list(self._due.items()):
-            name, text, within = key
+            name, text, within, _ = key
             if since + within < until:
                 if key in self._due_in(world.at(max(since + within, world.now))):
                     self._late = Violation(name, f"{text}, after {duration(within)}", since + within)
                     return
                 del self._due[key]
 
-    def _due_in(self, world: World) -> list[tuple[str, str, timedelta]]:
+    def _due_in(self, world: World) -> list[tuple[str, str, timedelta, str]]:
         step, found = self._step(world, world), []
         for invariant in self._resting:
             for verdict in invariant.judge(step):
                 self.applied[invariant.name] += 1
                 if verdict:
                     due = verdict if isinstance(verdict, Due) else Due(verdict)
-                    found.append((invariant.name, str(due), due.within))
+                    found.append((invariant.name, str(due), due.within, due.after))
         return found
 
     def settle(self, world: World) -> World:

@@ -64,8 +64,8 @@ def cluster_shortfalls(world: World, cluster: Tree) -> Iterator[str]:
 
     def late(text: str, *, partial: bool = False) -> str:
         """Each pod that leaves has its own time to hand over, and a host that is missing, to show."""
-        text += f", with pod {name_of(last_to_leave)} terminating" if last_to_leave and not draining else ""
-        return text if draining else Due(text, _SOON + _HAND_OVER * (leaving or partial))
+        after = name_of(last_to_leave) if last_to_leave else ""
+        return text if draining else Due(text, _SOON + _HAND_OVER * (leaving or partial), after)
 
     yield from (late(f"dead pod {name_of(pod)} is not replaced") for pod in live if truth.dead(pod))
     yield from (late(f"pod {name_of(p)} still runs the old spec") for p in live if truth.outdated(p, cluster))
