@@ -384,6 +384,11 @@ def lets_a_run_go_before_its_tick_is_recorded(snapshot):
 
 
 @caught_by("ticks-go-on", on="cron: no fault")
+def never_ticks(snapshot):
+    return without(snapshot, lambda action: action.root.kind == "RayCronJob" and type(action) is not Requeue)
+
+
+@caught_by("status-never-runs-ahead", on="cron: no fault")
 def records_a_tick_without_its_job(snapshot):
     return without(snapshot, lambda action: isinstance(action, Create) and action.root.kind == "RayCronJob")
 

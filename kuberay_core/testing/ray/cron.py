@@ -17,7 +17,7 @@ from .._suite import Choose
 from .manifests import plain_cluster_spec, resource
 from .truth import owner_versions
 
-_TICK = "ray.io/cronjob-scheduled-timestamp"
+TICK = "ray.io/cronjob-scheduled-timestamp"
 _EVERY_MINUTE = re.compile(r"\* \* \* \* \*|@every 1m")
 _LAST_TICKS = timedelta(seconds=150)  # from the end of the faults to the suspension that lets it settle
 
@@ -97,7 +97,7 @@ def openings() -> Iterator[Scenario]:
 
 
 def _tick(job: Tree | None) -> tuple[object, object]:
-    return (owner_of(job).get("uid"), dig(job, "metadata", "annotations", _TICK)) if job else (None, None)
+    return (owner_of(job).get("uid"), dig(job, "metadata", "annotations", TICK)) if job else (None, None)
 
 
 def _asks_for(cron: Tree, tick: datetime) -> bool:

@@ -107,6 +107,13 @@ OF_CLUSTERS = (
         when="resting",
     ),
     Invariant(
+        name="status-never-runs-ahead",
+        own_choice=True,
+        statement="A status tells of a submitter, a switch of traffic or a tick's job only once it is made.",
+        judge=status.status_never_runs_ahead,
+        assumes=(_UNHINDERED,),
+    ),
+    Invariant(
         name="status-tells-the-truth",
         own_choice=True,
         statement="The counts, addresses, states and conditions in a settled status are the true ones.",

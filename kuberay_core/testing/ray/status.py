@@ -6,10 +6,11 @@ from typing import TypeAlias
 from ...model import Quantity
 from ...model._quantity import ZERO
 from ...model.ray import keys
-from ...sim import World, ray
+from ...sim import Verb, World, ray
 from ...sim.stored import EMPTY, Tree, condition, dig, label, name_of, phase, ref_of, terminating, uid_of
 from .._invariant import Due, Step, Verdicts
 from . import truth
+from .cron import TICK
 from .owners import run_of, serving_heads, state
 
 Claims: TypeAlias = Iterator[tuple[str, object, object]]  # what, as it is said, as it is
@@ -46,6 +47,34 @@ def status_keeps_up(step: Step) -> Verdicts:
     settings = truth.settings(step.after)
     within = Due("").within + max(settings.job_poll, settings.service_poll)
     return (lie and Due(lie, within) for lie in _lies(step, settled=False))
+
+
+def status_never_runs_ahead(step: Step) -> Verdicts:
+    for effect in step.effects if step.unhindered else ():
+        if effect.verb == Verb.STATUS and effect.actor == "controller" and effect.before and effect.after:
+            root = effect.after
+            for undone in _announcements(step, effect.before, root):
+                yield undone and f"the status of {root['kind']} {name_of(root)} tells of {undone}"
+
+
+def _announcements(step: Step, old: Tree, root: Tree) -> Iterator[str | None]:
+    def ever(kind: str) -> Iterator[Tree]:
+        return (one.after for one in step.history if one.after and one.target.kind == kind)
+
+    def side(service: Tree, which: str) -> object:
+        return dig(service, "status", f"{which}ServiceStatus", "rayClusterName")
+
+    if (state(old), state(root)) == ("Initializing", "Running"):
+        if root["spec"].get("submissionMode", "K8sJobMode") == "K8sJobMode":
+            made = any(name_of(job) == name_of(root) for job in ever("Job"))
+            yield None if made else "a run that has no submitter"
+    elif (active := side(root, "active")) and active == side(old, "pending"):
+        if not truth.is_incremental(root) and not step.after.objects.get(truth.route_of(root)):
+            made = truth.selected(step.after, root) in ("", active)
+            yield None if made else f"a switch to cluster {active} that was not made"
+    elif (tick := dig(root, "status", "lastScheduleTime")) != dig(old, "status", "lastScheduleTime"):
+        made = any(dig(job, "metadata", "annotations", TICK) == tick for job in ever("RayJob"))
+        yield None if made else f"a tick at {tick} that made no job"
 
 
 def _of_cluster(world: World, cluster: Tree, status: Tree, settled: bool) -> Claims:
