@@ -310,6 +310,7 @@ class Driver:
         elif only_rival and self.contest:
             inputs.run(rival := self.rival(), root)
             self.take(rival)
+        self._connection = None  # which refers back
         if self._crashed:
             sim.note(WHO, "crashes, and lists afresh")
             self._crashed = False

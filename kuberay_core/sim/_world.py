@@ -250,7 +250,9 @@ class World:
     @property
     def snapshot(self) -> Snapshot:
         """What the controller believes: its cache, its memory and its clock."""
-        return _controller.snapshot(Context(self._state))
+        snapshot = _controller.snapshot(sim := Context(self._state))
+        sim.finish()
+        return snapshot
 
     @property
     def undelivered(self) -> tuple[Effect, ...]:

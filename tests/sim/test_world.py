@@ -1,3 +1,4 @@
+import gc
 import pickle
 from datetime import timedelta
 
@@ -210,3 +211,16 @@ def test_the_default_of_an_events_field_is_converted_as_a_given_value_is():
         amount: Quantity = "1Gi"
 
     assert Leak() == Leak(amount="1024Mi")
+
+
+def test_a_move_leaves_nothing_for_the_collector_of_cycles():
+    """A search or a soak makes millions of moves, often with the collector off."""
+    world = World.start([resource("RayCluster", plain_cluster_spec(2))])
+    world.advance(world.now + timedelta(minutes=1))  # what is built once for each class has cycles
+    gc.collect()
+    gc.disable()
+    try:
+        assert world.step().advance(world.now + timedelta(minutes=1)).snapshot.roots
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

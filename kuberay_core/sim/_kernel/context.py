@@ -50,6 +50,11 @@ class Context:
         self._states, self._agenda, self._announced = dict(states), list(agenda), 0
 
     def finish(self) -> State:
+        state = self.so_far()
+        self._working.clear()  # each refers back, and a cycle would keep all of this for Python's collector
+        return state
+
+    def so_far(self) -> State:
         self.announce()
         for copy in self._working.values():
             copy.store()

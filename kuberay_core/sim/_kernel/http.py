@@ -129,5 +129,5 @@ def _read(sim: Context, route: Route, ref: Ref, query: Mapping[str, str]) -> Ans
 def carry_out(sim: Context, who: str, write: Write, note: str = "", answered: bool = True) -> Answer:
     verb, target, body, dry_run = write
     if dry_run:
-        sim = Context(sim.finish())  # a copy, which is thrown away
+        sim = Context(sim.so_far())  # a copy, which is thrown away
     return server.write(sim, who, verb, target, body, note, answered)
