@@ -45,16 +45,16 @@ def get_mappings(fields: Fields, key: str, path: str, item_type: Any = MAPPINGS)
     value = fields.get(key)
     if value is None:
         return ()
-    if not isinstance(value, LISTS):
+    if type(value) is not list and not isinstance(value, LISTS):
         _refuse(path, key, "a list", value)
     for item in value:
-        if not isinstance(item, item_type):
-            _refuse(path, f"{key}[{value.index(item)}]", "text" if item_type is str else "a mapping", item)
+        if type(item) is not item_type[0] and not isinstance(item, item_type):
+            _refuse(path, f"{key}[{value.index(item)}]", "text" if item_type[0] is str else "a mapping", item)
     return value
 
 
 def get_texts(fields: Fields, key: str, path: str) -> tuple[str, ...]:
-    return tuple(get_mappings(fields, key, path, str)) if key in fields else ()
+    return tuple(get_mappings(fields, key, path, (str,))) if key in fields else ()
 
 
 def get_text_map(fields: Fields, key: str, path: str) -> FrozenMap[str, str]:

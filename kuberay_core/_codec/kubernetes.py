@@ -18,6 +18,7 @@ from ..model._dependents import (
     Service,
     ServiceAccount,
 )
+from ..model._evolve import maker
 from ..model._frozen import Document
 from ..model._meta import Condition, Meta
 from ..model._pod import Pod
@@ -27,10 +28,12 @@ from .fields import Fields, get_flag, get_mapping, get_mappings, get_text, get_t
 from .kinds import Kind
 from .strict import read
 
+_new_service = maker(Service)
+
 
 def _service(obj: Fields, meta: Meta) -> Service:
     spec = get_mapping(obj, "spec", "")
-    return Service(meta=meta, kind="Service", spec=read(spec, ServiceSpec, "spec"))
+    return _new_service(meta=meta, kind="Service", spec=read(spec, ServiceSpec, "spec"))
 
 
 def _job(obj: Fields, meta: Meta) -> Job:

@@ -33,6 +33,7 @@ _ANNOTATIONS = "metadata.annotations"
 _RAY = "spec.containers[]"
 _CONDITION = "status.conditions[]"
 _CONTAINER = "status.containerStatuses[]"
+_SERVE_PORT = 8000
 _GANG_ANNOTATIONS = {"volcano": keys.VOLCANO_GROUP, "yunikorn": keys.TASK_GROUP}
 _JUST_CREATED, _NOTHING_SAID = {"phase": PENDING}, Trouble()
 
@@ -52,10 +53,13 @@ def read_pod(obj: Fields, places: Sequence[PlaceLabels]) -> Pod:
     annotations, spec = get_mapping(metadata, "annotations", "metadata"), get_mapping(obj, "spec", "")
     _read_annotations(pod, annotations)
     pod.scheduler, pod.gang = _read_scheduling(pod, spec, annotations)
-    _read_state(pod, spec, get_mapping(obj, "status", ""))
-    head = pod.node_type == "head"
-    pod.setup = head_setup(spec, ray_container(spec), annotations) if head else worker_setup(spec)
-    pod.kuberay_version, pod.owner_kind = _read_head(metadata) if head else ("", "")
+    status = get_mapping(obj, "status", "")
+    _read_state(pod, spec, status)
+    if pod.node_type == "head":
+        _read_head(pod, metadata, annotations, spec, status)
+    else:
+        pod.setup, pod.serve_port, pod.submitter = worker_setup(spec), _SERVE_PORT, None
+        pod.kuberay_version = pod.owner_kind = ""
     pod.__class__ = Pod
     finished: Pod = pod
     return finished
@@ -74,7 +78,11 @@ def _read_labels(pod: Any, labels: dict[str, Any], places: Sequence[PlaceLabels]
         if place.index in labels:
             break
     else:
-        place = next((place for place in places if place.group in labels), RAY_PLACE)
+        for place in places:
+            if place.group in labels:
+                break
+        else:
+            place = RAY_PLACE
     index = get_text(labels, place.index, _LABELS)
     pod.index = int(index) if index.isdecimal() and len(index) < 19 else None
     labels.pop(place.index, None)
@@ -116,26 +124,27 @@ def _read_scheduling(pod: Any, spec: Fields, annotations: Fields) -> tuple[str, 
     return scheduler, pod.labels.get(keys.POD_GROUP, "")
 
 
-def _read_head(metadata: Fields) -> tuple[str, str]:
-    owners = get_mappings(metadata, "ownerReferences", "metadata")
-    owner = next((owner for owner in owners if owner.get("controller")), NO_FIELDS)
-    version = get_text(get_mapping(metadata, "annotations", "metadata"), keys.KUBERAY_VERSION, _ANNOTATIONS)
-    return version, get_text(owner, "kind", "metadata.ownerReferences[]")
+def _read_head(pod: Any, metadata: Fields, annotations: Fields, spec: Fields, status: Fields) -> None:
+    ray, submitter = ray_container(spec), _with(_states(status), "name", keys.SUBMITTER, _CONTAINER)
+    pod.setup, pod.serve_port = head_setup(spec, ray, annotations), _serve_port(ray)
+    pod.submitter = _submitter_state(spec, submitter) if submitter else None
+    pod.kuberay_version, pod.owner_kind = get_text(annotations, keys.KUBERAY_VERSION, _ANNOTATIONS), ""
+    for owner in metadata.get("ownerReferences") or ():
+        if owner.get("controller"):
+            pod.owner_kind = get_text(owner, "kind", "metadata.ownerReferences[]")
+            break
 
 
 def _read_state(pod: Any, spec: Fields, status: Fields) -> None:
-    conditions, head = get_mappings(status, "conditions", "status"), pod.node_type == "head"
+    conditions = get_mappings(status, "conditions", "status")
     pod.node = intern(get_text(spec, "nodeName", "spec"))
     pod.gates = _gates(spec) if "schedulingGates" in spec else ()
-    pod.serve_port = _serve_port(ray_container(spec)) if head else 8000
     pod.phase = intern(get_text(status, "phase", "status") or PENDING)
     pod.readiness = intern(get_text(_with(conditions, "type", "Ready", _CONDITION), "status", _CONDITION))
     pod.ip = get_text(status, "podIP", "status")
     running = pod.phase == RUNNING
     may_have_ended = running and (pod.readiness != "True" or spec.get("restartPolicy") == "Never")
     pod.ray_ended = may_have_ended and _has_ended(spec, status)
-    submitter = _with(_states(status), "name", keys.SUBMITTER, _CONTAINER) if head else None
-    pod.submitter = _submitter_state(spec, submitter) if submitter else None
     pod.trouble = None if running and pod.readiness == "True" else _trouble(spec, status, conditions)
 
 
@@ -164,7 +173,7 @@ def _workload(annotations: Fields) -> str:
 
 def _serve_port(ray: Fields) -> int:
     port = _with(get_mappings(ray, "ports", _RAY), "name", "serve", f"{_RAY}.ports[]")
-    return get_integer(port, "containerPort", f"{_RAY}.ports[]", 8000)
+    return get_integer(port, "containerPort", f"{_RAY}.ports[]", _SERVE_PORT)
 
 
 def _grace_seconds(metadata: Fields, deleted: datetime) -> int:

@@ -64,7 +64,10 @@ def _has_generated_tls(spec: Fields) -> bool:
 def env_by_name(container: Fields) -> dict[str, Fields]:
     """Of two entries with one name the last counts, as in the kubelet."""
     entries: Iterable[Fields] = get_mappings(container, "env", _CONTAINER)
-    return {get_text(entry, "name", _ENV): entry for entry in entries}
+    return {
+        name if type(name := entry.get("name")) is str else get_text(entry, "name", _ENV): entry
+        for entry in entries
+    }
 
 
 def read_auth(env: dict[str, Fields]) -> Auth:
