@@ -10,7 +10,7 @@ from kuberay_core.testing.ray.features import openings
 
 from .broken import altered, everything
 
-REFUSED, UNANSWERED, RETAINED, EDITED, _ = OPENINGS = list(openings())
+REFUSED, UNANSWERED, RETAINED, EDITED, *_ = OPENINGS = list(openings())
 POLICY, CLAIM = "no-pod-before-its-policy", "retained-claim-is-never-deleted"
 
 
