@@ -28,7 +28,7 @@ _QUEUE_LABELS = (
     "kueue.x-k8s.io/",
     "kai.scheduler/",
     "volcano.sh/",
-    "yunikorn.apache.org/queue",
+    "yunikorn.apache.org/",
     "priorityClassName",
     "ray.io/priority-class-name",
     "ray.io/gang-scheduling-enabled",

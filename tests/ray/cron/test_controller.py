@@ -41,6 +41,21 @@ def test_of_several_missed_ticks_only_the_last_runs_and_takes_the_queue_labels()
     assert not result.actions[-1].poll
 
 
+def test_a_run_gets_every_label_that_a_batch_scheduler_reads():
+    labels = {
+        "ray.io/gang-scheduling-enabled": "true",
+        "volcano.sh/queue-name": "q",
+        "ray.io/priority-class-name": "high",
+        "volcano.sh/network-topology-mode": "hard",
+        "volcano.sh/network-topology-highest-tier-allowed": "1",
+        "yunikorn.apache.org/app-id": "nightly",
+        "yunikorn.apache.org/queue": "root.q",
+        "kai.scheduler/queue": "q",
+    }
+    (create,) = of_type(planned([cron(meta={"labels": labels})], 90, settings=ON), Create)
+    assert create.manifest.thaw()["metadata"]["labels"] == {**labels, "ray.io/cronjob-name": "n"}
+
+
 @pytest.mark.parametrize(
     "edit", [{"schedule": "@hourly"}, {"schedule": "0 * * * *", "timeZone": "Asia/Taipei"}]
 )
