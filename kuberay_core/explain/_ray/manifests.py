@@ -10,13 +10,14 @@ import attrs
 from ..._codec.fields import Fields
 from ...engine import syntax
 from ...engine.snapshots import operator_of
-from ...model import ClusterSpec, FrozenMap, Problem, RayCluster, RayCronJob, Snapshot
+from ...model import ClusterSpec, FrozenMap, Problem, RayCluster, RayCronJob, RayService, Snapshot
 from ...model._frozen import Json
 from ...model.ray import keys
 from ...ray.cluster.validation import verdict
 from ...ray.cron.validation import in_template, template_job
 from ...ray.pods.builder import group_pod
 from ...ray.roots import Root, broken_rules, cluster_spec
+from ...ray.service.serve_config import lacks_worker_proxies
 from .._codes import Code
 from .._envelope import DNS_LABEL, tags, unfilled
 from .._loose import at, items, mapping, nearest, text
@@ -83,6 +84,8 @@ def _cluster_of(root: Root, spec: ClusterSpec) -> RayCluster:
     if isinstance(root, RayCluster):
         return root
     meta = attrs.evolve(root.meta, labels=FrozenMap({keys.ORIGIN_KIND: root.kind}))
+    if isinstance(root, RayService) and lacks_worker_proxies(root.spec):
+        meta = attrs.evolve(meta, annotations=FrozenMap({**meta.annotations, keys.NO_WORKER_PROXY: "true"}))
     return RayCluster(meta=meta, spec=spec)
 
 

@@ -30,16 +30,16 @@ _SELECTORS = ("podSelector", "namespaceSelector")  # an empty one selects everyt
 def _validate(cluster: RayCluster) -> tuple[Problem, ...]:
     if cluster.spec.network_policy is None:
         return ()
-    return _problems(cluster.spec, cluster.meta.labels.get(keys.ORIGIN_KIND, ""))
+    return _problems(cluster)
 
 
 @cached_on
-def _problems(spec: ClusterSpec, origin: str) -> tuple[Problem, ...]:
-    options = spec.network_policy
+def _problems(cluster: RayCluster) -> tuple[Problem, ...]:
+    options = cluster.spec.network_policy
     assert options is not None
     if options.mode not in _RESTRICTED:
         return (Problem(f"{_PATH}.mode", f"must be one of {', '.join(_RESTRICTED)}"),)
-    return (*_broken_rules(spec, options), *_cut_off(spec, options, origin))
+    return (*_broken_rules(cluster.spec, options), *_cut_off(cluster, options))
 
 
 def _broken_rules(spec: ClusterSpec, options: NetworkPolicyOptions) -> Iterator[Problem]:
@@ -63,7 +63,7 @@ def _broken_rules(spec: ClusterSpec, options: NetworkPolicyOptions) -> Iterator[
             yield Problem(f"{_PATH}.{path}.groupName", f"an earlier entry is also for {entry.group_name}")
 
 
-def _cut_off(spec: ClusterSpec, options: NetworkPolicyOptions, origin: str) -> Iterator[Problem]:
+def _cut_off(cluster: RayCluster, options: NetworkPolicyOptions) -> Iterator[Problem]:
     """Nothing is allowed unasked, so say what a direction that is needed and has no rule will break."""
 
     def warning(path: str, loss: str, allow: str) -> Problem:
@@ -72,19 +72,30 @@ def _cut_off(spec: ClusterSpec, options: NetworkPolicyOptions, origin: str) -> I
             f"{_PATH}.{path}", message, code="NetworkPolicyCutsOff", level="warning", remedy=remedy
         )
 
+    spec, origin = cluster.spec, cluster.meta.labels.get(keys.ORIGIN_KIND)
     restricted = _RESTRICTED[options.mode]
+    entries = {entry.group_name: f"workerGroups[{at}]" for at, entry in enumerate(options.worker_groups)}
+    names = (group.group_name for group in spec.worker_group_specs)
+    workers = {entries.get(name, "worker"): options.rules_of(name) for name in names}
     if "Egress" in restricted:
-        entries = {entry.group_name: f"workerGroups[{at}]" for at, entry in enumerate(options.worker_groups)}
-        groups = [
-            g.group_name for g in spec.worker_group_specs if not options.rules_of(g.group_name).egress_rules
-        ]
-        for path in dict.fromkeys(entries.get(name, "worker") for name in groups):
+        for path in (path for path, rules in workers.items() if not rules.egress_rules):
             yield warning(f"{path}.egressRules", "workers cannot look up the head's name and join", "DNS")
-        if spec.enable_in_tree_autoscaling and not options.head.egress_rules:
-            yield warning("head.egressRules", "the autoscaler cannot work", "DNS and the API server")
-    if "Ingress" in restricted and origin in ("RayJob", "RayService") and not options.head.ingress_rules:
-        loss = f"the operator cannot reach the dashboard, which a {origin} needs"
-        yield warning("head.ingressRules", loss, "the operator in on the dashboard's port")
+        for needed, loss, peer in (
+            (cluster.uses_redis, "the head cannot start", "Redis"),
+            (spec.enable_in_tree_autoscaling, "the autoscaler cannot work", "the API server"),
+            (spec.history_server_options is not None, "the collector stores nothing", "its storage"),
+        ):
+            if needed and not options.head.egress_rules:
+                yield warning("head.egressRules", loss, f"DNS and {peer}")
+    if "Ingress" in restricted:
+        if origin in ("RayJob", "RayService") and not options.head.ingress_rules:
+            loss = f"the operator cannot reach the dashboard, which a {origin} needs"
+            serve = ", and it and the clients on Serve's" if origin == "RayService" else ""
+            yield warning("head.ingressRules", loss, f"the operator in on the dashboard's port{serve}")
+        if origin == "RayService" and keys.NO_WORKER_PROXY not in cluster.meta.annotations:
+            for path in (path for path, rules in workers.items() if not rules.ingress_rules):
+                loss = "the requests that the serve Service sends to these workers are lost"
+                yield warning(f"{path}.ingressRules", loss, "the clients in on Serve's port")
 
 
 def _name(cluster: RayCluster, group: str) -> str:

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from kuberay_core import Create, Patch
+from kuberay_core.explain import validate
 from kuberay_core.sim import events
 from tests import builders as b
 from tests.support import codes, of_type
@@ -44,6 +45,30 @@ def test_a_direction_that_is_needed_and_has_no_rule_is_reported():
     assert warned(networkPolicy={}, meta={"labels": {"ray.io/originated-from-crd": "RayJob"}}) == [
         "head.ingressRules"
     ]
+    redis = {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}
+    collector = {
+        "image": "c",
+        "env": [{"name": "STORAGE_BACKEND", "value": "S3"}, {"name": "S3_REGION", "value": "x"}],
+    }
+    for spec in (redis, {"historyServerOptions": {"collectorOptions": collector}}):
+        assert warned(networkPolicy={}, **spec) == ["head.egressRules"]
+        assert warned(networkPolicy={"head": {"egressRules": [{}]}}, **spec) == []
+    assert warned(networkPolicy={}, gcsFaultToleranceOptions={"backend": "rocksdb"}) == []
+
+
+@pytest.mark.parametrize(
+    ("worker", "config", "warned"),
+    [({}, "", True), ({"ingressRules": [{}]}, "", False), ({}, "\nproxy_location: HeadOnly", False)],
+)
+def test_a_services_workers_need_a_way_in_if_they_take_requests(worker, config, warned):
+    policy = {"mode": "DenyAllIngress", "head": {"ingressRules": [{}]}, "worker": worker}
+    spec = b.cluster_spec(b.group(), networkPolicy=policy)
+    service = b.ray_service(rayClusterConfig=spec, serveConfigV2=b.SERVE_CONFIG + config)
+    for reports in (Run(service).wait(20).plan().reports, validate(service)):
+        paths = [
+            one.path.partition("networkPolicy.")[2] for one in reports if one.code == "NetworkPolicyCutsOff"
+        ]
+        assert paths == ["worker.ingressRules"] * warned
 
 
 def test_a_removed_groups_policy_outlasts_its_pods_unless_all_policies_are_removed():
