@@ -12,6 +12,7 @@ from ...model import ClusterSpec, Document, InputError, Quantity
 from ...model._frozen import Json
 from ...model._memo import cached_on
 from ...model.ray import keys
+from ...model.ray.options import NetworkPolicyOptions
 from .idle import without_idle_termination
 
 _MUTED_AT_TOP = ("suspend", "managedBy", "upgradeStrategy")
@@ -20,6 +21,12 @@ _MUTED_IN_POD = ("tolerations", "schedulingGates")
 _SERVER_DEFAULTS = {"numOfHosts": 1, "priority": 0, "protocol": "TCP", "suspend": False}
 # An empty value turns these on, or stands for itself.
 _MEANINGFUL_WHEN_EMPTY = ("emptyDir", "gcsFaultToleranceOptions", "authOptions", "headService")
+# And these, inside one field of the spec. An empty selector, for one, selects everything.
+_MEANINGFUL_INSIDE = {
+    "networkPolicy": ("podSelector", "namespaceSelector"),
+    "historyServerOptions": ("resources",),
+    "gcsFaultToleranceOptions": ("storageClassName",),
+}
 
 
 @cached_on
@@ -75,6 +82,8 @@ def stamp_matches(
 def _digest(document: Json, groups: int | None, group_suspend: bool) -> str:
     workers = document["workerGroupSpecs"] = document.get("workerGroupSpecs", [])[:groups]
     _drop(document, _MUTED_AT_TOP)
+    if "networkPolicy" in document:  # as the server fills it in
+        document["networkPolicy"].setdefault("mode", NetworkPolicyOptions().mode)
     for group in (document["headGroupSpec"], *workers):
         _drop(group, _MUTED_IN_GROUP if group_suspend else (*_MUTED_IN_GROUP, "suspend"))
         _drop(group["template"].get("spec", {}), _MUTED_IN_POD)
@@ -86,21 +95,22 @@ def _drop(fields: dict[str, Any], names: tuple[str, ...]) -> None:
         fields.pop(name, None)
 
 
-def _normal(value: Any, key: str = "") -> Any:
+def _normal(value: Any, key: str = "", meaningful: tuple[str, ...] = _MEANINGFUL_WHEN_EMPTY) -> Any:
     """Undo what differs between writers of one spec: placeholders, defaults and the spelling of amounts."""
     if isinstance(value, list):
-        return [_normal(item) for item in value]
+        return [_normal(item, "", meaningful) for item in value]
     if not isinstance(value, dict):
         return _amount(value) if key in ("sizeLimit", "divisor") else value
     if key in ("limits", "requests", "overhead"):
         return {name: _amount(item) for name, item in value.items()}
     if key in ("labels", "annotations", "rayStartParams", "nodeSelector"):
         return value
-    fields = {name: _normal(item, name) for name, item in value.items()}
+    meaningful += _MEANINGFUL_INSIDE.get(key, ())
+    fields = {name: _normal(item, name, meaningful) for name, item in value.items()}
     return {
         name: item
         for name, item in fields.items()
-        if (item not in ("", [], {}) or name in _MEANINGFUL_WHEN_EMPTY) and item != _SERVER_DEFAULTS.get(name)
+        if (item not in ("", [], {}) or name in meaningful) and item != _SERVER_DEFAULTS.get(name)
     }
 
 

@@ -58,7 +58,8 @@ def plan_status(
         draft.objects.labelled(EndpointSlice, draft.namespace, keys.SLICE_OF, f) for f in routing.fronts
     ]
     endpoints = len({uid for some in slices for found in some for uid in found.ready_uids})
-    note = draft.hide_secrets(str(next(iter(draft.obstacles), routing.note)))
+    awaited = "; ".join(filter(None, (routing.note, _trouble(active), _trouble(pending))))
+    note = draft.hide_secrets(str(next(iter(draft.obstacles), awaited)))
 
     def say(type_: str, status: bool, reason: str, message: str) -> None:
         """KubeRay's words stay unless there is something to add."""
@@ -118,6 +119,12 @@ def plan_status(
     )
     sides = f"active {active.ray_cluster_name or 'none'}, pending {pending.ray_cluster_name or 'none'}"
     store(draft, status, conditions, f"{sides}, {counted(endpoints, 'endpoint')}", needs)
+
+
+def _trouble(side: SideStatus) -> str:
+    """What holds a cluster up. Its own status would not show it here, since that copy causes no write."""
+    reason = side.ray_cluster_status.reason
+    return reason and f"RayCluster {side.ray_cluster_name}: {reason}"
 
 
 def _timed_out(draft: Draft[RayService], conditions: Conditions) -> bool:

@@ -1,9 +1,13 @@
 """What holds for every gated feature."""
 
+import re
+from datetime import timedelta
+
 import attrs
 import pytest
 
 from kuberay_core import KUBERAY, Settings, wire
+from kuberay_core.sim import events
 from tests import builders as b
 from tests.support import planned
 
@@ -75,3 +79,56 @@ def test_a_takeover_restarts_and_deletes_nothing_and_then_falls_silent():
     assert run.running() == 3
     assert {verb for verb, _ in run.taken_over(settings).wait().writes} == {"update"}
     assert (run.wait(700).writes, run.names("Pod")) == ([], pods)
+
+
+@pytest.mark.parametrize(
+    ("gate", "kind"),
+    [
+        ("RayClusterMTLS", "Certificate"),
+        ("RayClusterNetworkPolicy", "NetworkPolicy"),
+        ("GCSFaultToleranceEmbeddedStorage", "PersistentVolumeClaim"),
+    ],
+)
+@pytest.mark.parametrize(("before", "type_"), [(0, "Ready"), (60, "UpgradeInProgress")])
+def test_a_service_says_what_its_cluster_is_refused_until_that_is_mended(gate, kind, before, type_):
+    def said(run):
+        conditions = run.world.list("RayService")[0]["status"]["conditions"]
+        return {one["type"]: one["message"] for one in conditions}
+
+    run = Run(b.ray_service()).do(events.RefuseRequests(kind=kind, lasting=timedelta(seconds=100)))
+    (run.wait(before) if before else run).edit(rayClusterConfig=GATES[gate]).wait(30)
+    assert re.search(rf"{kind} \S+ is refused", said(run)[type_])
+    assert "refused" not in str(said(run.wait(240)))
+
+
+def _let_in(*peers):
+    return {"networkPolicy": {"mode": "DenyAllIngress", "head": {"ingressRules": [{"from": list(peers)}]}}}
+
+
+def _collector(**fields):
+    return {"historyServerOptions": {"collectorOptions": {"image": "collector:1", "env": BACKEND, **fields}}}
+
+
+def _storage(**fields):
+    return {"gcsFaultToleranceOptions": {"backend": "rocksdb", "storage": fields}}
+
+
+OPERATOR = {"podSelector": {"matchLabels": {"app": "operator"}}}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "upgrades"),
+    [
+        ({}, {"networkPolicy": {}}, True),
+        ({"networkPolicy": {}}, {"networkPolicy": {"mode": "DenyAll", "head": {"ingressRules": []}}}, False),
+        (_let_in(OPERATOR | {"namespaceSelector": {}}), _let_in(OPERATOR), True),
+        (_let_in({"namespaceSelector": {}}), _let_in({"podSelector": {}}), True),
+        (_let_in({"podSelector": {}}), _let_in({"podSelector": {"matchLabels": {}}}), False),
+        (_collector(), _collector(resources={}), True),
+        (_storage(), _storage(storageClassName=""), True),
+    ],
+)
+def test_an_empty_value_that_means_something_is_an_edit_of_a_service(before, after, upgrades):
+    run = Run(b.ray_service(rayClusterConfig=b.cluster_spec(**before))).wait(30)
+    run.edit(rayClusterConfig=after).wait(10)
+    assert len(run.names("RayCluster")) == 1 + upgrades
