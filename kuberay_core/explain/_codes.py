@@ -15,6 +15,7 @@ class Stage(StrEnum):
     SERVER = "The API server refuses it"
     POD = "The API server refuses its pods"
     SERVICE = "The API server refuses its Service"
+    NEEDED = "The API server refuses an object that its pods need"
     OPERATOR = "The operator refuses it"
     RUNNING = "It starts, and may not work"
 
@@ -53,6 +54,8 @@ class Code(StrEnum):
     BAD_NAME = "BadName", Stage.POD, "A name, label or key has characters that it may not, or too many"
     BAD_POD = "BadPodField", Stage.POD, "Any other rule of a pod: probes, ports, tolerations, affinity"
     BAD_SERVICE = "BadService", Stage.SERVICE, "The type, name or annotations of a head or serve Service"
+    BAD_CLAIM = "BadClaim", Stage.NEEDED, "The size, class or access modes of embedded GCS storage"
+    BAD_POLICY = "BadNetworkRule", Stage.NEEDED, "A port, protocol, peer or CIDR in `networkPolicy`"
 
     UNREADABLE = "Unreadable", Stage.OPERATOR, "The resource does not fit its kind's class"
     GATE_OFF = "FeatureGateOff", Stage.OPERATOR, "It needs a gate that `--feature-gates` leaves off"

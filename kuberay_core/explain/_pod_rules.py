@@ -79,7 +79,7 @@ _relative = _such_that(
 _mode = _such_that(lambda mode: 0 <= mode <= 0o777, "must be at most 0777, which is octal, or 511")
 
 
-def _port(port: int | str) -> Iterable[Problem]:
+def port_problems(port: int | str) -> Iterable[Problem]:
     return _port_name(port or "-") if isinstance(port, str) else _within(1, 65535)(port)
 
 
@@ -260,7 +260,7 @@ _RULES: dict[str, Rule] = {
         Code.BAD_NAME,
     ),
     "ports.name": _port_name,
-    "ports.containerPort": _port,
+    "ports.containerPort": port_problems,
     "ports.hostPort": _within(0, 65535),
     "ports.protocol": _one_of("TCP", "UDP", "SCTP"),
     "httpGet.scheme": _one_of("HTTP", "HTTPS"),
@@ -295,7 +295,7 @@ _RULES: dict[str, Rule] = {
             ("tolerations matchExpressions", "key", _label_key),
             ("schedulingGates", "name", _label_key),
             ("nodeSelectorTerms preference labelSelector", "matchExpressions", _expression),
-            ("httpGet tcpSocket grpc", "port", _port),
+            ("httpGet tcpSocket grpc", "port", port_problems),
             ("probe hook", "exec", _needs("command")),
             ("probe", "initialDelaySeconds timeoutSeconds periodSeconds failureThreshold", _within(0)),
             ("securityContext", "runAsUser runAsGroup fsGroup", _within(0)),

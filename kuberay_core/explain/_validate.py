@@ -1,5 +1,6 @@
 """Whether a manifest will work: by the API server's rules, the operator's, and experience."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -26,6 +27,7 @@ IGNORE = "kuberay-core/lint-ignore"
 EVERY_GATE = {"AllAlpha": True, "KubernetesWAS": False}
 _ANY_TIME = datetime(2030, 1, 1, tzinfo=UTC)
 _UNREAD = ("serviceUnhealthySecondThreshold", "deploymentUnhealthySecondThreshold")
+_SCHEDULING = (Code.LABEL_IGNORED, Code.SCHEDULER_LABEL, Code.OVERRIDDEN, Code.NO_QUEUE)
 # What a planner reports, by the code under which it is found here.
 _SAME: dict[str, Code] = {
     Code.GATE_OFF: Code.GATE_OFF,
@@ -128,7 +130,18 @@ def _once_stored(stored: Json, snapshot: Snapshot, operator: Operator, depth: in
         for report in first_pass.reports
         if ((report.path and report.level != "info") or report.level == "invalid") and report.path not in said
     )
-    return found if rays else [*found, *_of_creations(first_pass, snapshot, operator, depth)]
+    if rays:
+        return [*found, *_of_scheduling(stored, snapshot.settings, operator)]
+    return [*found, *_of_creations(first_pass, snapshot, operator, depth)]
+
+
+def _of_scheduling(stored: Json, settings: Settings, operator: Operator) -> Iterator[Problem]:
+    """What a batch scheduler's feature will say only of the job or cluster that this one makes."""
+    labelled = scheduler_meant(mapping(stored, "metadata", "labels"))
+    if (settings.batch_scheduler or labelled) and (child := manifests.labelled_child(stored)):
+        for one in _findings(child[1], settings, operator):
+            if one.code in _SCHEDULING:
+                yield attrs.evolve(_coded(one), path=re.sub("^spec", child[0], one.path))
 
 
 def _looks_around(snapshot: Snapshot, root: Resource, operator: Operator) -> bool:
@@ -142,7 +155,7 @@ def _pods(stored: Json, sound: manifests.AnyRoot | None, snapshot: Snapshot) -> 
     """The operator copies parts of a template, and so their faults: a copy's is given only if it is alone."""
     found = list(manifests.pods(stored, sound, snapshot))
     found = [p for p in found if p.code] or [_as(Code.BAD_POD, problem) for problem in found]
-    return [*found, *manifests.services(stored)]
+    return [*found, *manifests.services(stored), *manifests.needed_objects(stored)]
 
 
 def _of_creations(first_pass: Plan, snapshot: Snapshot, operator: Operator, depth: int) -> Iterator[Problem]:

@@ -58,6 +58,22 @@ def test_diff_says_that_a_running_gang_stays_in_its_queue():
     assert (effect, "suspend and resume to move it" in said) == ("ignored", True)
 
 
+@pytest.mark.parametrize("build", [b.ray_cluster, b.ray_job, b.ray_service])
+@pytest.mark.parametrize(
+    ("scheduler", "label"),
+    [
+        ("volcano", "volcano.sh/queue-name"),
+        ("yunikorn", "yunikorn.apache.org/queue"),
+        ("kai-scheduler", "kai.scheduler/queue"),
+    ],
+)
+def test_diff_never_says_that_a_queue_label_moves_running_pods(build, scheduler, label):
+    old, new = ({"labels": {label: queue}} for queue in "ab")
+    settings = Settings(batch_scheduler=scheduler)
+    effect, said = applying(build(meta=old), {"metadata": new}, settings=settings)
+    assert (effect, "Recreate" in said) == ("ignored", False)
+
+
 def test_diff_says_that_an_upgrade_which_would_share_a_claim_is_refused():
     root = b.ray_service(rayClusterConfig=b.cluster_spec(**storage(claimName="state")))
     claim = b.resource("PersistentVolumeClaim", "state", spec={"resources": {"requests": {"storage": "1Gi"}}})

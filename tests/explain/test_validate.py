@@ -55,7 +55,52 @@ def submitter(**fields):
     return {"submitterPodTemplate": {"spec": SUBMITTER["spec"] | {"containers": containers}}}
 
 
+def stored(**fields):
+    return {"gcsFaultToleranceOptions": {"backend": "rocksdb", "storage": fields}}
+
+
+def let_in(*peers, **port):
+    rule = {"from": list(peers), "ports": [port]}
+    return {"networkPolicy": {"mode": "DenyAllIngress", "head": {"ingressRules": [rule]}}}
+
+
+def block(cidr, *holes):
+    return {"ipBlock": {"cidr": cidr, "except": list(holes)}}
+
+
+def collector(**fields):
+    env = [{"name": "STORAGE_BACKEND", "value": "GCS"}, {"name": "GCS_BUCKET", "value": "logs"}]
+    return {"historyServerOptions": {"collectorOptions": {"image": "collector:1", "env": env, **fields}}}
+
+
+INCREMENTAL = {
+    f"{CONFIG}.enableInTreeAutoscaling": True,
+    "upgradeStrategy": {
+        "type": "NewClusterWithIncrementalUpgrade",
+        "clusterUpgradeOptions": {"stepSizePercent": 5, "intervalSeconds": 5, "gatewayClassName": "istio"},
+    },
+}
 MISTAKES = [
+    (CLUSTER, stored(accessModes=["RWO"]), "BadClaim", "storage.accessModes[0]"),
+    (CLUSTER, stored(accessModes=["ReadWriteOncePod", "ReadWriteOnce"]), "BadClaim", "accessModes"),
+    (CLUSTER, stored(size="0"), "BadClaim", "storage.size"),
+    (CLUSTER, stored(storageClassName="${CLASS}"), "BadClaim", "storageClassName"),
+    (CLUSTER, stored(size="500m"), "OddUnit", "storage.size"),
+    (CLUSTER, stored(claimName="<mine>"), "BadReference", "storage.claimName"),
+    (CLUSTER, let_in(protocol="tcp"), "BadNetworkRule", "head.ingressRules[0].ports[0].protocol"),
+    (CLUSTER, let_in(port=70000), "BadNetworkRule", "ports[0].port"),
+    (CLUSTER, let_in(port="8265"), "BadNetworkRule", "ports[0].port"),
+    (CLUSTER, let_in(port=90, endPort=80), "BadNetworkRule", "endPort"),
+    (CLUSTER, let_in(port="serve", endPort=80), "BadNetworkRule", "endPort"),
+    (CLUSTER, let_in({}), "BadNetworkRule", "ingressRules[0].from[0]"),
+    (CLUSTER, let_in(block("10.0.0.0/8") | {"podSelector": {}}), "BadNetworkRule", "from[0]"),
+    (CLUSTER, let_in(block("10.0.0.1")), "BadNetworkRule", "cidr"),
+    (CLUSTER, let_in(block("10.0.0.0/8", "11.0.0.0/16")), "BadNetworkRule", "except[0]"),
+    (CLUSTER, let_in(block("10.0.0.0/8", "fd00::/16")), "BadNetworkRule", "except[0]"),
+    (CLUSTER, collector(image="${IMAGE}"), "BadImage", "collectorOptions.image"),
+    (CLUSTER, collector(imagePullPolicy="always"), "BadPodField", "collectorOptions.imagePullPolicy"),
+    (CLUSTER, collector(resources={"limits": {"gpu": 1}}), "BadResources", "Options.resources.limits.gpu"),
+    (SERVICE, INCREMENTAL | {"serveService": {"metadata": {"name": "a"}}}, "NoEffect", "serveService"),
     (CLUSTER, {"headGroupSpec.serviceType": "nodeport"}, "BadService", "serviceType"),
     (CLUSTER, {"headGroupSpec.headService": {"metadata": {"name": "A_b"}}}, "BadService", "name"),
     (SERVICE, {"serveService": {"spec": {"type": "Ingress"}}}, "BadService", "serveService.spec.type"),
@@ -176,6 +221,10 @@ def test_a_mistake_gets_one_finding(manifest, edits, code, ending):
 INNOCENT = [
     (EVERYTHING | {"metadata": {"name": "a", "namespace": "b"}}, {}),
     (CRON, {}),
+    (SERVICE, INCREMENTAL),
+    (CLUSTER, stored(size="2Gi", storageClassName="", accessModes=["ReadWriteOncePod"])),
+    (CLUSTER, let_in({"namespaceSelector": {}}, block("0.0.0.0/0", "10.0.0.0/8"), port=80, endPort=90)),
+    (CLUSTER, let_in(block("fd00::/8"), port="serve", protocol="UDP")),
     (CLUSTER, {f"{HEAD}.image": "me.example/team/ray:1.0.3"}),
     (CLUSTER, {f"{WORKER}.resources.limits": {"nvidia.com/gpu.shared": 1}}),
     (CLUSTER, {f"{WORKER}.args": ["while true; do nc -z db 1 && break; done"]}),

@@ -18,7 +18,7 @@ from .._loose import amounts, text
 from .runtime_env import runtime_env_faults
 from .serve import LOOPBACK, serve_advice
 from .start_params import param_advice
-from .templates import container_advice, template_advice
+from .templates import container_advice, storage_advice, template_advice
 
 _RAY = "template.spec.containers[0]"
 _RAY_IMAGE = re.compile(r"(?s)(?:.*/)?ray(?:-ml|-llm)?(?::(?:(2\.\d+\.\d+)\b)?(?:.*?(py3\d+))?.*)?(?:@.*)?")
@@ -72,6 +72,7 @@ def _cluster(spec: ClusterSpec, keeps_commands: bool) -> Iterator[Problem]:
         yield from (problem.under(path) for problem in found)
     yield from _versions(spec)
     yield from _autoscaling(spec)
+    yield from _gated(spec)
     for position, group in enumerate(spec.worker_group_specs):
         # The server fills in 0, so that may well mean "as many as minReplicas".
         if (
@@ -99,6 +100,15 @@ def _autoscaling(spec: ClusterSpec) -> Iterator[Problem]:
     elif written.get("autoscalerOptions") and not spec.enable_in_tree_autoscaling:  # often kept for later
         message = "has no effect without enableInTreeAutoscaling"
         yield Problem("autoscalerOptions", message, code="OptionsUnused", level="info")
+
+
+def _gated(spec: ClusterSpec) -> Iterator[Problem]:
+    if spec.history_server_options and (options := spec.history_server_options.collector_options):
+        found = container_advice(options.image, options.resources or Resources())
+        yield from (problem.under("historyServerOptions.collectorOptions") for problem in found)
+    if storage := spec.embedded_storage:
+        found = storage_advice(storage.claim_name, storage.size)
+        yield from (problem.under("gcsFaultToleranceOptions.storage") for problem in found)
 
 
 def _room(group: Group) -> Iterator[Problem]:

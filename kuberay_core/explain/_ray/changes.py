@@ -11,6 +11,7 @@ from ...model.ray.job_words import State
 from ...ray.cluster.census import Census
 from ...ray.cluster.recreate import recreates
 from ...ray.cluster.spec_hash import spec_hash, stamp
+from ...ray.gangs.labels import scheduler_meant
 from ...ray.job.cluster_manifest import job_cluster
 from ...ray.roots import Root, cluster_spec
 from ...ray.service.cluster_manifest import service_cluster
@@ -129,7 +130,9 @@ def judged(world: Rehearsal, edit: Edit, outcome: Outcome) -> Part:
     prefix = "spec.jobTemplate.rayClusterSpec" if isinstance(root, RayCronJob) else cluster_spec(root)[0]
     within = edit.path.startswith(f"{prefix}.") or edit.path == prefix
     field = edit.path.removeprefix(f"{prefix}.") if within else ""
-    later = within or _READ_AT_START.fullmatch(edit.path)
+    label = edit.path.removeprefix("metadata.labels.")
+    for_new_pods = label != edit.path and scheduler_meant([label]) and outcome.kept and not outcome.others
+    later = within or for_new_pods or _READ_AT_START.fullmatch(edit.path)
     sizes = _SIZE.fullmatch(field) or edit.path == "spec.suspend"
     if outcome.pods is not Effect.NONE and (sizes or (later and not outcome.kept)):
         return Part(outcome.pods, str(edit))
@@ -166,7 +169,8 @@ def _why_not(root: Root | RayCronJob, field: str) -> str:
         return "the autoscaler decides how many pods there are"
     if _SIZE.fullmatch(field):
         return "the number of pods stays"
-    if isinstance(root, RayCluster) and not recreates(root) and not field.endswith(("tolerations", "Gates")):
+    hashed = field and not field.endswith(("tolerations", "Gates"))
+    if isinstance(root, RayCluster) and hashed and not recreates(root):
         return "running pods stay as they are, since upgradeStrategy.type is not Recreate"
     return "running pods stay as they are"
 

@@ -15,6 +15,7 @@ from ...model._frozen import Json
 from ...model.ray import keys
 from ...ray.cluster.validation import verdict
 from ...ray.cron.validation import in_template, template_job
+from ...ray.features import collector
 from ...ray.pods.builder import group_pod
 from ...ray.roots import Root, broken_rules, cluster_spec
 from ...ray.service.serve_config import lacks_worker_proxies
@@ -25,6 +26,7 @@ from .._pod_rules import pod_problems
 from .._schema import Schema
 from .advice import advice
 from .crds import SCHEMA
+from .made import refused_objects
 
 AnyRoot = Root | RayCronJob
 
@@ -42,6 +44,7 @@ _IDLING: list[Json] = [
 ]
 _CLIENTS_VOLUMES = ("ray-token", "ray-tls")
 _OPERATORS_VOLUMES = ("shared-mem", "ray-logs", *_CLIENTS_VOLUMES)
+_OPTIONS_OF = {"autoscaler": "autoscalerOptions", collector.NAME: "historyServerOptions.collectorOptions"}
 _SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer", "ExternalName")
 
 
@@ -126,14 +129,18 @@ def _with_our_volumes(template: Fields, names: Iterable[str] = _OPERATORS_VOLUME
 
 
 def _in_options(problem: Problem, pod: Json, cluster: Fields) -> Problem | None:
-    """A fault of the autoscaler's container, at the option that it comes from."""
+    """A fault of the autoscaler's or the collector's container, at the option that it comes from."""
     step = re.fullmatch(r"spec\.containers\[(\d+)]\.((\w+).*)", problem.path)
-    if not step or text(pod["spec"]["containers"][int(step[1])], "name") != "autoscaler":
+    if not step:
         return None
-    if not (cluster.get("enableInTreeAutoscaling") and at(cluster, "autoscalerOptions", step[3])):
+    name = text(pod["spec"]["containers"][int(step[1])], "name")
+    options = _OPTIONS_OF.get(name)
+    if name == "autoscaler" and not cluster.get("enableInTreeAutoscaling"):  # it is the user's own
+        return None
+    if not (options and at(cluster, *options.split("."), step[3])):
         return None
     # The operator's own entries of a list come first, so a position in one would mislead.
-    return attrs.evolve(problem, path=f"autoscalerOptions.{step[2].partition('[')[0]}")
+    return attrs.evolve(problem, path=f"{options}.{step[2].partition('[')[0]}")
 
 
 def _in_template(problem: Problem, template: object, group: str) -> Problem:
@@ -142,6 +149,21 @@ def _in_template(problem: Problem, template: object, group: str) -> Problem:
     if "[" in problem.path[len(path) :]:
         problem = attrs.evolve(problem, path=path, message=f"with what the operator adds, {problem}", code="")
     return problem.under(f"{group}.template")
+
+
+def needed_objects(fields: Fields) -> Iterator[Problem]:
+    path = _CLUSTERS[fields["kind"]]
+    return (problem.under(path) for problem in refused_objects(mapping(fields, *path.split("."))))
+
+
+def labelled_child(fields: Fields) -> tuple[str, Json] | None:
+    """The job or cluster that is made of it and gets its schedulers' labels, with the path of that spec."""
+    kind = fields["kind"]
+    made, path = ("RayJob", "spec.jobTemplate") if kind == "RayCronJob" else ("RayCluster", _CLUSTERS[kind])
+    spec = mapping(fields, *path.split("."))
+    if kind == made or not spec or mapping(fields, "spec", "clusterSelector"):
+        return None
+    return path, {**fields, "kind": made, "spec": spec}
 
 
 def services(fields: Fields) -> Iterator[Problem]:

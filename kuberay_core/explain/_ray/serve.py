@@ -24,6 +24,9 @@ def serve_advice(service: RayService) -> Iterator[Problem]:
         path = "spec.rayClusterConfig.headGroupSpec.template.spec.containers[0].ports"
         remedy = f"add {{name: serve, containerPort: {_PROXY_PORT}}}"
         yield Code.NO_SERVE_PORT.at(path, "has no port named serve, so the service is never ready", remedy)
+    if spec.incremental and spec.serve_service:
+        message = "has no effect with incremental upgrades, where clients enter through the Gateway"
+        yield Code.NO_EFFECT.at("spec.serveService", message, "remove it")
     parsed = parsed_config(spec, spec.serve_config_v2)
     if isinstance(parsed, Problem):
         yield Code.SERVE_CONFIG.at(_CONFIG, f"{parsed.message}, so its cluster serves nothing", "correct it")

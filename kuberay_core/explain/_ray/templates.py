@@ -51,6 +51,11 @@ def _volume(volume: object) -> Iterator[Problem]:
     yield from (problem.under("emptyDir") for problem in _amounts(amounts(volume, "emptyDir")))
 
 
+def storage_advice(claim: str, size: Quantity | None) -> Iterator[Problem]:
+    yield from _reference("claimName", claim, "the head never starts")
+    yield from _amounts({} if size is None else {"size": size})
+
+
 def container_advice(image: str, resources: Resources) -> Iterator[Problem]:
     if image.strip() and not _IMAGE.fullmatch(image.strip()):
         remedy = unfilled(image) or "write it as registry/name:tag, with the name in lower case"
@@ -61,7 +66,7 @@ def container_advice(image: str, resources: Resources) -> Iterator[Problem]:
 
 def _amounts(given: Mapping[str, Quantity]) -> Iterator[Problem]:
     for name, amount in given.items():
-        if name in ("memory", "ephemeral-storage", "sizeLimit") and 0 < amount.units < _LEAST_BYTES:
+        if name in ("memory", "ephemeral-storage", "sizeLimit", "size") and 0 < amount.units < _LEAST_BYTES:
             message = f"is {amount}, which is less than a megabyte: m means thousandths of a byte"
             yield Code.ODD_UNIT.at(
                 name, message if "m" in str(amount) else f"is {amount} bytes", "use Mi or Gi"
