@@ -38,7 +38,6 @@ from .terminal import progress_bars, say, say_json
 _BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("scenarios").glob("*.yaml"))}
 _COLOURS = {"scenario": "magenta", "controller": "cyan"}
 _MOST_LINES, _MOST_ROOTS = 60, 10
-_TO_RECOVER = timedelta(minutes=15)  # from the loss of a node: eviction, and then the time to count as stuck
 
 
 @click.command(short_help="Run a scenario in the simulator, and print its timeline or its summary.")
@@ -161,10 +160,7 @@ def _without_nodes(scenario: sim.Scenario, lost: Sequence[str], drained: Sequenc
             hint = f"there are {listed(sorted(known))}" if known else "add `nodes` to the dump"
             raise InputError(f"{option}: there is no Node {name}; {hint}")
     outages = [*(events.LoseNode(node=name) for name in lost), *(events.DrainNode(node=n) for n in drained)]
-    until = _TO_RECOVER if scenario.until is None and not scenario.events else scenario.until
-    return attrs.evolve(
-        scenario, events=[*((timedelta(0), e) for e in outages), *scenario.events], until=until
-    )
+    return attrs.evolve(scenario, events=[*((timedelta(0), e) for e in outages), *scenario.events])
 
 
 def read_scenario(

@@ -57,7 +57,7 @@ def _latest(scenario: "Scenario") -> datetime:
 
 @attrs.frozen(kw_only=True)
 class Scenario:
-    """`events` pairs each with its time since the start. Without `until`, it runs 5 minutes past the last."""
+    """`events` pairs each with its time since the start. Without `until`, it runs on past the last."""
 
     objects: tuple[Document, ...] = attrs.field(default=(), converter=_documents)
     events: tuple[tuple[timedelta, Event], ...] = attrs.field(default=(), converter=_in_order)

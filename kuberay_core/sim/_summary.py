@@ -19,6 +19,7 @@ from .capacity import unmodelled
 from .capacity.blocked import Blocked, blocked
 from .capacity.fleet import allocatable
 from .capacity.needs import Amounts, is_in_bytes, needs_of
+from .ray import autoscaler
 from .ray.scaling import SCALING
 from .stored import Tree, finished, node_of, owner_of, terminating
 
@@ -111,6 +112,8 @@ class Meter:
         self.threshold = sim.rules.settings.stuck_threshold
         self.has_nodes = bool(sim.environment.pools or sim.objects.count_of_kind("Node"))
         self.warnings = dict.fromkeys(warnings)
+        self.planned = {sim.rules.operator.kinds[key].name for key in sim.rules.operator.by_root}
+        self.classes: set[Ref] = set()  # of priority, that something names
         self.jobs: list[JobRecord] = []
         self.open: dict[Ref, JobRecord] = {}
         self.timed: dict[Ref, str] = {}  # the state of each unfinished job that has a length of its own
@@ -122,6 +125,8 @@ class Meter:
         ref, obj = effect.target, effect.after
         if effect.verb is Verb.RUN:
             self._update(ref, effect.at, started=True)
+        elif effect.verb is Verb.NOTE and effect.actor == autoscaler.WHO:
+            self.warnings[f"the autoscaler of {ref.name} {effect.note}"] = None
         if effect.before is obj:
             return
         if obj and effect.before is None:
@@ -129,7 +134,10 @@ class Meter:
             self.warnings |= dict.fromkeys(
                 unmodelled.of_new_object(obj, self.environment, has_nodes=self.has_nodes)
             )
+            self.classes.update(unmodelled.classes_named_by(obj))
         if ref.kind == "Pod":
+            if self.has_nodes:
+                self.warnings |= dict.fromkeys(unmodelled.of_change_to_pod(effect, self.planned))
             self._see_pod(ref, obj, (effect.at - self.start).total_seconds())
         elif ref.kind == "Node":
             self._release(ref, at := (effect.at - self.start).total_seconds())
@@ -199,6 +207,11 @@ class Meter:
         resources = sorted(
             {name for what, name in self.stretches if what != "offered" or "gpu" in name} - {"pods"}
         )
+        for ref in sorted(self.classes):
+            if sim.objects.get(ref) is None:
+                self.warnings[f"the input has no {ref.kind} {ref.name}, so that name gives no priority"] = (
+                    None
+                )
         scaling = sim.state(SCALING)
         return Summary(
             jobs=tuple(jobs),

@@ -24,12 +24,15 @@ from ._scenario import LONGEST, Scenario, operator_for
 from ._summary import Meter
 from ._world import IN_VAIN, PodSets, World
 from .capacity import unmodelled
+from .capacity.pools import StartNode
+from .kubernetes.kubelet import FinishPod
 from .ray.runtime import EndJob
 from .ray.workload import WORKLOAD
 from .stored import dig, merged
 
 _AFTERMATH = timedelta(minutes=5)
 _PATIENCE = timedelta(days=1)
+_TO_RECOVER = timedelta(minutes=10)  # after eviction from a lost node, for its pods to count as stuck
 
 
 def begin(
@@ -97,6 +100,12 @@ def _with_jobs_running_on(objects: list[Mapping[str, Any]]) -> tuple[list[Mappin
     return [merged(merged(None, obj), endless) if id(obj) in running else obj for obj in objects], [warning]
 
 
+def _aftermath_of(event: events.Event, scenario: Scenario) -> timedelta:
+    if isinstance(event, events.LoseNode | events.DrainNode) and event.node:
+        return min(scenario.environment.eviction, LONGEST) + _TO_RECOVER
+    return _AFTERMATH
+
+
 class _Run:
     """It hands on effects as they happen, so a long run holds no more objects than its world does."""
 
@@ -107,8 +116,9 @@ class _Run:
         self.meter = Meter(Context(world._state), warnings)
         self.lives = Lives(world.now, scenario.settings.stuck_threshold, world.operator)
         self.last_deadline = world.now
-        last = scenario.events[-1][0] if scenario.events else timedelta(0)
-        self.least = last + _AFTERMATH if scenario.until is None else scenario.until
+        self.last_promise = world.now  # the latest time at which room is known to come
+        ends = [at + _aftermath_of(event, scenario) for at, event in scenario.events]
+        self.least = max(ends, default=_AFTERMATH) if scenario.until is None else scenario.until
         streams = [at + event.over for at, event in scenario.events if isinstance(event, events.Arrivals)]
         self.expected = max([self.least, *(streams if scenario.until is None else ()), _AFTERMATH])
 
@@ -143,6 +153,8 @@ class _Run:
             self.lives.see(effect)
             if effect.until:
                 self.last_deadline = max(self.last_deadline, effect.until)
+                if effect.target.kind == "RayJob" and effect.at < self.meter.last_news + _AFTERMATH:
+                    self.last_promise = max(self.last_promise, effect.until)  # such as the end of a TTL
         return world.effects
 
     def _has_work(self) -> bool:
@@ -153,8 +165,13 @@ class _Run:
         tasks = [task for _, task in world._state.agenda if not task.routine]
         if "running" in self.meter.timed.values() and any(isinstance(t, EndJob) for t in tasks):
             return True
+        if (
+            quiet < _PATIENCE
+        ):  # after that nothing more counts, or pods that come and go would never let it end
+            room = (due for due, task in world._state.agenda if isinstance(task, FinishPod | StartNode))
+            self.last_promise = max([self.last_promise, *room])
         hopeful = quiet < _AFTERMATH or world.now < self.last_deadline + _AFTERMATH or bool(tasks)
-        return hopeful and quiet < _PATIENCE
+        return hopeful and world.now < max(self.meter.last_news, self.last_promise) + _PATIENCE
 
 
 def _seeded(scenario: Scenario, options: Mapping[str, Any], seed: int) -> Trace:

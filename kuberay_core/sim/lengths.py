@@ -1,4 +1,4 @@
-"""The annotations by which a RayJob, or anyone's Pod, says how long it runs and how it ends."""
+"""The annotations by which a RayJob, or anyone's Pod, says how long it runs, how it ends and when it came."""
 
 from datetime import timedelta
 
@@ -8,6 +8,7 @@ from .stored import Tree, dig
 
 RUN = "kuberay-core/sim-run"
 OUTCOME = "kuberay-core/sim-outcome"
+ORDER = "kuberay-core/sim-order"  # of those submitted at one instant, the lowest came first
 FOREVER = "forever"
 
 
@@ -28,6 +29,11 @@ def length_of(obj: Tree | None, usual: timedelta | None = None) -> timedelta | N
     """None if it never ends."""
     said = dig(obj, "metadata", "annotations", RUN)
     return usual if said is None else None if said == FOREVER else read_duration(said)
+
+
+def order_of(obj: Tree | None) -> int:
+    said = dig(obj, "metadata", "annotations", ORDER, default="")
+    return int(said) if said.isdecimal() and len(said) < 19 else 0
 
 
 def fails(obj: Tree | None) -> bool:

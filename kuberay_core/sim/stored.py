@@ -96,6 +96,11 @@ def owner_of(obj: Tree) -> Tree:
     return EMPTY
 
 
+def belongs_to_its_node(pod: Tree) -> bool:
+    """Whether it is a DaemonSet's or a static pod, which even a drained node keeps."""
+    return owner_of(pod).get("kind") in ("DaemonSet", "Node")
+
+
 def terminating(obj: Tree) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 

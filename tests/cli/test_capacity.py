@@ -26,7 +26,7 @@ def test_a_dump_is_asked_about_a_lost_node_and_a_new_job(cli, tmp_path):
     world = play(World.start([cluster()], environment=Environment(pools=[pool])), 30)
     (dump := tmp_path / "dump.json").write_text(json.dumps({"kind": "List", "items": list(world.objects)}))
     full = "0/3 nodes are available: 1 node(s) had untolerated taint(s), 2 Too many pods."
-    assert f"RayCluster demo still waits: {full}" in rows(cli("simulate", dump, "--lose-node", "n-1"))
+    assert f"RayCluster demo can never fit: {full}" in rows(cli("simulate", dump, "--lose-node", "n-1"))
     assert "there is no Node n1; there are n-0, n-1, n-2" in cli("simulate", dump, "--lose-node", "n1").stderr
     fits = rows(cli("simulate", dump, "-", given=job("HTTPMode")))
     assert "RayJob demo still waits: 0/3 nodes are available: 3 Too many pods." in fits
@@ -35,3 +35,10 @@ def test_a_dump_is_asked_about_a_lost_node_and_a_new_job(cli, tmp_path):
 def test_seeds_give_a_trace_each(cli):
     traces = json.loads(cli("simulate", "min-replicas", "--seed", 4, "--seeds", 2, "-o", "json").stdout)
     assert {name: trace["seed"] for name, trace in traces.items()} == {"seed 4": 4, "seed 5": 5}
+
+
+def test_the_loss_of_a_node_does_not_cut_a_long_job_short(cli, tmp_path):
+    (pool := tmp_path / "pool.yaml").write_text(POOL % 2)
+    long = job("HTTPMode")
+    long["metadata"]["annotations"] = {"kuberay-core/sim-run": "2h"}
+    assert "complete 1" in rows(cli("simulate", pool, "-", "--lose-node", "gpu-0", given=long))

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator
 import attrs
 
 from .._kernel.context import Context
-from ..stored import dig, owner_of, ref_of
+from ..ray import lookups
+from ..stored import Tree, belongs_to_its_node, dig, finished, node_of, owner_of, ref_of, terminating
 from .fleet import Fleet, Site
 from .kueue import KUEUE, why_not_admitted
 from .pools import node_manifest
@@ -30,7 +31,8 @@ def blocked(sim: Context) -> Iterator[Blocked]:
         unit, obj = unit_at(sim, key), sim.objects.get(key)
         if not unit.pods:
             continue
-        whole = unit._replace(short=unit.short or len(unit.pods), held="")
+        placed = _placed_with(sim, unit.pods)
+        whole = Unit([*unit.pods, *placed], (unit.short or len(unit.pods)) + len(placed), unit.gang)
         if empty and whole.lane not in verdicts:
             verdicts[whole.lane] = _why_never(empty, whole)
         never, owner = verdicts.get(whole.lane), obj and sim.objects.owner(obj, owner_of(obj))
@@ -44,10 +46,24 @@ def blocked(sim: Context) -> Iterator[Blocked]:
             yield Blocked(**root._asdict(), why=found[1], never_fits=found[0])
 
 
+def _placed_with(sim: Context, pods: list[Tree]) -> list[Tree]:
+    """Their cluster's other pods, if it cannot do without any: it has to find room for those too."""
+    cluster = sim.objects.get(ref := lookups.cluster_ref(pods[0]))
+    if cluster is None:
+        return []
+    others = lookups.pods(sim.objects, *ref[1:])
+    placed = [pod for pod in others if node_of(pod) and not (finished(pod) or terminating(pod))]
+    least = 1 + lookups.workers_asked_for(cluster["spec"], at_first=True)
+    return placed if len(pods) + len(placed) <= least else []
+
+
 def _at_its_best(sim: Context, fleet: Fleet) -> Fleet:
     empty = Fleet()
     for name, site in fleet.sites.items():
         empty = empty.with_site(name, Site(site.machine, site.hostname))
+    for ref, tenant in fleet.tenants.items():
+        if (pod := sim.objects.get(ref)) and belongs_to_its_node(pod):
+            empty = empty.with_tenant(ref, tenant)
     for pool in sim.environment.pools:
         present = sum(name.rpartition("-")[0] == pool.name for name in empty.sites)
         for name in (f"{pool.name}-new{number}" for number in range(pool.most - present)):

@@ -14,7 +14,7 @@ from ...model import FrozenMap, Ref
 from ...model.ray import keys
 from ...ray.defaults import load
 from ...ray.pods.requests import pod_requests
-from .. import events
+from .. import events, lengths
 from .._kernel.actor import Actor
 from .._kernel.context import Context
 from .._kernel.routes import Route
@@ -28,7 +28,7 @@ from .line import Line, Turn
 from .needs import Amounts, added, amounts, priority_of, spelt
 
 WHO = "kueue"
-_PRIORITY_CLASS = "kueue.x-k8s.io/priority-class"
+PRIORITY_CLASS = "kueue.x-k8s.io/priority-class"
 _GATE = FrozenMap(name=keys.KUEUE_ELASTIC)
 _KINDS = ("RayCluster", "RayJob", "RayService")
 
@@ -43,6 +43,7 @@ class Claim(NamedTuple):
     asked: FrozenMap[str, int]
     granted: FrozenMap[str, int] | None = None  # None until it is admitted
     evicted: bool = False  # it keeps its quota until it has stopped
+    admitted: datetime | None = None  # None too if it was before the world began
 
     def total(self, counts: Mapping[str, int] | None) -> Amounts:
         result: Amounts = ()
@@ -134,7 +135,7 @@ def _record(sim: Context, ref: Ref, new: Claim | None) -> None:
 
 
 def _priority(sim: Context, root: Tree) -> int:
-    named = sim.objects.get(Ref("WorkloadPriorityClass", "", label(root, _PRIORITY_CLASS)))
+    named = sim.objects.get(Ref("WorkloadPriorityClass", "", label(root, PRIORITY_CLASS)))
     head = dig(lookups.cluster_spec(root), "headGroupSpec", "template", "spec", default=EMPTY)
     return int(named.get("value", 0)) if named else priority_of(sim.objects, head)
 
@@ -158,7 +159,8 @@ def _assessed(sim: Context, root: Tree, queue: Queue, old: Claim | None) -> Clai
     asked = FrozenMap({pod_set.name: pod_set.count for pod_set in sets})
     if old is None:
         created = datetime.fromisoformat(root["metadata"]["creationTimestamp"])
-        claim = Claim(uid_of(root), queue, Turn(-_priority(sim, root), created, sim.now, ref), each, asked)
+        turn = Turn(-_priority(sim, root), created, sim.now, lengths.order_of(root), ref)
+        claim = Claim(uid_of(root), queue, turn, each, asked)
         running = root.get("status") and not root["spec"].get("suspend") and _suspends(sim, claim)
         return claim._replace(granted=asked) if running else claim  # as a dump may have it
     if old.granted is None or (each, asked) == (old.each, old.asked):
@@ -182,7 +184,7 @@ def _follow(sim: Context, ref: Ref, *, edited: bool) -> None:
     claim = old if root and old and (old.uid, old.queue) == (uid_of(root), queue) else None
     if root and queue:
         if claim and claim.evicted and root["spec"].get("suspend") and not _is_active(root):
-            claim, edited = claim._replace(granted=None, evicted=False), True
+            claim, edited = claim._replace(granted=None, evicted=False, admitted=None), True
         claim = _assessed(sim, root, queue, claim) if edited or claim is None else claim
     _record(sim, ref, claim)
     for changed in filter(None, (old, claim) if old != claim else ()):
@@ -249,27 +251,38 @@ class _Cycle:
         if shortfall(self.queue, account.used, claim.lacks):
             self.blocked = (self.queue.preempts and self._make_room(claim, account)) or self.queue.strict
             return False
-        _record(sim, ref, claim := claim._replace(granted=claim.asked))
+        _record(sim, ref, claim := claim._replace(granted=claim.asked, admitted=sim.now))
         counts = ", ".join(f"{name} {count}" for name, count in claim.asked.items())
         sim.note(WHO, f"admits pod sets of {ref.name}: {counts}", ref)
         _enforce(sim, root, claim)
         return True
 
     def _make_room(self, claim: Claim, account: Account) -> bool:
-        """The evicted go first, then the lowest priority, then the newest. Returns whether that will do."""
+        """Take holders until the claim fits, then spare those that it can. Returns whether that will do."""
         holders = [self.sim.state(KUEUE).claims[ref] for ref in account.holders]
         lesser = [other for other in holders if other.evicted or other.turn.lateness > claim.turn.lateness]
         used, victims = account.used, []
-        for other in sorted(lesser, key=lambda other: (other.evicted, other.turn), reverse=True):
+        for other in sorted(lesser, key=_expendability, reverse=True):
             lacking = shortfall(self.queue, used, claim.lacks or ())
             if lacking.keys() & dict(held := other.total(other.granted)).keys():
                 used = added(used, held, -1)
                 victims.append(other)
         if shortfall(self.queue, used, claim.lacks or ()):
             return False
+        for victim in victims[::-1]:
+            if not shortfall(
+                self.queue, kept := added(used, victim.total(victim.granted)), claim.lacks or ()
+            ):
+                used = kept
+                victims.remove(victim)
         for victim in victims:
             _evict(self.sim, victim, f"{claim.turn.who.name} has a higher priority")
         return True
+
+
+def _expendability(claim: Claim) -> tuple[bool, int, datetime, Turn]:
+    """The evicted go first, then the lowest priority, then the last to be admitted."""
+    return claim.evicted, claim.turn.lateness, claim.admitted or claim.turn.created, claim.turn
 
 
 def _evict(sim: Context, claim: Claim, why: str) -> None:

@@ -15,6 +15,7 @@ class Turn(NamedTuple):
     lateness: int  # its priority, negated
     created: datetime  # in whole seconds
     seen: datetime
+    order: int  # of those seen at one instant
     who: Ref
 
 

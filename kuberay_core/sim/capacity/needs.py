@@ -19,7 +19,7 @@ Amounts: TypeAlias = tuple[tuple[str, int], ...]  # by name, with none that is z
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 HOSTNAME = "kubernetes.io/hostname"
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
-_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
 def amounts(quantities: Mapping[str, Any]) -> Amounts:
@@ -103,9 +103,14 @@ def _needs(containers: Any, inits: Any, overhead: Any, whole_pod: Any, *placemen
 
 
 def priority_of(objects: Objects, spec: Tree) -> int:
-    name = spec.get("priorityClassName", "")
-    named = dig(objects.get(Ref("PriorityClass", "", name)), "value") if name else None
-    priority: int = spec.get("priority", _SYSTEM_PRIORITIES.get(name, 0) if named is None else named)
+    """Of several classes that are the global default, the lowest counts."""
+    if name := spec.get("priorityClassName"):
+        named = objects.get(Ref("PriorityClass", "", name))
+        usual = dig(named, "value", default=SYSTEM_PRIORITIES.get(name, 0))
+    else:
+        defaults = (each for each in objects.of_kind("PriorityClass") if each.get("globalDefault"))
+        usual = min((each.get("value", 0) for each in defaults), default=0)
+    priority: int = spec.get("priority", usual)
     return priority
 
 

@@ -89,27 +89,35 @@ class Growth:
             self._renumber(name, pool)
 
 
+def _provide(sim: Context, growth: Growth) -> set[str]:
+    """Place on paper all who wait, with the nodes that are starting. Returns the nodes that they get."""
+    (known, waiting, _), wanted = sim.state(SCHEDULER), set[str]()
+    fleet = known or Fleet()
+    for name, pool_name in sim.state(POOLS).starting.items():
+        if pool := _pool(sim, pool_name):
+            fleet = fleet.with_node(name, node_manifest(pool, name))
+
+    def provide(key: Ref) -> bool:
+        nonlocal fleet
+        unit, before = unit_at(sim, key), len(growth.added)
+        if unit.held:
+            return False
+        fleet, placed, _, repelled = attempt(fleet, unit, pack=True, grow=growth)
+        wanted.update(tenant.node for tenant in placed.values())
+        if not placed:
+            growth.undo(before)
+        return bool(placed) or repelled or not unit.pods
+
+    waiting.serve(provide)
+    return wanted
+
+
 class GrowPools(Task):
     def run(self, sim: Context) -> None:
-        growth, (known, waiting, _), (starting,) = Growth(sim), sim.state(SCHEDULER), sim.state(POOLS)
-        if known is None or all(growth.sizes[pool.name] >= pool.most for pool in growth.pools):
+        growth, (starting,) = Growth(sim), sim.state(POOLS)
+        if all(growth.sizes[pool.name] >= pool.most for pool in growth.pools):
             return
-        fleet = known
-        for name, pool_name in starting.items():
-            if pool := _pool(sim, pool_name):
-                fleet = fleet.with_node(name, node_manifest(pool, name))
-
-        def provide(key: Ref) -> bool:
-            nonlocal fleet
-            unit, before = unit_at(sim, key), len(growth.added)
-            if unit.held:
-                return False
-            fleet, placed, _, repelled = attempt(fleet, unit, pack=True, grow=growth)
-            if not placed:
-                growth.undo(before)
-            return bool(placed) or repelled or not unit.pods
-
-        waiting.serve(provide)
+        _provide(sim, growth)
         sim.set_state(POOLS, PoolState(FrozenMap(starting, **{name: p.name for name, p in growth.added})))
         for name, pool in growth.added:
             sim.later(StartNode(Ref("Node", "", name)), pool.start_up)
@@ -132,7 +140,11 @@ class RemoveNode(Task):
         node, fleet = sim.objects.get(self.target), sim.state(SCHEDULER).fleet
         pool = node and _pool(sim, label(node, POOL))
         idle = fleet is not None and not fleet.site(self.target.name).used
-        if pool and idle and sim.objects.count(_NODES, pool.name) > pool.nodes:
+        if not (pool and idle and sim.objects.count(_NODES, pool.name) > pool.nodes):
+            return
+        if self.target.name in _provide(sim, Growth(sim)):  # by a gang whose other nodes are on their way
+            sim.later(self, max(pool.idle_timeout, _SCAN))
+        else:
             sim.delete(WHO, self.target, note="it is idle")
 
 

@@ -11,14 +11,14 @@ from rpds import HashTrieMap
 
 from ...model import Ref
 from ...model.ray import keys
-from .. import events
+from .. import events, lengths
 from .._kernel.actor import ANY_KIND, Actor, Gang
 from .._kernel.context import Context
 from .._kernel.objects import Index
 from .._kernel.shapes import CONDITIONS, flag, whole
 from .._kernel.values import Effect, Task
 from ..ray import lookups
-from ..stored import Tree, dig, finished, label, node_of, phase, ref_of, terminating
+from ..stored import Tree, dig, finished, label, node_of, owner_of, phase, ref_of, terminating
 from . import kueue, needs
 from .fleet import Fleet, Machine, Site, tenant_of
 from .line import Line, Turn
@@ -101,7 +101,9 @@ def _file(sim: Context, key: Ref, unit: Unit) -> None:
     if unit.pods:
         priority = max(needs.priority_of(sim.objects, pod["spec"]) for pod in unit.pods)
         created = datetime.fromisoformat(min(pod["metadata"]["creationTimestamp"] for pod in unit.pods))
-        waiting = waiting.joined(unit.lane, Turn(-priority, created, sim.now, key))
+        cluster = sim.objects.get(lookups.cluster_ref(unit.pods[0]))
+        order = lengths.order_of(cluster and sim.objects.owner(cluster, owner_of(cluster)))
+        waiting = waiting.joined(unit.lane, Turn(-priority, created, sim.now, order, key))
     else:
         waiting, declared = waiting.without(key), declared.discard(key)
     sim.set_state(SCHEDULER, SchedulerState(fleet, waiting, declared))
@@ -320,6 +322,7 @@ _NODE = {
     "spec": {"unschedulable": flag, "taints": (dict.fromkeys(("key", "value", "effect"), str),)},
     "status": {"allocatable": needs.QUANTITIES, "capacity": needs.QUANTITIES, "conditions": CONDITIONS},
 }
+_CLASS = {"value": whole, "globalDefault": flag}
 SCHEDULER = Actor(
     "scheduler",
     SchedulerState(),
@@ -327,5 +330,5 @@ SCHEDULER = Actor(
     wakes_on={ANY_KIND: _notice},
     handles={events.Bind: _bind_for_another},
     indexes=[_SCHEDULABLE],
-    shapes={"Pod": {"spec": needs.POD_SPEC}, "Node": _NODE, "PriorityClass": {"value": whole}},
+    shapes={"Pod": {"spec": needs.POD_SPEC}, "Node": _NODE, "PriorityClass": _CLASS},
 )

@@ -1,17 +1,22 @@
 """What a run's input uses and the simulator leaves out, so that its answer is not trusted too far."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
-from .._kernel.values import Environment
+from ...model import Ref
+from ...model.ray import keys
+from .._kernel.values import Effect, Environment
 from ..ray import lookups
-from ..stored import EMPTY, Tree, dig, label, owner_of
-from .needs import NAMESPACE_NAME, REQUIRED
+from ..stored import EMPTY, Tree, belongs_to_its_node, dig, finished, label, owner_of, terminating
+from .kueue import PRIORITY_CLASS
+from .needs import NAMESPACE_NAME, REQUIRED, SYSTEM_PRIORITIES, is_in_bytes
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _IGNORED_KINDS = {
     **dict.fromkeys(("ClusterQueue", "LocalQueue", "ResourceFlavor"), "give environment.queues"),
-    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet"), "it makes and replaces no pod"),
+    **dict.fromkeys(
+        ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "CronJob"), "it makes and replaces no pod"
+    ),
     "LimitRange": "it gives no pod its requests",
     "PodDisruptionBudget": "it holds up no drain",
 }
@@ -23,6 +28,29 @@ def of_input(objects: Iterable[Mapping[str, Any]], environment: Environment) -> 
         yield f"a {kind} is not modelled: {_IGNORED_KINDS[kind]}"
     if environment.capacity is not None and (environment.pools or "Node" in kinds):
         yield "environment.capacity has no effect in a world with nodes"
+    for queue in environment.queues:
+        for name in queue.quota:
+            possible = name in ("cpu", "pods") or is_in_bytes(name) or "/" in name
+            if not possible or name.startswith(("requests.", "limits.")):
+                yield f"no pod can request {name}, so that quota of queue {queue.name} limits nothing"
+
+
+def classes_named_by(obj: Tree) -> Iterator[Ref]:
+    """Those that have to exist for it to have its priority."""
+    name = obj["spec"].get("priorityClassName") if obj["kind"] == "Pod" else None
+    if name and name not in SYSTEM_PRIORITIES and "priority" not in obj["spec"]:
+        yield Ref("PriorityClass", "", name)
+    if obj["kind"] in lookups.CLUSTER_SPEC_PATH and (name := label(obj, PRIORITY_CLASS)):
+        yield Ref("WorkloadPriorityClass", "", name)
+
+
+def of_change_to_pod(change: Effect, planned: Container[str]) -> Iterator[str]:
+    """`planned` has the names of the kinds whose pods the operator replaces."""
+    pod, after = change.before, change.after
+    if pod and (after is None or terminating(after)) and not (terminating(pod) or finished(pod)):
+        kind = owner_of(pod).get("kind")
+        if change.actor == "kubernetes" and kind and kind not in planned and not belongs_to_its_node(pod):
+            yield f"an evicted pod of a {kind} is not replaced, so it takes no room elsewhere"
 
 
 def of_new_object(obj: Tree, environment: Environment, *, has_nodes: bool) -> Iterator[str]:
@@ -31,6 +59,9 @@ def of_new_object(obj: Tree, environment: Environment, *, has_nodes: bool) -> It
             yield from (
                 f"the scheduler does not model {what}" for what in _constraints(obj["spec"], environment)
             )
+    elif obj["kind"] == "Job":
+        if has_nodes and not (owner_of(obj) or obj.get("status")):
+            yield "a Job has no pod here, so it takes no room"
     elif obj["kind"] == "ResourceQuota":
         if dig(obj, "spec", "hard", default=EMPTY).keys() - {"pods"}:
             yield "a ResourceQuota limits only `pods` here"
@@ -38,8 +69,18 @@ def of_new_object(obj: Tree, environment: Environment, *, has_nodes: bool) -> It
         queue = label(obj, lookups.QUEUE)
         if queue and environment.kueue_quota is None and all(q.name != queue for q in environment.queues):
             yield f"environment.queues has no queue {queue}, so nothing holds its workloads back"
+        if queue and not dig(obj, "spec", "clusterSelector"):
+            yield from (f"a real Kueue would refuse {what}" for what in _refused_by_kueue(obj))
         if has_nodes and dig(obj, "spec", "submitterPodTemplate"):
             yield "a submitter Job has no pod here, so submitterPodTemplate takes no room"
+
+
+def _refused_by_kueue(root: Tree) -> Iterator[str]:
+    if root["kind"] == "RayJob" and not dig(root, "spec", "shutdownAfterJobFinishes"):
+        yield "a RayJob without shutdownAfterJobFinishes"
+    elastic = dig(root, "metadata", "annotations", keys.KUEUE_ELASTIC) == "true"
+    if lookups.cluster_spec(root).get("enableInTreeAutoscaling") and not elastic:
+        yield f"enableInTreeAutoscaling without the annotation {keys.KUEUE_ELASTIC}"
 
 
 def _constraints(spec: Tree, environment: Environment) -> Iterator[str]:
@@ -51,8 +92,8 @@ def _constraints(spec: Tree, environment: Environment) -> Iterator[str]:
         yield "podAffinity"
     for term in dig(affinity, "podAntiAffinity", REQUIRED, default=()):
         chosen = term.get("namespaceSelector", EMPTY)
-        keys = {*chosen.get("matchLabels", ()), *(e.get("key") for e in chosen.get("matchExpressions", ()))}
-        if keys - {NAMESPACE_NAME}:
+        labels = {*chosen.get("matchLabels", ()), *(e.get("key") for e in chosen.get("matchExpressions", ()))}
+        if labels - {NAMESPACE_NAME}:
             yield "the labels of namespaces"
     if any(dig(side, _PREFERRED) for side in affinity.values()):
         yield "preferred affinity"

@@ -4,7 +4,7 @@ from ...model import Ref
 from .. import events
 from .._kernel.actor import Actor
 from .._kernel.context import Context
-from ..stored import node_of, owner_of, ref_of, terminating
+from ..stored import belongs_to_its_node, node_of, ref_of, terminating
 
 WHO = "user"
 
@@ -15,8 +15,7 @@ def _drain(sim: Context, event: events.DrainNode) -> bool:
     sim.patch(WHO, node, {"spec": {"unschedulable": True}})
     sim.set_state(DRAINS, sim.state(DRAINS) | {event.node})
     for pod in sim.objects.of_kind("Pod"):
-        stays = owner_of(pod).get("kind") in ("DaemonSet", "Node")
-        if node_of(pod) == event.node and not stays and not terminating(pod):
+        if node_of(pod) == event.node and not belongs_to_its_node(pod) and not terminating(pod):
             sim.delete("kubernetes", ref_of(pod), note="its node is drained")
     return True
 

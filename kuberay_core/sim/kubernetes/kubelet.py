@@ -9,6 +9,7 @@ from typing import Any
 
 from ...model import FrozenMap, Ref
 from ...model._frozen import timestamp
+from ...model._numbers import INT32_MAX
 from .. import events, lengths
 from .._kernel.actor import Actor
 from .._kernel.context import Context, View, put_in_force
@@ -223,7 +224,18 @@ def _lose_node(sim: Context, node: str) -> None:
         if node_of(pod) == node:
             unready = {"type": "Ready", "status": "False", "reason": "NodeNotReady"}
             sim.patch_status("kubernetes", ref_of(pod), {"conditions": [unready]})
-            sim.later(Evict(ref_of(pod), uid_of(pod)), sim.environment.eviction)
+            if (patience := _toleration_of_loss(sim, pod)) is not None:
+                sim.later(Evict(ref_of(pod), uid_of(pod)), patience)
+
+
+def _toleration_of_loss(sim: Context, pod: Tree) -> timedelta | None:
+    """How long the pod stays on a lost node, by the first toleration that applies. None is for ever."""
+    for each in pod["spec"].get("tolerations", ()):
+        applies = each.get("key", "") in ("", _UNREACHABLE) and each.get("effect", "") in ("", "NoExecute")
+        if applies and not each.get("value"):
+            limit = each.get("tolerationSeconds")
+            return None if limit is None else timedelta(seconds=min(max(limit, 0), INT32_MAX))
+    return sim.environment.eviction
 
 
 def _restore_nodes(sim: Context, _: events.RestoreNodes) -> bool:
@@ -265,6 +277,7 @@ _STATUS = {
     "conditions": CONDITIONS,
     "containerStatuses": ({"name": str, "restartCount": whole, "state": _STATE},),
 }
+_SPEC = {"tolerations": ({"tolerationSeconds": whole},)}
 KUBELET: Actor[frozenset[str]] = Actor(
     "kubelet",
     frozenset(),
@@ -275,6 +288,6 @@ KUBELET: Actor[frozenset[str]] = Actor(
         events.StallPods: put_in_force,
     },
     indexes=[_STARTING],
-    shapes={"Pod": {"status": _STATUS, **lengths.SHAPE}},
+    shapes={"Pod": {"spec": _SPEC, "status": _STATUS, **lengths.SHAPE}},
     recovers=_pull_again,
 )

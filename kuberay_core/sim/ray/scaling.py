@@ -16,7 +16,7 @@ from .._kernel.context import Context
 from .._kernel.values import Effect, Task
 from .._user import chosen_root
 from ..kubernetes import kubelet
-from ..stored import Tree, dig, label, name_of, ref_of, terminating, uid_of
+from ..stored import EMPTY, Tree, dig, label, name_of, ref_of, terminating, uid_of
 from . import autoscaler, lookups
 from .autoscaler import WHO
 from .tasks import Load, Shape, node_shape, score, taken_by, task_shape
@@ -79,16 +79,24 @@ def _store(sim: Context, ref: Ref, scaler: Scaler | None) -> None:
     sim.set_state(SCALING, ScalingState(scalers, *account))
 
 
-def _configured(spec: Tree) -> dict[str, Group]:
-    if not spec.get("workerGroupSpecs"):
-        raise InputError("the cluster has no worker group")
+def _configured(spec: Tree) -> tuple[dict[str, Group], str]:
+    """The groups, and why the autoscaler cannot read them, if so. Ray runs tasks on the others even then."""
+    failures = [] if spec.get("workerGroupSpecs") else ["the cluster has no worker group"]
+
+    def shape_of(group: Tree) -> Shape:
+        try:
+            return node_shape(group)
+        except InputError as error:
+            failures.append(str(error))
+            return ()
+
     usual = dig(spec, "autoscalerOptions", "idleTimeoutSeconds", default=60)
-    groups = {_HEAD: Group(node_shape(spec["headGroupSpec"]))}
-    for group in spec["workerGroupSpecs"]:
+    groups = {_HEAD: Group(shape_of(spec.get("headGroupSpec", EMPTY)))}
+    for group in spec.get("workerGroupSpecs", ()):
         hosts, idle = autoscaler.hosts_of(group), timedelta(seconds=group.get("idleTimeoutSeconds", usual))
         bounds = group.get("minReplicas", 0) * hosts, group.get("maxReplicas", INT32_MAX) * hosts
-        groups[group["groupName"]] = Group(node_shape(group), *bounds, idle)
-    return groups
+        groups[group["groupName"]] = Group(shape_of(group), *bounds, idle)
+    return groups, next(iter(failures), "")
 
 
 def _take(waiting: Counter[Shape], load: Load, most: int) -> int:
@@ -103,7 +111,7 @@ class _Loop:
 
     def __init__(self, sim: Context, cluster: Tree, scaler: Scaler) -> None:
         self.sim, self.cluster, self.scaler, self.ref = sim, cluster, scaler, ref_of(cluster)
-        self.groups, self.instances = _configured(cluster["spec"]), dict(scaler.instances)
+        (self.groups, self.failure), self.instances = _configured(cluster["spec"]), dict(scaler.instances)
         self.queued, self.requests = Counter(scaler.queued), list(scaler.requests)
         self.waiting = Counter[Shape]()
 
@@ -113,7 +121,6 @@ class _Loop:
             queued=FrozenMap(+self.queued),
             requests=tuple(self.requests),
             waiting=self.waiting.total(),
-            failure="",
         )
 
     def in_stage(self, stage: Stage) -> list[tuple[str, Instance]]:
@@ -164,11 +171,13 @@ class _Loop:
         self.waiting.subtract(dict(change))
         self.instances[name] = Instance(node.group, node.stage, self.sim.now, tuple(sorted((+load).items())))
 
+    def why_it_fails(self) -> str:
+        strangers = {node.group for _, node in self.in_stage(Stage.RUNNING)} - self.groups.keys()
+        return self.failure or (f"group {min(strangers)} runs, and is not in the spec" if strangers else "")
+
     def decide(self) -> list[datetime]:
         """Returns the times after which another loop may do something, if nothing else changes."""
         now = self.sim.now
-        if strangers := {node.group for _, node in self.in_stage(Stage.RUNNING)} - self.groups.keys():
-            raise InputError(f"group {min(strangers)} runs, and is not in the spec")
         self.requests = [r for r in self.requests if now < r[1] + _REQUEST_FAILS and r[0] in self.groups]
         self.queued = Counter({name: count for name, count in self.queued.items() if name in self.groups})
         for name, node in self.in_stage(Stage.STARTING):
@@ -283,19 +292,16 @@ class RunAutoscaler(Task):
         if uid_of(head) != scaler.head:
             pods = HashTrieSet(map(name_of, lookups.pods(sim.objects, *self.target[1:])))
             scaler = Scaler(scaler.began, scaler.demand, uid_of(head), touched=pods)
-        try:
-            loop = _Loop(sim, cluster, scaler._replace(touched=HashTrieSet()))
-            for name in sorted(scaler.touched):
-                loop.look(name)
-            loop.run_tasks()
-            scales = cluster["spec"].get("enableInTreeAutoscaling") and autoscaler.begin_loop(sim, cluster)
-            wakes = loop.decide() if scales else []
-        except InputError as error:
-            if str(error) != scaler.failure:
-                sim.note(WHO, f"fails in every loop: {error}", self.target)
-            _store(sim, self.target, scaler._replace(failure=str(error)))
-            return
-        _store(sim, self.target, loop.remembered())
+        loop = _Loop(sim, cluster, scaler._replace(touched=HashTrieSet()))
+        for name in sorted(scaler.touched):
+            loop.look(name)
+        loop.run_tasks()
+        scales = cluster["spec"].get("enableInTreeAutoscaling")
+        failure = loop.why_it_fails() if scales else ""
+        if failure not in ("", scaler.failure):
+            sim.note(WHO, f"fails in every loop: {failure}", self.target)
+        wakes = loop.decide() if scales and not failure and autoscaler.begin_loop(sim, cluster) else []
+        _store(sim, self.target, loop.remembered()._replace(failure=failure))
         if wakes:
             _loop_after(sim, self.target, scaler, max(min(wakes), sim.now))
 
@@ -309,16 +315,13 @@ def _demand(sim: Context, event: events.Demand) -> bool:
     for cluster in lookups.clusters_of(sim.objects, root)[:1] if root else ():
         ref = ref_of(cluster)
         scaler = sim.state(SCALING).scalers.get(ref) or Scaler(sim.now)
-        scaler = scaler._replace(
-            demand=FrozenMap({**scaler.demand, task_shape(event.resources): event.tasks})
-        )
-        try:  # tasks start and end at once, so a node is idle from this instant
-            loop = _Loop(sim, cluster, scaler)
-            loop.run_tasks()
-            scaler = loop.remembered()
-        except InputError:  # which its next loop tells
-            scaler = scaler._replace(waiting=sum(scaler.demand.values()))
-        _store(sim, ref, scaler)
+        shape = task_shape(event.resources)
+        loop = _Loop(sim, cluster, scaler._replace(demand=FrozenMap({**scaler.demand, shape: event.tasks})))
+        loop.run_tasks()  # they start and end at once, so a node is idle from this instant
+        if event.tasks and not any(taken_by(group.shape, (), {shape: 1}) for group in loop.groups.values()):
+            needs = " and ".join(f"{amount} {name}" for name, amount in event.resources.items())
+            sim.note(WHO, f"finds no group that says it has room for a task of {needs}", ref)
+        _store(sim, ref, loop.remembered())
         _loop_after(sim, ref, scaler, sim.now)
         return True
     return False

@@ -60,18 +60,29 @@ def manifest_of(template: Tree, job: events.JobShape, length: timedelta | None, 
     return manifest
 
 
-def _create(sim: Context, name: str, job: events.JobShape, length: timedelta | None, *, fails: bool) -> None:
+def _template(sim: Context) -> Tree:
     given = sim.environment.job_template
-    template = freeze(given.thaw()) if given else _PLAIN
-    length = lengths.length_of(template, sim.environment.job_run) if length is None else length
+    template: Tree = freeze(given.thaw()) if given else _PLAIN
+    return template
+
+
+def _length(sim: Context, job: events.JobShape) -> timedelta | None:
+    return lengths.length_of(_template(sim), sim.environment.job_run) if job.length is None else job.length
+
+
+def _create(sim: Context, name: str, job: events.JobShape, length: timedelta | None, *, fails: bool) -> None:
+    order = {lengths.ORDER: str(sim.objects.count_of_kind("RayJob"))}
+    template = merged(_template(sim), {"metadata": {"annotations": order}})
     ref = Ref("RayJob", job.namespace or dig(template, "metadata", "namespace", default="default"), name)
     code, reply = sim.create(WHO, ref, manifest_of(template, job, length, fails=fails))
     if code == 422:  # so would every other job be, and the run would answer nothing
         raise MisuseError(f"environment.jobTemplate: {reply['message']}")
+    if code == 409:
+        raise MisuseError(f"name: two jobs are called {name}; give each job or stream a name of its own")
 
 
 def _submit(sim: Context, event: events.Submit) -> bool:
-    _create(sim, event.name, event, event.length, fails=event.fails)
+    _create(sim, event.name, event, _length(sim, event), fails=event.fails)
     return True
 
 
@@ -90,7 +101,7 @@ class Arrive(Task):
     def run(self, sim: Context) -> None:
         streams, number = sim.state(WORKLOAD), int(self.detail)
         stream = streams[self.target.name]
-        length = stream.length
+        length = _length(sim, stream)
         if length is not None and stream.lengths == "exponential":
             length = _exponential(sim, length, stream.name, number, "length")
         _create(sim, f"{stream.name}-{number}", stream, length, fails=False)

@@ -70,3 +70,22 @@ def test_an_elastic_cluster_keeps_its_grant_while_its_growth_waits():
     world = play(started(manifest, queues=[Queue(name="q", quota={"pods": 4})]), e.Scale(replicas=4), 30)
     assert states(world) == ["gated"] * 2 + ["ready"] * 3
     assert states(play(world, e.Scale(replicas=3), 30)) == ["ready"] * 4
+
+
+def evicted(trace):
+    return [line.text.split()[1].rstrip(":") for line in trace.lines if line.text.startswith("evicts")]
+
+
+def test_a_victim_that_turns_out_not_to_be_needed_is_spared():
+    """Of 16 GPUs, the 15 of `large` are enough for `urgent`, though `small` is taken first."""
+    jobs = job(0, "large", gpus=15), job(1, "small", gpus=1), job(30, "urgent", gpus=15, priority=5)
+    assert evicted(queued(*jobs, preempts=True)) == ["large"]
+
+
+def test_the_victim_is_the_last_to_be_admitted_and_not_the_last_to_arrive():
+    jobs = (
+        job(0, "first", gpus=10, length=30),
+        job(1, "early", length=900),
+        job(2, "late", gpus=6, length=900),
+    )
+    assert evicted(queued(*jobs, job(200, "urgent", gpus=6, priority=5), preempts=True)) == ["early"]
