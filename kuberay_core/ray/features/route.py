@@ -47,7 +47,9 @@ def _wanted(draft: Draft[RayCluster]) -> None:
     ours = [route for route in draft.objects.owned(ROUTE, cluster) if route.name in _names(cluster)]
     if usable and not ours:  # the user's own
         return
-    free = [name for name in _names(cluster) if draft.objects.get(ROUTE, draft.namespace, name) is None]
+    # A predecessor's is waited for. It may have gone already, and given way to one of ours.
+    passing = [None, *labelled]
+    free = [name for name in _names(cluster) if draft.objects.get(ROUTE, draft.namespace, name) in passing]
     # One that was just made keeps its place, though the first name may have come free meanwhile.
     free.sort(key=lambda name: not draft.expects("create", Ref(ROUTE.key, draft.namespace, name)))
     for route in ours:

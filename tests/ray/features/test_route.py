@@ -1,6 +1,7 @@
 """The Route that takes the Ingress's place on OpenShift."""
 
 import re
+from datetime import timedelta
 
 import pytest
 
@@ -41,6 +42,13 @@ def test_one_that_the_cache_has_yet_to_show_is_not_made_again_when_its_usual_nam
     run = Run(exposed(), settings=OPENSHIFT).wait().do(events.LagCache(kind="Route"), events.Remove())
     run.wait(5).do(events.Apply(manifest=exposed()))
     assert len(run.wait(100).names("Route")) == 1
+
+
+@pytest.mark.parametrize("lag", [20, 50])
+def test_a_predecessors_route_that_the_cache_shows_late_does_not_bring_a_second(lag):
+    run = Run(exposed(), settings=OPENSHIFT).do(events.LagCache(kind="Route", by=timedelta(seconds=lag)))
+    run.wait(3).do(events.Remove()).wait(3).do(events.Apply(manifest=exposed()))
+    assert run.wait(200).names("Route") == ["c-head-route"]
 
 
 def test_no_pod_waits_for_it():
