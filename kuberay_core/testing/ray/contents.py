@@ -13,22 +13,36 @@ from . import truth
 
 _PASSED_ON = ("nodeSelector", "tolerations", "terminationGracePeriodSeconds", "volumes")
 _OPERATORS_OWN = ("ray.io/", "app.kubernetes.io/")
+_USUAL_PORTS = (("gcs-server", 6379), ("dashboard", 8265), ("client", 10001), ("serve", 8000))
+_LONGEST_NAME = 50  # of what is named after a cluster
 
 
 def made_as_specified(step: Step) -> Verdicts:
-    seen: set[object] = set()
+    batches: dict[object, list[Tree]] = {}
     for effect in step.effects:
         if effect.actor != "controller":
             continue
         if effect.verb == Verb.CALL and effect.sent:
             yield _first(f"a call to Ray for {effect.target}", _call_faults(step.before, effect))
         elif effect.verb == Verb.CREATE and effect.before is None and (obj := effect.after):
-            alike = ref_of(obj).kind, owner_of(obj).get("uid"), label(obj, keys.GROUP)
-            owners = truth.owner_versions(step.before, obj)
-            if owners and owners[0]["kind"].startswith("Ray") and alike not in seen:
-                seen.add(alike)
+            alike = effect.target.kind, owner_of(obj).get("uid"), label(obj, keys.GROUP)
+            batches.setdefault(alike, []).append(obj)
+    for batch in batches.values():
+        owners = truth.owner_versions(step.before, batch[0])
+        if owners and owners[0]["kind"].startswith("Ray"):
+            yield from _shared_hosts(batch)
+            # A group's new pods may be hundreds, so its first and last stand for them all.
+            for obj in (batch[0], batch[-1]) if batch[0]["kind"] == "Pod" and batch[1:] else batch:
                 faults = min((list(_faults(step.before, obj, owner)) for owner in owners), key=len)
                 yield _first(f"{obj['kind']} {name_of(obj)}", iter(faults))
+
+
+def _shared_hosts(pods: list[Tree]) -> Iterator[str]:
+    holders: dict[tuple[str, str], Tree] = {}
+    for pod in pods:
+        replica, host = place = label(pod, keys.REPLICA_NAME), label(pod, keys.HOST_INDEX)
+        if replica and host and (other := holders.setdefault(place, pod)) is not pod:
+            yield f"pods {name_of(other)} and {name_of(pod)} are both made as host {host} of one replica"
 
 
 def _first(what: str, faults: Iterator[str]) -> str | None:
@@ -39,6 +53,10 @@ def _faults(world: World, obj: Tree, owner: Tree) -> Iterator[str]:
     match obj["kind"], owner["kind"]:
         case "Pod", "RayCluster":
             yield from _pod_faults(obj, owner, truth.settings(world))
+            if _needs_token(world, obj, owner) and not _has_token(obj):
+                yield "its cluster's token"
+        case "Service", "RayCluster":
+            yield from _service_faults(obj, owner)
         case "RayCluster", _:
             for name, group in _all_groups(cluster_spec(owner)).items():
                 made = _all_groups(obj["spec"]).get(name, EMPTY)
@@ -53,12 +71,54 @@ def _faults(world: World, obj: Tree, owner: Tree) -> Iterator[str]:
             yield from _lacking(wanted, obj["spec"])
         case "Job", "RayJob" if not owner["spec"].get("submitterPodTemplate"):
             yield from _submitter_faults(dig(obj, "spec", "template", "spec", "containers"), owner)
-        case "Secret", "RayCluster" if not obj.get("data"):
+        case "Secret", "RayCluster" if _is_named_after(obj, owner) and not obj.get("data"):
             yield "a token"
-        case "Role", "RayCluster":
+        case "Role", "RayCluster" if _is_named_after(obj, owner):
             rules = (rule for rule in obj.get("rules", ()) if "rayclusters" in rule.get("resources", ()))
             if [rule.get("resourceNames") for rule in rules] != [(name_of(owner),)]:
                 yield "a right to its own cluster alone"
+        case "RoleBinding", "RayCluster" if _is_named_after(obj, owner):
+            pods = owner["spec"]["headGroupSpec"]["template"], *_heads(world, owner)
+            accounts = {name_of(obj), *(dig(pod, "spec", "serviceAccountName") for pod in pods)} - {"default"}
+            if not any(subject.get("name") in accounts for subject in obj.get("subjects", ())):
+                yield "the head's account"
+
+
+def _is_named_after(obj: Tree, cluster: Tree) -> bool:
+    """Any other is a policy's own. A long name loses its start, and the first character may be replaced."""
+    return name_of(obj)[1:] == name_of(cluster)[-_LONGEST_NAME:][1:]
+
+
+def _heads(world: World, cluster: Tree) -> list[Tree]:
+    return list(filter(truth.is_head, truth.lately_seen_pods(world, cluster)))
+
+
+def _has_token(pod: Tree) -> bool:
+    names = {entry.get("name") for one in pod["spec"]["containers"] for entry in one.get("env", ())}
+    return names >= {"RAY_AUTH_MODE", "RAY_AUTH_TOKEN"}
+
+
+def _needs_token(world: World, pod: Tree, cluster: Tree) -> bool:
+    """A worker follows the head that it will join, which may be older than the spec."""
+    asked = cluster["spec"].get("authOptions") == {"mode": "token"}
+    return asked and not truth.is_head(pod) and all(map(_has_token, _heads(world, cluster)))
+
+
+def _service_faults(service: Tree, cluster: Tree) -> Iterator[str]:
+    """One with none of Ray's labels for a Service is a policy's own."""
+    spec, for_head = (
+        service["spec"],
+        label(service, keys.NODE_TYPE) == "head" and label(service, keys.IDENTIFIER),
+    )
+    for_pods = for_head or label(service, keys.HEADLESS_FOR) or label(service, keys.SERVE)
+    if for_pods and dig(spec, "selector", keys.CLUSTER) != name_of(cluster):
+        yield "a selector for its own cluster alone"
+    if for_head:
+        # A port of `headService` stands for the one with its name or number.
+        offered = {port.get(key) for port in spec.get("ports", ()) for key in ("name", "port")} - {None}
+        declared = cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0].get("ports", ())
+        ports = [(port.get("name"), port.get("containerPort")) for port in declared] or _USUAL_PORTS
+        yield from (f"port {port[1]}" for port in ports if offered.isdisjoint(port))
 
 
 def _all_groups(spec: Tree) -> dict[str, Tree]:
@@ -95,7 +155,7 @@ def _pod_faults(pod: Tree, cluster: Tree, settings: Settings) -> Iterator[str]:
         return
     template, main = group["template"], dig(pod, "spec", "containers", default=(EMPTY,))[0]
     own = template["spec"]["containers"][0]
-    yield from _lacking(_asked_of(template), pod["spec"])
+    yield from (f"its template's {path}" for path in _lacking(_asked_of(template), pod["spec"]))
     yield from _lacking({"env": [{"name": entry["name"]} for entry in own.get("env", ())]}, main)
     for field, defaults in (
         ("labels", settings.default_pod_labels),
@@ -126,7 +186,9 @@ def _pod_faults(pod: Tree, cluster: Tree, settings: Settings) -> Iterator[str]:
             yield "the container that waits for its head"
     if not (own.get("command") or own.get("args")):
         command = " ".join([*main.get("command", ()), *main.get("args", ())])
-        yield from (f"{word} in its command" for word in _words(pod, group, settings) if word not in command)
+        yield from (
+            f"`{word}` in its command" for word in _words(pod, group, settings) if word not in command
+        )
 
 
 def _words(pod: Tree, group: Tree, settings: Settings) -> Iterator[str]:
@@ -152,7 +214,7 @@ def _submitter_faults(containers: tuple[Tree, ...] | None, job: Tree) -> Iterato
     )
     words = [word for word in job["spec"].get("entrypoint", "").split() if word.replace(".", "").isalnum()]
     words += ["--runtime-env-json"] if embedded_mapping(job["spec"].get("runtimeEnvYAML", "")) else []
-    yield from (f"{word} in its command" for word in words if word not in script)
+    yield from (f"`{word}` in its command" for word in words if word not in script)
 
 
 def _has_lost_its_cluster(world: World, job: Tree) -> bool:

@@ -69,11 +69,12 @@ OF_CLUSTERS = (
     Invariant(
         name="made-as-specified",
         own_choice=True,
-        statement="A pod, cluster, submitter or call to Ray has all that the spec and settings give it.",
+        statement="What is created, or sent to Ray, has all that the spec and settings give it.",
         judge=contents.made_as_specified,
         assumes=(_STALE_SPEC,),
         exemptions=(
             "anything may be added",
+            "of the pods that one pass makes for a group, the first and the last are compared with the spec",
             "an incremental upgrade leaves `replicas` to the autoscaler",
             "a stop that is sent to a cluster which has gone has no token",
         ),
@@ -109,7 +110,7 @@ OF_CLUSTERS = (
     Invariant(
         name="status-never-runs-ahead",
         own_choice=True,
-        statement="A status tells of a submitter, a switch of traffic or a tick's job only once it is made.",
+        statement="A status tells only of a real submitter, switch of traffic, tick's job or transition.",
         judge=status.status_never_runs_ahead,
         assumes=(_UNHINDERED,),
     ),

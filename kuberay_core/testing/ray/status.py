@@ -1,6 +1,7 @@
 """What a status says, against what is so."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import TypeAlias
 
 from ...model import Quantity
@@ -15,6 +16,7 @@ from .owners import run_of, serving_heads, state
 
 Claims: TypeAlias = Iterator[tuple[str, object, object]]  # what, as it is said, as it is
 _ABSENT = "absent"
+_SAID = ("type", "status", "reason", "observedGeneration")
 _RESOURCES = {"desiredCPU": "cpu", "desiredMemory": "memory", "desiredGPU": "gpu", "desiredTPU": "tpu"}
 
 
@@ -64,6 +66,11 @@ def _announcements(step: Step, old: Tree, root: Tree) -> Iterator[str | None]:
     def side(service: Tree, which: str) -> object:
         return dig(service, "status", f"{which}ServiceStatus", "rayClusterName")
 
+    if root["kind"] in _CLAIMS:
+        before = _transitions(old)
+        for said, at in _transitions(root).items():
+            if before.get(said, at) != at:
+                yield f"a transition of {said[0]}, which stays {said[1]}"
     if (state(old), state(root)) == ("Initializing", "Running"):
         if root["spec"].get("submissionMode", "K8sJobMode") == "K8sJobMode":
             made = any(name_of(job) == name_of(root) for job in ever("Job"))
@@ -75,6 +82,15 @@ def _announcements(step: Step, old: Tree, root: Tree) -> Iterator[str | None]:
     elif (tick := dig(root, "status", "lastScheduleTime")) != dig(old, "status", "lastScheduleTime"):
         made = any(dig(job, "metadata", "annotations", TICK) == tick for job in ever("RayJob"))
         yield None if made else f"a tick at {tick} that made no job"
+
+
+def _transitions(root: Tree) -> dict[tuple[object, ...], datetime]:
+    """When each condition came to say what it does. One with a new reason or generation may start afresh."""
+    return {
+        tuple(map(one.get, _SAID)): datetime.fromisoformat(at).replace(microsecond=0)
+        for one in dig(root, "status", "conditions", default=())
+        if (at := one.get("lastTransitionTime"))
+    }
 
 
 def _of_cluster(world: World, cluster: Tree, status: Tree, settled: bool) -> Claims:
