@@ -1,7 +1,8 @@
 """A failure, told in plain words."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 import attrs
@@ -17,7 +18,8 @@ from ._histories import SETTINGS
 from ._judge import Violation
 
 _LAST_ACTS, _MOST_DESCRIBED = 3, 4
-_UNREMARKABLE = ("template", "headGroupSpec", "entrypoint", "serveConfigV2", "runtimeEnvYAML", "groupName")
+_UNREMARKABLE = ("template", "headGroupSpec", "entrypoint", "serveConfigV2", "runtimeEnvYAML")
+_CLUSTER_SPECS = ("rayClusterSpec", "rayClusterConfig")
 
 
 @attrs.frozen(kw_only=True)
@@ -52,28 +54,45 @@ def told(scenario: Scenario, steps: Sequence[str], effects: Sequence[Effect], vi
 
 
 def timed_steps(scenario: Scenario) -> list[str]:
-    unusual = [
-        f"{field.name.replace('_', ' ')} is {_value(value)}"
+    environment = {
+        field.name: value
         for field in attrs.fields(Environment)
         if (value := getattr(scenario.environment, field.name)) != field.default and field.name != "eviction"
-    ]
-    unusual += [
-        f"the setting {field.name} is {_value(value)}"
+    }
+    usual = Settings()
+    settings = {
+        field.name: value
         for field in attrs.fields(Settings)
         if (value := getattr(scenario.settings, field.name)) != getattr(SETTINGS, field.name)
-        and value != getattr(Settings(), field.name)
+        and value != getattr(usual, field.name)
         and field.name != "feature_gates"
-    ]
-    setting = [] if scenario.start == START else [f"It is {scenario.start:%A %Y-%m-%d, %H:%M %Z}."]
-    setting += [f"From the start, {', '.join(unusual)}."] if unusual else []
-    return setting + [f"At {duration(at)}, {event}." for at, event in scenario.events]
+    }
+    gates = {
+        name: on for name, on in scenario.settings.feature_gates.items() if on != usual.feature_gates[name]
+    }
+    lines = [] if scenario.start == START else [f"It is {scenario.start:%A %Y-%m-%d, %H:%M %Z}."]
+    for opening, unusual in (
+        ("The environment has", environment),
+        ("The settings have", settings),
+        ("The feature gates have", gates),
+    ):
+        lines += [f"{opening} {_fields(unusual.items())}."] * bool(unusual)
+    return lines + [f"At {duration(at)}, {event}." for at, event in scenario.events]
 
 
-def _value(value: object) -> object:
-    """What is not a plain value may hold a secret."""
+def _fields(fields: Iterable[tuple[str, object]]) -> str:
+    return ", ".join(f"{name}: {_value(value)}" for name, value in fields)
+
+
+def _value(value: object) -> str:
+    """As in YAML. What is not a plain value may hold a secret, and is left out."""
     if isinstance(value, timedelta):
         return duration(value)
-    return value if isinstance(value, str | int | float | None) else "set"
+    if isinstance(value, bool | None):
+        return json.dumps(value)
+    if isinstance(value, str | int | float):
+        return str(value)
+    return "[...]" if isinstance(value, list | tuple) else "{...}"
 
 
 def _last_acts(effects: Sequence[Effect], start: datetime) -> list[str]:
@@ -86,7 +105,8 @@ def _given(objects: list[Json]) -> list[str]:
     few = objects if len(objects) <= _MOST_DESCRIBED else list(filter(_is_users, objects))[:_MOST_DESCRIBED]
     rest = Counter(str(obj.get("kind")) for obj in objects if obj not in few)
     counts = ", ".join(counted(count, kind) for kind, count in rest.items())
-    return [f"Given {_described(obj)}." for obj in few] + [f"Given also {counts}."] * bool(rest)
+    parts = [*map(_described, few), *[counts] * bool(rest)]
+    return [f"{'And' if number else 'Given'} {part}." for number, part in enumerate(parts)]
 
 
 def _is_users(obj: Json) -> bool:
@@ -95,22 +115,37 @@ def _is_users(obj: Json) -> bool:
 
 
 def _described(manifest: Json) -> str:
-    options = ", ".join(_options(manifest.get("spec") or {})) if _is_users(manifest) else ""
     namespace = dig(manifest, "metadata", "namespace")
     name = f"{manifest.get('kind')} {f'{namespace}/' if namespace else ''}{dig(manifest, 'metadata', 'name')}"
-    return f"{name} ({options})" if options else name
+    spec = _mapping(manifest.get("spec")) if _is_users(manifest) else {}
+    for key in _CLUSTER_SPECS:
+        spec |= {
+            f"{key}.suspend" if k == "suspend" else k: v for k, v in _mapping(spec.pop(key, None)).items()
+        }
+    *others, last = [_group(group) for group in _mappings(spec.pop("workerGroupSpecs", None))] or [""]
+    groups = f"{', '.join(others)} and {last}" if others else last
+    return name + _aside(spec) + (groups and f", with {groups}")
 
 
-def _options(fields: Json) -> Iterator[str]:
-    for key, value in fields.items():
-        if key == "workerGroupSpecs":
-            for group in value or ():
-                pod = dig(group, "template", "spec") or {}
-                options = " and ".join(_options({**group, **pod})) or "no replicas"
-                yield f"group {group.get('groupName')} with {options}"
-        elif key == "containers":
-            yield from (name for one in value or () for name in dig(one, "resources", "limits") or ())
-        elif key in ("rayClusterSpec", "rayClusterConfig"):
-            yield from _options(value or {})
-        elif key not in _UNREMARKABLE:  # of a nested value only the name is given, since it may be a secret
-            yield key if value is True or isinstance(value, dict | list) else f"{key} {value}"
+def _group(group: Json) -> str:
+    pod = _mapping(dig(group, "template", "spec"))
+    for container in _mappings(pod.pop("containers", None)):
+        pod |= _mapping(dig(container, "resources", "limits"))
+    name, replicas = group.pop("groupName", None), group.pop("replicas", None) or 0
+    return f"{counted(replicas, 'replica')} in group {name}{_aside(group | pod)}"
+
+
+def _aside(fields: Json) -> str:
+    shown = {key: value for key, value in fields.items() if key not in _UNREMARKABLE}
+    if strategy := dig(shown, "upgradeStrategy", "type"):
+        shown["upgradeStrategy"] = strategy
+    return f" ({_fields(shown.items())})" if shown else ""
+
+
+def _mapping(value: object) -> Json:
+    """A copy. A manifest may be of any shape, since the failure may be about that."""
+    return dict(value) if isinstance(value, dict) else {}
+
+
+def _mappings(value: object) -> list[Json]:
+    return list(map(_mapping, value)) if isinstance(value, list) else []
