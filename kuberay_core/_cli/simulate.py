@@ -110,7 +110,9 @@ def _simulate(
         first = chosen.seed if seed is None else seed
         for number in range(first, first + seeds):
             label = name if seeds == 1 else f"{name} seed {number}" if versus else f"seed {number}"
-            runs[label + "'" * (label in runs)] = attrs.evolve(chosen, seed=number)
+            while label in runs:
+                label += "'"
+            runs[label] = attrs.evolve(chosen, seed=number)
     traces = dict(zip(runs, _run([*runs.values()], subject), strict=True))
     (scenario, *_), (trace, *others) = runs.values(), traces.values()
     for warning in dict.fromkeys(w for each in traces.values() for w in each.summary.warnings):

@@ -39,6 +39,9 @@ def _rows(trace: Trace) -> Iterator[tuple[str, str]]:
         yield "  median", duration(waits.median)
         yield "  95th percentile", duration(waits.p95)
         yield "  worst", duration(waits.worst)
+    unstarted = [job for job in jobs if job.started is None]
+    if so_far := [(trace.length if job.ended is None else job.ended) - job.arrived for job in unstarted]:
+        yield "Longest wait with no start", duration(max(so_far))
     if summary.task_hours_waited is not None:
         yield "Task-hours of waiting", f"{summary.task_hours_waited:,.1f}"
     if summary.node_hours is not None:

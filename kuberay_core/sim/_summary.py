@@ -21,7 +21,7 @@ from .capacity.fleet import allocatable
 from .capacity.needs import Amounts, is_in_bytes, needs_of
 from .ray import autoscaler
 from .ray.scaling import SCALING
-from .stored import Tree, finished, node_of, owner_of, terminating
+from .stored import Tree, dig, finished, name_of, node_of, owner_of, terminating
 
 STEPS = 120  # of each series: equal stretches of the run, with the mean over each
 _ENDS = ("complete", "failed", "validationfailed", "gone")
@@ -100,6 +100,12 @@ class _Holding(NamedTuple):
     stuck_at: float = math.inf
 
 
+def _cluster_run_on(job: Tree | None) -> Ref | None:
+    if job is None or state_of(job) != "running":
+        return None
+    return Ref("RayCluster", job["metadata"]["namespace"], dig(job, "status", "rayClusterName", default=""))
+
+
 def _scale(resource: str) -> int:
     return 1000 if resource == "cpu" else 2**30 if is_in_bytes(resource) else 1
 
@@ -111,12 +117,14 @@ class Meter:
         self.start, self.environment = sim.now, sim.environment
         self.threshold = sim.rules.settings.stuck_threshold
         self.has_nodes = bool(sim.environment.pools or sim.objects.count_of_kind("Node"))
+        self.nodes = set(map(name_of, sim.objects.of_kind("Node")))  # all that there have been
         self.warnings = dict.fromkeys(warnings)
         self.planned = {sim.rules.operator.kinds[key].name for key in sim.rules.operator.by_root}
         self.classes: set[Ref] = set()  # of priority, that something names
         self.jobs: list[JobRecord] = []
         self.open: dict[Ref, JobRecord] = {}
-        self.timed: dict[Ref, str] = {}  # the state of each unfinished job that has a length of its own
+        self.busy: set[Ref] = set()  # the clusters of running jobs
+        self.timed: dict[Ref, str] = {}  # the state of each unfinished job that the run waits for
         self.last_news = sim.now  # of those
         self.holdings: dict[Ref, _Holding] = {}
         self.stretches: dict[tuple[str, str], list[tuple[float, float, int]]] = defaultdict(list)
@@ -137,11 +145,12 @@ class Meter:
             self.classes.update(unmodelled.classes_named_by(obj))
         if ref.kind == "Pod":
             if self.has_nodes:
-                self.warnings |= dict.fromkeys(unmodelled.of_change_to_pod(effect, self.planned))
+                self.warnings |= dict.fromkeys(unmodelled.of_change_to_pod(effect, self.planned, self.busy))
             self._see_pod(ref, obj, (effect.at - self.start).total_seconds())
         elif ref.kind == "Node":
             self._release(ref, at := (effect.at - self.start).total_seconds())
             if obj:
+                self.nodes.add(ref.name)
                 self.holdings[ref] = _Holding(at, (*allocatable(obj), ("nodes", 1)))
         elif ref.kind in ("RayJob", "RayCluster", "RayService"):
             self._see_root(effect)
@@ -149,6 +158,10 @@ class Meter:
     def _see_pod(self, ref: Ref, pod: Tree | None, at: float) -> None:
         if pod is None or finished(pod):
             self._release(ref, at)
+        elif (
+            self.has_nodes and ref not in self.holdings and (node := node_of(pod)) and node not in self.nodes
+        ):
+            self.warnings["pods on nodes that the input lacks are left out of the usage"] = None
         elif node_of(pod):
             if ref not in self.holdings:
                 self.holdings[ref] = _Holding(at, needs_of(pod["spec"]).requests)
@@ -170,10 +183,16 @@ class Meter:
 
     def _see_root(self, effect: Effect) -> None:
         ref, root = effect.target, effect.after
+        if ref.kind == "RayJob":
+            self.busy.discard(_cluster_run_on(effect.before))
+            self.busy.update(filter(None, [_cluster_run_on(root)]))
+            lost = state_of(effect.before) == "running" and state_of(root) in ("failed", "retrying")
+            if lost and self.has_nodes and ref not in self.open:  # so no row of the summary would show it
+                self.warnings[f"RayJob {ref.name} was running at the start, and fails"] = None
         if root and effect.before is None:
             if (ref.kind == "RayJob" or not owner_of(root)) and state_of(root) in _YET_TO_START:
                 self.open[ref] = JobRecord(**ref._asdict(), arrived=effect.at - self.start, state="new")
-            if ref.kind == "RayJob" and lengths.length_of(root) is not None:
+            if ref.kind == "RayJob" and lengths.length_of(root, self._usual_length(ref, root)) is not None:
                 self.timed[ref] = ""
         if ref not in self.open and ref not in self.timed:
             return
@@ -185,6 +204,11 @@ class Meter:
             self.timed.pop(ref, None)
             if record := self.open.pop(ref, None):
                 self.jobs.append(evolve(record, ended=effect.at - self.start))
+
+    def _usual_length(self, ref: Ref, job: Tree) -> timedelta | None:
+        """Where jobs compete, a run also waits for those that give no length. A schedule's have no end."""
+        competes = (self.has_nodes or self.environment.queues) and ref in self.open and not owner_of(job)
+        return self.environment.job_run if competes else None
 
     def _update(self, ref: Ref, at: datetime, state: str = "", *, started: bool) -> None:
         if record := self.open.get(ref):
@@ -209,9 +233,8 @@ class Meter:
         )
         for ref in sorted(self.classes):
             if sim.objects.get(ref) is None:
-                self.warnings[f"the input has no {ref.kind} {ref.name}, so that name gives no priority"] = (
-                    None
-                )
+                warning = f"the input has no {ref.kind} {ref.name}, so that name gives no priority"
+                self.warnings[warning] = None
         scaling = sim.state(SCALING)
         return Summary(
             jobs=tuple(jobs),

@@ -24,8 +24,8 @@ from ._scenario import LONGEST, Scenario, operator_for
 from ._summary import Meter
 from ._world import IN_VAIN, PodSets, World
 from .capacity import unmodelled
-from .capacity.pools import StartNode
-from .kubernetes.kubelet import FinishPod
+from .capacity.pools import GrowPools, StartNode
+from .kubernetes.kubelet import FinishPod, StartPod
 from .ray.runtime import EndJob
 from .ray.workload import WORKLOAD
 from .stored import dig, merged
@@ -158,20 +158,24 @@ class _Run:
         return world.effects
 
     def _has_work(self) -> bool:
-        """Whether jobs with their own length are to come, or run, or wait while something may help them."""
-        world, quiet = self.world, self.world.now - self.meter.last_news
-        if world.state(WORKLOAD) or not self.meter.timed:
-            return bool(world.state(WORKLOAD))
-        tasks = [task for _, task in world._state.agenda if not task.routine]
-        if "running" in self.meter.timed.values() and any(isinstance(t, EndJob) for t in tasks):
+        """Whether jobs are to come, or run, or wait while something may help them; or a node is coming."""
+        world, timed, news = self.world, self.meter.timed, self.meter.last_news
+        agenda = [(due, task) for due, task in world._state.agenda if not task.routine]
+        if world.state(WORKLOAD):
             return True
-        if (
-            quiet < _PATIENCE
-        ):  # after that nothing more counts, or pods that come and go would never let it end
-            room = (due for due, task in world._state.agenda if isinstance(task, FinishPod | StartNode))
+        if not timed:
+            starting = any(isinstance(task, StartNode | GrowPools | StartPod) for _, task in agenda)
+            return (
+                starting and bool(self.scenario.environment.pools) and self.elapsed < self.least + _PATIENCE
+            )
+        if "running" in timed.values() and any(isinstance(task, EndJob) for _, task in agenda):
+            return True
+        # After a day with no news nothing more counts, or pods that come and go would never let it end.
+        if world.now < news + _PATIENCE:
+            room = (due for due, task in agenda if isinstance(task, FinishPod | StartNode))
             self.last_promise = max([self.last_promise, *room])
-        hopeful = quiet < _AFTERMATH or world.now < self.last_deadline + _AFTERMATH or bool(tasks)
-        return hopeful and world.now < max(self.meter.last_news, self.last_promise) + _PATIENCE
+        hopeful = world.now < max(news, self.last_deadline) + _AFTERMATH or bool(agenda)
+        return hopeful and world.now < max(news, self.last_promise) + _PATIENCE
 
 
 def _seeded(scenario: Scenario, options: Mapping[str, Any], seed: int) -> Trace:

@@ -42,3 +42,15 @@ def test_the_loss_of_a_node_does_not_cut_a_long_job_short(cli, tmp_path):
     long = job("HTTPMode")
     long["metadata"]["annotations"] = {"kuberay-core/sim-run": "2h"}
     assert "complete 1" in rows(cli("simulate", pool, "-", "--lose-node", "gpu-0", given=long))
+
+
+def test_runs_of_one_name_each_keep_their_column(cli):
+    again = ["--versus", "min-replicas"] * 3
+    assert len(json.loads(cli("simulate", "min-replicas", *again, "-o", "json").stdout)) == 4
+
+
+def test_the_table_shows_the_wait_of_a_job_that_never_started(cli, tmp_path):
+    (pool := tmp_path / "pool.yaml").write_text(POOL % 1)
+    jobs = b"arrival,length,gpus\n0,2h,8\n10m,1h,8\n"
+    table = rows(cli("simulate", pool, "--jobs", "-", "--until", "1h", given=jobs))
+    assert {"worst 15s", "Longest wait with no start 50m"} <= set(table)

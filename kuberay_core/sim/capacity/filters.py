@@ -166,6 +166,16 @@ def best_node(fleet: Fleet, needs: Needs, bars: Bars, *, pack: bool) -> str | No
     return min(fitting)[2] if fitting else None
 
 
+def fitting_nodes(fleet: Fleet, needs: Needs, bars: Bars, *, pack: bool) -> list[tuple[str, ...]]:
+    """All that would do, best first. Those that are given together differ only by name."""
+    fitting = [
+        (verdict.disliked, -verdict.fullness if pack else verdict.fullness, names)
+        for verdict, names in _verdicts(fleet, needs, bars)
+        if not verdict.reasons
+    ]
+    return [names for *_, names in sorted(fitting)]
+
+
 def why_no_node(fleet: Fleet, needs: Needs, bars: Bars) -> str:
     counts, nodes = Counter[str](), 0
     for verdict, names in _verdicts(fleet, needs, bars):

@@ -208,18 +208,18 @@ def shortfall(queue: Queue, used: Amounts, more: Amounts) -> dict[str, int]:
 
 
 def why_not_admitted(state: KueueState, root: Ref) -> tuple[bool, str] | None:
-    """Whether it never will be, and why it is not. None unless it waits for its first admission."""
+    """Whether it never will be, and why it is not. None unless it waits for admission, or to grow."""
     claim = state.claims.get(root)
-    if claim is None or claim.granted is not None:
+    if claim is None or claim.lacks is None:
         return None
     asked, queue = claim.total(claim.asked), claim.queue
-    for name in shortfall(queue, (), asked):
+    for name in shortfall(queue, (), asked) if claim.granted is None else ():
         amount = spelt(name, dict(asked)[name])
         return (
             True,
             f"it asks for {amount} of {name}, and the quota of queue {queue.name} is {queue.quota[name]}",
         )
-    lacking = ", ".join(shortfall(queue, state.accounts[queue].used, asked))
+    lacking = ", ".join(shortfall(queue, state.accounts[queue].used, claim.lacks))
     return (
         False,
         f"queue {queue.name} has too little {lacking} left"

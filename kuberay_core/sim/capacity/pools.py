@@ -1,4 +1,7 @@
-"""Pools of nodes, as a cluster autoscaler keeps them: they grow for pending pods, and shrink when idle."""
+"""Pools of nodes, as a cluster autoscaler keeps them: they grow for pending pods, and shrink when idle.
+
+A pool with no `max_nodes` is fixed. Any other replaces a node that is lost or drained.
+"""
 
 from datetime import timedelta
 from itertools import count
@@ -10,7 +13,7 @@ from .._kernel.context import Context
 from .._kernel.objects import Index
 from .._kernel.supply import NodePool
 from .._kernel.values import Effect, Task
-from ..stored import Tree, freeze, label, node_of
+from ..stored import Tree, dig, freeze, label, node_of, ref_of
 from . import filters
 from .fleet import Fleet, Tenant
 from .needs import HOSTNAME
@@ -27,11 +30,23 @@ class PoolState(NamedTuple):
     starting: FrozenMap[str, str] = FrozenMap()  # by node, its pool
 
 
+def _in_service(node: Tree) -> bool:
+    ready = (
+        c.get("status") for c in dig(node, "status", "conditions", default=()) if c.get("type") == "Ready"
+    )
+    return next(ready, "True") == "True" and not dig(node, "spec", "unschedulable")
+
+
 def _pool_key(node: Tree) -> list[str]:
-    return [label(node, POOL)]
+    return [label(node, POOL)] if _in_service(node) else []
 
 
-_NODES = Index("nodes by pool", "Node", _pool_key)
+_NODES = Index("nodes in service, by pool", "Node", _pool_key)
+
+
+def size_of(sim: Context, pool: NodePool) -> int:
+    """How many nodes count towards its bounds, less those that are starting."""
+    return pool.nodes if pool.max_nodes is None else sim.objects.count(_NODES, pool.name)
 
 
 def node_manifest(pool: NodePool, name: str) -> Tree:
@@ -50,6 +65,11 @@ def _pool(sim: Context, name: str) -> NodePool | None:
     return next((pool for pool in sim.environment.pools if pool.name == name), None)
 
 
+def _changing_pool(sim: Context, node: Tree | None) -> NodePool | None:
+    pool = _pool(sim, label(node, POOL)) if node else None
+    return pool if pool and pool.max_nodes is not None else None
+
+
 def _begin(sim: Context) -> None:
     for pool in sim.environment.pools:
         for name in (f"{pool.name}-{number}" for number in range(pool.nodes)):
@@ -61,16 +81,14 @@ class Growth:
 
     def __init__(self, sim: Context) -> None:
         self.pools, starting = sim.environment.pools, list(sim.state(POOLS).starting.values())
-        self.sizes = {p.name: sim.objects.count(_NODES, p.name) + starting.count(p.name) for p in self.pools}
+        self.sizes = {p.name: size_of(sim, p) + starting.count(p.name) for p in self.pools}
         self.added: list[tuple[str, NodePool]] = []
         self._numbers = {pool.name: count(pool.nodes) for pool in self.pools}
 
     def __call__(self, fleet: Fleet, pod: Ref, tenant: Tenant) -> Fleet:
         for pool in self.pools:
             if self.sizes[pool.name] < pool.most:
-                names = (f"{pool.name}-{number}" for number in self._numbers[pool.name])
-                name = next(name for name in names if name not in fleet.sites)
-                node = node_manifest(pool, name)
+                node = node_manifest(pool, name := self._new_name(fleet, pool))
                 alone, bars = Fleet().with_node(name, node), filters.bars_for(fleet, pod, tenant)
                 if filters.best_node(alone, tenant.needs, bars, pack=True):
                     self.sizes[pool.name] += 1
@@ -78,6 +96,18 @@ class Growth:
                     return fleet.with_node(name, node)
                 self._renumber(name, pool)
         return fleet
+
+    def make_up_minimums(self, fleet: Fleet) -> Fleet:
+        for pool in self.pools:
+            while self.sizes[pool.name] < pool.nodes:
+                self.sizes[pool.name] += 1
+                self.added.append((name := self._new_name(fleet, pool), pool))
+                fleet = fleet.with_node(name, node_manifest(pool, name))
+        return fleet
+
+    def _new_name(self, fleet: Fleet, pool: NodePool) -> str:
+        names = (f"{pool.name}-{number}" for number in self._numbers[pool.name])
+        return next(name for name in names if name not in fleet.sites)
 
     def _renumber(self, name: str, pool: NodePool) -> None:
         self._numbers[pool.name] = count(int(name.rpartition("-")[2]))
@@ -96,6 +126,7 @@ def _provide(sim: Context, growth: Growth) -> set[str]:
     for name, pool_name in sim.state(POOLS).starting.items():
         if pool := _pool(sim, pool_name):
             fleet = fleet.with_node(name, node_manifest(pool, name))
+    fleet = growth.make_up_minimums(fleet)
 
     def provide(key: Ref) -> bool:
         nonlocal fleet
@@ -129,7 +160,8 @@ class StartNode(Task):
         pool = _pool(sim, starting.pop(self.target.name))
         assert pool is not None
         sim.set_state(POOLS, PoolState(FrozenMap(starting)))
-        sim.create(WHO, self.target, node_manifest(pool, self.target.name), "pods are waiting for it")
+        why = "it replaces another" if size_of(sim, pool) < pool.nodes else "pods are waiting for it"
+        sim.create(WHO, self.target, node_manifest(pool, self.target.name), why)
         sim.later(RemoveNode(self.target), pool.idle_timeout)
 
 
@@ -138,9 +170,9 @@ class RemoveNode(Task):
 
     def run(self, sim: Context) -> None:
         node, fleet = sim.objects.get(self.target), sim.state(SCHEDULER).fleet
-        pool = node and _pool(sim, label(node, POOL))
+        pool = _changing_pool(sim, node)
         idle = fleet is not None and not fleet.site(self.target.name).used
-        if not (pool and idle and sim.objects.count(_NODES, pool.name) > pool.nodes):
+        if not (node and pool and idle) or (_in_service(node) and size_of(sim, pool) <= pool.nodes):
             return
         if self.target.name in _provide(sim, Growth(sim)):  # by a gang whose other nodes are on their way
             sim.later(self, max(pool.idle_timeout, _SCAN))
@@ -152,15 +184,26 @@ def _notice_pod(sim: Context, change: Effect) -> None:
     if not sim.environment.pools or not change.before or not (name := node_of(change.before)):
         return
     fleet = sim.state(SCHEDULER).fleet
-    if fleet is not None and not fleet.site(name).used and (node := sim.objects.get(Ref("Node", "", name))):
-        pool = _pool(sim, label(node, POOL))
-        if pool and pool.most > pool.nodes:
-            sim.cancel(task := RemoveNode(Ref("Node", "", name)))
-            sim.later(task, pool.idle_timeout)
+    if fleet is None or fleet.site(name).used:
+        return
+    if pool := _changing_pool(sim, sim.objects.get(node := Ref("Node", "", name))):
+        sim.cancel(RemoveNode(node))
+        sim.later(RemoveNode(node), pool.idle_timeout)
+
+
+def _notice_node(sim: Context, change: Effect) -> None:
+    """One that leaves service is replaced. One that returns to it may make another needless."""
+    before, after = change.before, change.after
+    if not (before and after and (pool := _changing_pool(sim, after))):
+        return
+    if _in_service(before) != _in_service(after):
+        sim.later(GrowPools(), _SCAN)
+        for node in sim.objects.find(_NODES, pool.name) if _in_service(after) else [after]:
+            sim.later(RemoveNode(ref_of(node)), pool.idle_timeout)
 
 
 def _scan_soon(sim: Context, _: OutOfRoom) -> bool:
-    if any(pool.most > pool.nodes for pool in sim.environment.pools):
+    if any(pool.max_nodes is not None for pool in sim.environment.pools):
         sim.later(GrowPools(), _SCAN)
     return True
 
@@ -169,7 +212,7 @@ POOLS = Actor(
     "node pools",
     PoolState(),
     begins=_begin,
-    wakes_on={"Pod": _notice_pod},
+    wakes_on={"Pod": _notice_pod, "Node": _notice_node},
     handles={OutOfRoom: _scan_soon},
     indexes=[_NODES],
 )

@@ -44,13 +44,15 @@ def classes_named_by(obj: Tree) -> Iterator[Ref]:
         yield Ref("WorkloadPriorityClass", "", name)
 
 
-def of_change_to_pod(change: Effect, planned: Container[str]) -> Iterator[str]:
-    """`planned` has the names of the kinds whose pods the operator replaces."""
+def of_change_to_pod(change: Effect, planned: Container[str], busy: Container[Ref]) -> Iterator[str]:
+    """`planned` has the names of the kinds whose pods the operator replaces. `busy` clusters run a job."""
     pod, after = change.before, change.after
     if pod and (after is None or terminating(after)) and not (terminating(pod) or finished(pod)):
         kind = owner_of(pod).get("kind")
         if change.actor == "kubernetes" and kind and kind not in planned and not belongs_to_its_node(pod):
             yield f"an evicted pod of a {kind} is not replaced, so it takes no room elsewhere"
+        if change.actor == "kubernetes" and lookups.cluster_ref(pod) in busy and not lookups.is_head(pod):
+            yield "a job that loses a worker runs on here, and takes no longer; a real one may fail"
 
 
 def of_new_object(obj: Tree, environment: Environment, *, has_nodes: bool) -> Iterator[str]:
@@ -65,10 +67,19 @@ def of_new_object(obj: Tree, environment: Environment, *, has_nodes: bool) -> It
     elif obj["kind"] == "ResourceQuota":
         if dig(obj, "spec", "hard", default=EMPTY).keys() - {"pods"}:
             yield "a ResourceQuota limits only `pods` here"
+        if dig(obj, "spec", "scopes") or dig(obj, "spec", "scopeSelector"):
+            yield "a ResourceQuota has no scopes here, so it counts every pod of its namespace"
     elif obj["kind"] in lookups.CLUSTER_SPEC_PATH and not owner_of(obj):
         queue = label(obj, lookups.QUEUE)
         if queue and environment.kueue_quota is None and all(q.name != queue for q in environment.queues):
-            yield f"environment.queues has no queue {queue}, so nothing holds its workloads back"
+            fate = (
+                "admits its suspended workloads"
+                if dig(obj, "spec", "suspend")
+                else "holds its workloads back"
+            )
+            yield f"environment.queues has no queue {queue}, so nothing {fate}"
+        if not queue and environment.queues and obj["kind"] == "RayJob" and not obj.get("status"):
+            yield f"no quota holds a job that names no queue; give it `queue`, or the label {lookups.QUEUE}"
         if queue and not dig(obj, "spec", "clusterSelector"):
             yield from (f"a real Kueue would refuse {what}" for what in _refused_by_kueue(obj))
         if has_nodes and dig(obj, "spec", "submitterPodTemplate"):

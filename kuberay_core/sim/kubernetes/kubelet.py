@@ -32,7 +32,9 @@ from ..stored import (
 
 WHO = "kubelet"
 POD_FAULTS = (events.EvictPod, events.PinPod, events.LoseNode, events.FailPod, events.FailContainer)
-_UNREACHABLE = "node.kubernetes.io/unreachable"
+UNREACHABLE = "node.kubernetes.io/unreachable"
+_NOT_READY = "node.kubernetes.io/not-ready"
+_LOST: Tree = FrozenMap(key=UNREACHABLE, effect="NoExecute")
 _RUNNING: Tree = FrozenMap(running=EMPTY)
 _READY: Tree = FrozenMap(type="Ready", status="True")
 _UNREADY: Tree = FrozenMap(type="Ready", status="False", reason="ContainersNotReady")
@@ -193,7 +195,7 @@ def _report_node(sim: Context, name: str, ready: str) -> None:
     if node := sim.objects.get(ref := Ref("Node", "", name)):
         others = [c for c in dig(node, "status", "conditions", default=()) if c.get("type") != "Ready"]
         sim.patch_status("kubernetes", ref, {"conditions": [*others, {"type": "Ready", "status": ready}]})
-        stale = [t for t in dig(node, "spec", "taints", default=()) if t.get("key") == _UNREACHABLE]
+        stale = [t for t in dig(node, "spec", "taints", default=()) if t.get("key") == UNREACHABLE]
         if stale and ready == "True":
             sim.patch(
                 "kubernetes", ref, {"spec": {"taints": [t for t in node["spec"]["taints"] if t not in stale]}}
@@ -201,10 +203,14 @@ def _report_node(sim: Context, name: str, ready: str) -> None:
 
 
 def _notice_node(sim: Context, change: Effect) -> None:
-    """A dump may bring a node that is already lost."""
-    conditions = dig(change.after, "status", "conditions", default=()) if change.before is None else ()
+    """A dump may bring a node that is already lost. Any other new one is not the lost one of its name."""
+    if change.before is not None:
+        return
+    conditions = dig(change.after, "status", "conditions", default=())
     if any((entry.get("type"), entry.get("status")) == ("Ready", "Unknown") for entry in conditions):
         _lose_node(sim, change.target.name)
+    elif change.target.name in sim.state(KUBELET):
+        sim.set_state(KUBELET, sim.state(KUBELET) - {change.target.name})
 
 
 def _lose_named_node(sim: Context, event: events.LoseNode) -> bool:
@@ -224,18 +230,24 @@ def _lose_node(sim: Context, node: str) -> None:
         if node_of(pod) == node:
             unready = {"type": "Ready", "status": "False", "reason": "NodeNotReady"}
             sim.patch_status("kubernetes", ref_of(pod), {"conditions": [unready]})
-            if (patience := _toleration_of_loss(sim, pod)) is not None:
+            if (patience := toleration_of(sim, pod, _LOST)) is not None:
                 sim.later(Evict(ref_of(pod), uid_of(pod)), patience)
 
 
-def _toleration_of_loss(sim: Context, pod: Tree) -> timedelta | None:
-    """How long the pod stays on a lost node, by the first toleration that applies. None is for ever."""
+def toleration_of(sim: Context, pod: Tree, taint: Tree) -> timedelta | None:
+    """How long the pod stays under a NoExecute taint, by the first toleration that applies. None is for ever.
+
+    A real server gives each pod a toleration of a node that is unreachable or not ready.
+    """
     for each in pod["spec"].get("tolerations", ()):
-        applies = each.get("key", "") in ("", _UNREACHABLE) and each.get("effect", "") in ("", "NoExecute")
-        if applies and not each.get("value"):
+        applies = each.get("key", "") in ("", taint.get("key")) and each.get("effect", "") in (
+            "",
+            "NoExecute",
+        )
+        if applies and (each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", "")):
             limit = each.get("tolerationSeconds")
             return None if limit is None else timedelta(seconds=min(max(limit, 0), INT32_MAX))
-    return sim.environment.eviction
+    return sim.environment.eviction if taint.get("key") in (UNREACHABLE, _NOT_READY) else timedelta(0)
 
 
 def _restore_nodes(sim: Context, _: events.RestoreNodes) -> bool:

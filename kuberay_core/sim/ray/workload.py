@@ -30,23 +30,23 @@ _PLAIN: Tree = freeze(
 )
 
 
-def _sized(group: Tree, job: events.JobShape) -> Tree:
+def _sized(group: Tree, job: events.JobShape, *, autoscaled: bool) -> Tree:
     asked = {"cpu": job.cpus, "memory": job.memory, GPU: job.gpus}
     if sizes := {name: str(amount) for name, amount in asked.items() if amount is not None}:
         first, *others = dig(group, "template", "spec", "containers") or [EMPTY]
         containers = [merged(first, {"resources": {"requests": sizes, "limits": sizes}}), *others]
         group = merged(group, {"template": {"spec": {"containers": containers}}})
     if job.workers is not None:
-        group = merged(group, {"replicas": job.workers, "minReplicas": None, "maxReplicas": None})
+        least = job.workers if autoscaled else None  # or a gang scheduler would not wait for them all
+        group = merged(group, {"replicas": job.workers, "minReplicas": least, "maxReplicas": None})
     return group
 
 
 def manifest_of(template: Tree, job: events.JobShape, length: timedelta | None, *, fails: bool) -> Tree:
     """The sizes are those of the template's first worker group."""
     cluster = template["spec"]["rayClusterSpec"]
-    groups = [
-        _sized(group, job) if at == 0 else group for at, group in enumerate(cluster["workerGroupSpecs"])
-    ]
+    first, *others = cluster["workerGroupSpecs"]
+    groups = [_sized(first, job, autoscaled=bool(cluster.get("enableInTreeAutoscaling"))), *others]
     spec: dict[str, Any] = {"workerGroupSpecs": groups}
     if job.priority is not None:
         ranked = {"template": {"spec": {"priority": job.priority}}}

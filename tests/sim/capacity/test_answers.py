@@ -1,11 +1,13 @@
 """Small questions whose answers were worked out from Kubernetes' documented rules, or by arithmetic."""
 
 from datetime import timedelta
+from itertools import product
+from random import Random
 
 import pytest
 
 from kuberay_core import InputError
-from kuberay_core.sim import Environment, Queue, Scenario, jobs_from_csv, simulate
+from kuberay_core.sim import Environment, Queue, Scenario, World, jobs_from_csv, simulate
 from kuberay_core.sim import events as e
 
 from ..test_world import cluster, job, play
@@ -179,4 +181,164 @@ def test_a_quota_that_no_pod_can_request_is_warned_of(name):
     queue = Queue(name="q", quota={name: 1, GPU: 1, "cpu": 1, "memory": 1, "pods": 1})
     assert run(queues=[queue]).summary.warnings == (
         f"no pod can request {name}, so that quota of queue q limits nothing",
+    )
+
+
+def test_a_resource_quota_names_the_jobs_that_it_holds():
+    """`a` has both of the quota's pods. `b` needs as many, and `c` one more."""
+    jobs = submit(1, "a", length=3600), submit(9, "b"), submit(9, "c", 2)
+    trace = run((0, e.SetQuota(pods=2)), *jobs, until=60)
+    assert verdicts(trace) == {"b": False, "c": True}
+    assert trace.summary.blocked[1].why == "it needs 3 pods, and ResourceQuota pods allows 2"
+
+
+def of_sizes(head, *workers):
+    def template(cpu):
+        return {"spec": pod("", cpu)["spec"]}
+
+    groups = [
+        {"groupName": f"g{n}", "replicas": 1, "template": template(cpu)} for n, cpu in enumerate(workers)
+    ]
+    return cluster(headGroupSpec={"template": template(head)}, workerGroupSpecs=groups)
+
+
+@pytest.mark.parametrize("placement", ["spread", "pack"])
+def test_a_gang_of_unlike_pods_starts_exactly_when_some_assignment_fits(placement):
+    """Every assignment of pods to nodes is tried here. No greedy order fits the first case."""
+    draw = Random(0).choices
+    cases = [([10, 10], [5, 4, 4, 3, 2, 2])]
+    cases += [(draw(range(6, 10), k=3), draw(range(2, 7), k=5)) for _ in range(25)]
+    for room, sizes in cases:
+        fits = any(
+            all(
+                sum(s for s, at in zip(sizes, way, strict=True) if at == n) <= cpu
+                for n, cpu in enumerate(room)
+            )
+            for way in product(range(len(room)), repeat=len(sizes))
+        )
+        objects = [*(node(f"n{n}", cpu=cpu, memory="64Gi") for n, cpu in enumerate(room)), of_sizes(*sizes)]
+        environment = Environment(scheduler="gang", placement=placement)
+        trace = simulate(Scenario(objects=objects, environment=environment, until=MINUTE))
+        assert (bool(starts(trace)), verdicts(trace)) == (fits, {} if fits else {"demo": True}), (room, sizes)
+
+
+def test_a_cluster_that_only_a_tight_packing_fits_is_not_said_never_to():
+    """5 + 3 + 2 and 4 + 4 + 2, once the other pod has gone."""
+    nodes = [node(name, cpu=10, memory="64Gi") for name in "mn"]
+    objects = [*nodes, pod("other", nodeName="n"), of_sizes(5, 4, 4, 3, 2, 2)]
+    assert verdicts(simulate(Scenario(objects=objects, until=MINUTE))) == {"demo": False}
+
+
+@pytest.mark.parametrize(("least", "never"), [(2, False), (3, True)])
+def test_an_autoscaling_cluster_never_fits_only_if_its_minimum_does_not(least, never):
+    group = {"minReplicas": least, "template": {"spec": pod("", 4)["spec"]}}
+    nodes = [node(name, cpu=6, memory="64Gi") for name in "mn"]
+    manifest = cluster(9, group, enableInTreeAutoscaling=True)
+    assert verdicts(simulate(Scenario(objects=[*nodes, manifest], until=MINUTE))) == {"demo": never}
+
+
+def test_an_elastic_workload_whose_growth_has_no_quota_is_named():
+    manifest = in_queue(cluster(1))
+    manifest["metadata"]["annotations"] = {"kueue.x-k8s.io/elastic-job": "true"}
+    environment = Environment(queues=[Queue(name="q", quota={"pods": 2})])
+    trace = simulate(
+        Scenario(objects=[manifest], events=[(MINUTE, e.Scale(replicas=2))], environment=environment)
+    )
+    assert [(each.why, each.never_fits) for each in trace.summary.blocked] == [
+        ("queue q has too little pods left", False)
+    ]
+
+
+@pytest.mark.parametrize("outage", [e.LoseNode, e.DrainNode])
+@pytest.mark.parametrize(("most", "started"), [(None, {}), (2, {"a": 10 + 120 + 15})])
+def test_a_pool_with_a_maximum_replaces_a_node_and_a_fixed_one_does_not(outage, most, started):
+    trace = run(
+        (0, outage(node="gpu-0")), submit(0, "a", 2), pools=gpu_nodes(2, max_nodes=most), scheduler="gang"
+    )
+    assert starts(trace) == started
+    assert trace.summary.of(GPU).offered[-1] == 16
+
+
+def test_a_pool_shrinks_again_when_its_lost_node_returns():
+    """The replacement comes at 130 s, and one of the two goes 10 minutes later."""
+    outage = (0, e.LoseNode(node="gpu-0")), (300, e.RestoreNodes())
+    trace = run(*outage, pools=gpu_nodes(1, max_nodes=1), until=3600)
+    assert trace.summary.node_hours == pytest.approx(1 + (600 - 130) / 3600, abs=0.001)
+
+
+def test_a_new_node_is_not_lost_because_an_earlier_one_of_its_name_was():
+    jobs = submit(0, "a"), (400, e.LoseNode(node="gpu-0")), submit(2000, "b")
+    assert starts(run(*jobs, pools=gpu_nodes(0, max_nodes=1)))["b"] == 2000 + 10 + 120 + 15
+
+
+REPAIR = {"key": "repair", "value": "disk", "effect": "NoExecute"}
+
+
+@pytest.mark.parametrize("from_the_start", [False, True])
+@pytest.mark.parametrize(
+    ("taint", "tolerations", "seconds"),
+    [
+        (REPAIR, [], 0),
+        (REPAIR, [REPAIR], None),
+        (REPAIR, [{**REPAIR, "value": "fan"}], 0),
+        (REPAIR, [{"key": "repair", "operator": "Exists", "tolerationSeconds": 90}], 90),
+        ({**REPAIR, "effect": "NoSchedule"}, [], None),
+        ({"key": "node.kubernetes.io/not-ready", "effect": "NoExecute"}, [], 300),
+    ],
+)
+def test_a_no_execute_taint_evicts_a_pod_when_its_toleration_ends(
+    taint, tolerations, seconds, from_the_start
+):
+    tainted, bound = node("n", spec={"taints": [taint]}), pod("p", nodeName="n", tolerations=tolerations)
+    world = World.start([bound, tainted if from_the_start else node("n")]).apply(e.Apply(manifest=tainted))
+    evictions = (x.at - world.now for x in play(world, 3600).effects if "tolerate" in x.note)
+    assert next((round(after.total_seconds()) for after in evictions), None) == seconds
+
+
+def test_a_taint_that_is_lifted_in_time_evicts_nobody():
+    world = settled(
+        node("n", spec={"taints": [REPAIR]}), pod("p", tolerations=[{**REPAIR, "tolerationSeconds": 90}])
+    )
+    assert fate(play(world, e.Apply(manifest=node("n", spec={"taints": []})), 600), "p") == "n"
+
+
+def test_a_run_with_nodes_waits_for_a_job_of_the_usual_length_and_for_a_node_that_is_starting():
+    pools = gpu_nodes(0, max_nodes=1, start_up=8 * MINUTE)
+    environment = Environment(pools=pools, job_run=HOUR)
+    (record,) = simulate(Scenario(objects=[job("K8sJobMode")], environment=environment)).summary.jobs
+    assert record.ended.total_seconds() == pytest.approx(10 + 480 + 15 + 3600, abs=5)
+    assert starts(simulate(Scenario(objects=[cluster()], environment=environment))) == {"demo": 10 + 480 + 10}
+
+
+def test_pods_on_nodes_that_a_dump_lacks_do_not_count_against_the_nodes_that_it_has():
+    objects = [pod("here", 1, nodeName="n"), pod("there", 8, nodeName="m"), node("n")]
+    summary = simulate(Scenario(objects=objects)).summary
+    assert summary.of("cpu").utilisation == pytest.approx(0.25, abs=1e-5)
+    assert summary.warnings == ("pods on nodes that the input lacks are left out of the usage",)
+
+
+def test_the_workers_of_a_row_are_one_gang_though_the_template_autoscales():
+    template = job("K8sJobMode", shutdownAfterJobFinishes=True)
+    template["spec"]["rayClusterSpec"]["enableInTreeAutoscaling"] = True
+    jobs = submit(0, "a", length=3600), submit(1, "pair", 2), submit(2, "one")
+    assert list(
+        starts(run(*jobs, pools=gpu_nodes(2), scheduler="gang", job_template=template, until=60))
+    ) == ["a", "one"]
+
+
+def test_a_job_that_escapes_every_queue_or_outlives_a_worker_is_warned_of():
+    assert "names no queue" in run(submit(0, "a"), queues=[Queue(name="q")]).summary.warnings[0]
+    drained = run(submit(0, "a"), (60, e.DrainNode(node="gpu-1")), pools=gpu_nodes(2))
+    assert "a job that loses a worker runs on" in drained.summary.warnings[0]
+
+
+def test_a_dumped_job_that_dies_with_its_node_is_named():
+    world = play(World.start([job("K8sJobMode")], environment=Environment(pools=gpu_nodes(1))), 30)
+    scenario = Scenario(objects=list(world.objects), events=[(NOW, e.LoseNode(node="gpu-0"))])
+    assert "RayJob demo was running at the start, and fails" in simulate(scenario).summary.warnings
+
+
+def test_a_suspended_workload_of_an_unknown_queue_is_not_said_to_go_ahead():
+    assert simulate(Scenario(objects=[in_queue(cluster(suspend=True))])).summary.warnings == (
+        "environment.queues has no queue q, so nothing admits its suspended workloads",
     )
