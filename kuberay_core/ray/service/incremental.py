@@ -26,7 +26,7 @@ from .capacity import capacity_of, in_doubt, resize
 from .gateway import GATEWAY, HTTP_ROUTE, Split
 from .goal import matches_goal
 from .retirement import retire_clusters
-from .rollout import choose_pending, point_former_services, tend
+from .rollout import choose_pending, is_outgoing, locked_out, point_former_services, tend
 from .serve import Reading, has_serving_pod, running_config
 from .serve_config import ProxyLocation, last_config, proxy_location, record_configs
 from .sides import Sides, read_sides
@@ -98,7 +98,7 @@ class _Pass:
 
     def _with_one(self, cluster: RayCluster) -> None:
         old = cluster is self.sides.active
-        share = self._share(cluster, old=old, outgoing=old and bool(self.sides.pending_name))
+        share = self._share(cluster, old=old, outgoing=is_outgoing(self.service, self.sides, cluster))
         if share.capacity < ALL:
             resize(self.draft, cluster, ALL, "it is the only cluster")
             return
@@ -116,6 +116,8 @@ class _Pass:
         draft, options = self.draft, self.options
         reverted = matches_goal(self.service, active) and not active.terminating
         wanted = not reverted and matches_goal(self.service, pending)
+        refusal = locked_out(self.service, active) if wanted else None
+        wanted = wanted and not refusal
         old = self._share(active, old=True, outgoing=not reverted)
         new = self._share(pending, old=False, outgoing=not wanted)
         # There is no going back to a cluster that neither serves nor is asked for.
@@ -138,6 +140,8 @@ class _Pass:
                 if share.old:
                     self.rolling_back, self.rolled_back = False, True
                     self.sides = choose_pending(draft, evolve(self.sides, pending_name="", pending=None))
+        if refusal and self.rolling_back:  # at its end, `choose_pending` says so
+            draft.report_problem(refusal)
         self._route(shares)
         if giver.in_doubt and self._lacks_config(active if giver.old else pending):
             message = f"cluster {giver.name} keeps its capacity, since its Serve config is not on record"

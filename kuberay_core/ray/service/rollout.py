@@ -8,8 +8,10 @@ from attrs import evolve
 
 from ...engine.draft import Draft
 from ...engine.names import generated
-from ...model import RayCluster, RayService, Ref, Service
+from ...model import Problem, RayCluster, RayService, Ref, Service
+from ...model._meta import holds
 from ...model.ray import keys
+from ...model.ray.cluster import ClusterCondition
 from ...model.ray.service import ServiceUpgrade
 from .. import gates, names
 from ..features.storage import shared_claim
@@ -41,7 +43,7 @@ def plan_rollout(draft: Draft[RayService]) -> None:
     record_configs(draft, live)
     readings: dict[str, Reading] = {}
     for cluster in live:
-        reading = tend(draft, cluster, outgoing=cluster is sides.active and bool(sides.pending_name))
+        reading = tend(draft, cluster, outgoing=is_outgoing(service, sides, cluster))
         if not is_full(service, cluster):
             resize(draft, cluster, ALL, "upgrades are no longer incremental")
             reading = evolve(reading, obstacle="it is being given its full capacity")
@@ -59,7 +61,7 @@ def plan_rollout(draft: Draft[RayService]) -> None:
         sides = Sides(active_name=sides.pending_name, active=sides.pending, pending_name="", pending=None)
     elif sides.active:
         _point_services(draft, sides.active)
-        _point_former_route(draft, sides.active)
+        _point_former_route(draft, sides.active, readings[sides.active.name])
     retire_clusters(draft, (sides.active_name, sides.pending_name))
 
     stored = service.status
@@ -88,12 +90,29 @@ def tend(draft: Draft[RayService], cluster: RayCluster, *, outgoing: bool) -> Re
     )
 
 
+def is_outgoing(service: RayService, sides: Sides, cluster: RayCluster) -> bool:
+    """Whether today's spec is meant for this cluster's successor, even one that is refused."""
+    if cluster is not sides.active:
+        return False
+    refused = shared_claim(service.spec.ray_cluster_config, cluster) and not matches_goal(service, cluster)
+    return bool(sides.pending_name or refused)
+
+
+def locked_out(service: RayService, active: RayCluster) -> Problem | None:
+    """For a pending cluster that KubeRay made. It may yet get the store if the active head has let go."""
+    return shared_claim(service.spec.ray_cluster_config, active) if _has_head(active) else None
+
+
+def _has_head(cluster: RayCluster) -> bool:
+    return holds(cluster.status.conditions, ClusterCondition.HEAD_READY) and not cluster.terminating
+
+
 def choose_pending(draft: Draft[RayService], sides: Sides) -> Sides:
     """Drop, create or replace the pending cluster. A name is stored a pass before its cluster is created."""
     service, active, pending = draft.root, sides.active, sides.pending
     if active and matches_goal(service, active) and not (active.terminating and sides.pending_name):
         return evolve(sides, pending_name="", pending=None)
-    if pending and matches_goal(service, pending):
+    if pending and matches_goal(service, pending) and not (active and locked_out(service, active)):
         return sides
     if refusal := active and shared_claim(service.spec.ray_cluster_config, active):
         draft.report_problem(refusal)
@@ -162,17 +181,21 @@ def point_former_services(draft: Draft[RayService], cluster: RayCluster, needs: 
             keep_renamed_service(draft, other, cluster.name, needs)
 
 
-def _point_former_route(draft: Draft[RayService], cluster: RayCluster) -> None:
+def _point_former_route(draft: Draft[RayService], cluster: RayCluster, reading: Reading) -> None:
     """A route that incremental upgrades have left behind keeps its weights until the cluster can take all."""
     service = draft.root
-    if gateway.own(draft.objects, service, gateway.HTTP_ROUTE) and gates.INCREMENTAL(draft.settings):
-        front = draft.objects.get(Service, draft.namespace, names.serve_service(service))
-        if (
-            front
-            and selected_cluster(front) == cluster.name
-            and is_full(service, cluster)
-            and not in_doubt(cluster)
-        ):
-            gateway.route_to_serve_service(
-                draft, [{"name": p.name, "port": p.port} for p in front.spec.ports]
-            )
+    route = gateway.own(draft.objects, service, gateway.HTTP_ROUTE)
+    if not (route and gates.INCREMENTAL(draft.settings)):
+        return
+    others = gateway.weighted_clusters(route) - {cluster.name}
+    shared = any(c.name in others and _has_head(c) for c in draft.objects.owned(RayCluster, service))
+    if shared and reading.asked and reading.obstacle:
+        return
+    front = draft.objects.get(Service, draft.namespace, names.serve_service(service))
+    if (
+        front
+        and selected_cluster(front) == cluster.name
+        and is_full(service, cluster)
+        and not in_doubt(cluster)
+    ):
+        gateway.route_to_serve_service(draft, [{"name": p.name, "port": p.port} for p in front.spec.ports])

@@ -17,7 +17,7 @@ from kuberay_core.testing.ray.incremental import service, strategy
 from kuberay_core.testing.ray.manifests import serve_config
 from kuberay_core.wire import Request
 from tests import builders as b
-from tests.ray.features.gated import thawed
+from tests.ray.features.gated import ON, thawed
 from tests.support import codes, merged, new_status, of_type, planned, snapshot
 
 ROUTES = "/apis/gateway.networking.k8s.io/v1/namespaces/default/httproutes/demo-httproute"
@@ -306,6 +306,75 @@ def test_a_takeover_does_not_scale_to_a_capacity_that_kuberay_overrode():
     assert share(world, 1) == (100, 100)
     assert share(after(world, 60, e.RestartController()), 1) == (100, 100)
     assert share(after(world, 10, edit(serveConfigV2=own.replace("40", "60"))), 1) == (60, 100)
+
+
+def test_leaving_incremental_upgrades_moves_no_traffic_to_an_old_cluster_that_cannot_serve():
+    (head,) = ray.heads(at_25().objects, "default", cluster(at_25(), 1))
+    stall = e.StallPods(heads=True, lasting=timedelta(seconds=90))
+    world = after(
+        at_25(),
+        60,
+        stall,
+        e.EvictPod(pod=name_of(head)),
+        REVERT,
+        edit(upgradeStrategy={"type": "NewCluster"}),
+    )
+    assert weights_of(route(world)).get(cluster(world, 2)) == 25
+    world = after(world, 400)
+    assert (weights_of(route(world)), len(world.list("RayCluster"))) == ({"demo": 100}, 1)
+
+
+def stored_in(claim):
+    return {"gcsFaultToleranceOptions": {"backend": "rocksdb", "storage": {"claimName": claim}}}
+
+
+def serving_from_a_claim(upgrades):
+    spec = {"rayClusterConfig": stored_in("first"), "upgradeStrategy": upgrades}
+    claims = [
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": {}}
+        for name in ("first", "second")
+    ]
+    return after(World.start([merged(service(), {"spec": spec}), *claims], settings=ON), 30)
+
+
+def sharing_the_claim(upgrades):
+    """An upgrade that KubeRay began, whose new head never starts."""
+    stall = e.StallPods(heads=True, lasting=timedelta(hours=1))
+    world = after(
+        serving_from_a_claim(upgrades), 20, stall, UPGRADE, edit(rayClusterConfig=stored_in("second"))
+    )
+    world = send(world, "PATCH", f"{CLUSTERS}/{cluster(world, 2)}", {"spec": stored_in("first")})
+    world = world.apply(edit(rayClusterConfig=stored_in("first")))
+    seen = {"status": {"observedGeneration": root(world)["metadata"]["generation"]}}
+    return taken_over(send(world, "PATCH", f"{SERVICE}/status", seen))
+
+
+STRATEGIES = pytest.mark.parametrize(
+    "upgrades", [strategy(50, 25), {"type": "NewCluster"}], ids=["incremental", "ordinary"]
+)
+
+
+@STRATEGIES
+def test_an_upgrade_that_is_taken_over_is_refused_if_it_shares_the_claim(upgrades):
+    world = after(sharing_the_claim(upgrades), 60)
+    assert [name_of(found) for found in world.list("RayCluster")] == [cluster(world, 1)]
+    assert codes(plan(world.snapshot)).count("UpgradeSharesClaim") == 1
+    assert (said(world, "Ready")["status"], said(world, "UpgradeInProgress")["status"]) == ("True", "False")
+
+
+@STRATEGIES
+def test_a_new_cluster_may_have_the_claim_that_a_dead_old_head_has_let_go_of(upgrades):
+    world = sharing_the_claim(upgrades)
+    dead = {"status": {"conditions": [b.condition("HeadPodReady") | {"status": "False"}]}}
+    objects = [merged(thawed(o), dead) if name_of(o) == cluster(world, 1) else o for o in world.objects]
+    assert "UpgradeSharesClaim" not in codes(plan(load(objects, now=world.now, settings=ON)))
+
+
+@STRATEGIES
+def test_the_config_of_a_refused_upgrade_is_not_sent_to_the_old_cluster(upgrades):
+    world = after(serving_from_a_claim(upgrades), 60, UPGRADE, edit(serveConfigV2=serve_config(2)))
+    assert config(world, 1)["applications"][0]["import_path"] == "app:v1"
+    assert config(after(world, 10, REVERT), 1)["applications"][0]["import_path"] == "app:v2"
 
 
 # One pass
