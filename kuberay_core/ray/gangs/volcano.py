@@ -68,9 +68,17 @@ def _for_cluster(draft: Draft[RayCluster]) -> list[Need]:
         return []
     if not common.job_name(cluster):
         return [_keep(draft, size(draft.snapshot, cluster, gang=_group_name(cluster)), cluster)]
-    if not cluster.owner_uid:  # no job will ever make it
-        return []
     found = draft.objects.get(VOLCANO_POD_GROUP, draft.namespace, _group_name(cluster))
+    if not cluster.owner_uid:  # no job will ever make it
+        if found is None:
+            message = f"says RayJob, so new pods wait for that job's PodGroup {_group_name(cluster)}"
+            message += ", but no job owns the cluster"
+            path, remedy = (
+                f"metadata.labels.{keys.ORIGIN_KIND}",
+                "remove the label, then suspend and resume it",
+            )
+            draft.report_problem(Problem(path, message, code="NoPodGroup", level="warning", remedy=remedy))
+        return []
     sized = found and found.owner_uid == cluster.owner_uid and found.spec.min_member
     if found and (sized or not found.owner_uid) and not found.terminating:
         return []

@@ -118,3 +118,10 @@ def test_a_gang_of_the_wrong_size_is_caught(planner, opening, words):
 @pytest.mark.parametrize("opening", OPENINGS)
 def test_the_planners_keep_every_invariant_under_each_scheduler(opening):
     assert check_scenario(opening).applied["gang-size"] > 0
+
+
+def test_a_copy_of_a_jobs_cluster_is_told_that_its_pods_wait_for_a_pod_group():
+    origin = {"ray.io/originated-from-crd": "RayJob", "ray.io/originated-from-cr-name": "j"}
+    run = Run("volcano", cluster(b.group(replicas=2), labels=origin))
+    (report,) = plan(run.world.snapshot).reports
+    assert (bound(run), report.code, "ray-j-pg" in report.message) == (0, "NoPodGroup", True)
