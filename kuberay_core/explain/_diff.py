@@ -45,7 +45,7 @@ def diff(
     """One change for each root in `new`, each applied alone to `live`, which is a dump or manifests."""
     dump = dumps(live, now, settings, unhindered(operator))[0]
     if settings is None and any(_needs_a_gate(dump, root) for root in dump.roots_by_uid.values()):
-        dump.snapshot = attrs.evolve(dump.snapshot, settings=Settings(feature_gates=EVERY_GATE))
+        dump.assume(feature_gates=EVERY_GATE)
     found = []
     for manifest in current([new] if isinstance(new, Mapping) else new):
         if kind := root_kind(manifest, operator):

@@ -7,8 +7,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+import attrs
+
 from .._codec.fields import Fields
 from .._codec.kinds import Kind, api_group, near_miss
+from .._codec.kubernetes import CERTIFICATE
 from .._codec.lists import unpacked
 from .._codec.objects import read_object
 from ..engine.operator import Operator
@@ -16,6 +19,7 @@ from ..engine.redaction import secrets_in, secrets_of, without_secrets
 from ..engine.wording import counted
 from ..model import Pod, Ref, Report, Resource, Settings
 from ..ray.defaults import load
+from ._implied import issued_secrets, uses_routes
 from ._loose import at, items, ref_of, text
 from ._trimmed import is_applied, rejoined
 
@@ -79,10 +83,33 @@ class Dump:
                 self.kinds.add(kind.key)
             elif not name:
                 self._unrelated.append(obj)
-        self.snapshot = load(
-            [obj for _, _, obj in self._known], now=now, settings=settings, operator=operator
-        )
+        if CERTIFICATE.key in self.kinds and "Secret" in operator.kinds.keys() - self.kinds:
+            self._known += [
+                (position, operator.kinds["Secret"], secret)
+                for position, kind, obj in self._known
+                if kind.key == CERTIFICATE.key
+                for secret in issued_secrets(obj)
+            ]
+        known = [obj for _, _, obj in self._known]
+        self.snapshot = load(known, now=now, settings=settings, operator=operator)
         self.objects = self.snapshot.objects
+        if uses_routes(known):
+            self.assume(openshift=True)
+
+    def assume(self, **settings: Any) -> None:
+        """Take these of the operator's settings to be as the objects show."""
+        self.snapshot = attrs.evolve(self.snapshot, settings=attrs.evolve(self.snapshot.settings, **settings))
+
+    @cached_property
+    def named_kinds(self) -> list[Kind[Any]]:
+        """Those that are switched on, and of which a root names an object, as its spec asks for a feature."""
+        named = {
+            reads.kind.key
+            for root in self.roots_by_uid.values()
+            for reads in self.operator.reads.get(root.kind, ())
+            if reads.names and any(reads.names(root))
+        }
+        return [kind for kind in self.operator.watched(self.snapshot.settings) if kind.key in named]
 
     @cached_property
     def _sources(self) -> dict[Ref, tuple[int, Fields]]:

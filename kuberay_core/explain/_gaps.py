@@ -10,6 +10,7 @@ from ._dump import Dump, kubectl, note, warning
 
 _CLOCK_SKEW = timedelta(minutes=1)
 _SYMPTOMS = ("PodNotReady", "PodFailsReadiness", "PodStuck", "WaitingForCluster", "ReplicaFailure")
+_AMBIGUOUS = ("certificates", "issuers", "routes")  # several projects have such a kind
 # The planners' reports that an object is missing, with its kind.
 _MISSING = {
     "AutoscalerServiceAccountNotFound": "ServiceAccount",
@@ -19,15 +20,16 @@ _MISSING = {
 
 
 def fetch_everything(dump: Dump, root: Resource) -> str:
-    """kubectl refuses the whole command for one kind that is not served, so only sure ones are named."""
+    """kubectl refuses the whole command for one kind that is not served, so only those in use are named."""
     operator = dump.operator
     kinds = [
         *operator.watched(dump.snapshot.settings, features=False),
+        *dump.named_kinds,
         *(operator.kinds.get(k) for k in dump.kinds),
     ]
     served = [kind for key, kind in operator.kinds.items() if kind in kinds and key != "Secret"]
     plurals = [
-        kind.plural
+        f"{kind.plural}.{kind.group}" if kind.plural in _AMBIGUOUS else kind.plural
         for kind in sorted(served, key=lambda kind: (kind.key not in operator.by_root, kind.plural))
     ]
     plurals += ["events", "nodes", "resourcequotas"]

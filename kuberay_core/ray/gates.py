@@ -16,9 +16,10 @@ class Gate:
     def __call__(self, settings: Settings) -> bool:
         return settings.feature_gates[self.name]
 
-    def needed_by(self, path: str) -> Problem:
+    def needed_by(self, path: str, *others: "Gate") -> Problem:
+        """`others` are off and needed too. One remedy names all, since each try restarts the operator."""
         message = f"needs the feature gate {self.name}, which is off"
-        remedy = f"set --feature-gates={self.name}=true"
+        remedy = "set --feature-gates=" + ",".join(f"{gate.name}=true" for gate in (self, *others))
         return Problem(path, message, code="FeatureGateOff", level="unsupported", remedy=remedy)
 
 

@@ -47,13 +47,15 @@ def declines(root: Root, settings: Settings) -> Problem | None:
     if root.spec.managed_by not in (None, keys.OPERATOR):
         message = f"is {root.spec.managed_by}, so it is left alone"
         return Problem("spec.managedBy", message, code="ManagedElsewhere", level="info")
-    if isinstance(root, RayService) and root.spec.incremental and not gates.INCREMENTAL(settings):
-        return gates.INCREMENTAL.needed_by("spec.upgradeStrategy.type")
     path, spec = cluster_spec(root)
-    for gate, field in gates.asked_for(spec) if spec else ():
-        if not gate(settings):
-            return gate.needed_by(f"{path}.{field}")
-    return None
+    asked = gates.asked_for(spec) if spec else ()
+    off = [(gate, f"{path}.{field}") for gate, field in asked if not gate(settings)]
+    if isinstance(root, RayService) and root.spec.incremental and not gates.INCREMENTAL(settings):
+        off.insert(0, (gates.INCREMENTAL, "spec.upgradeStrategy.type"))
+    if not off:
+        return None
+    (first, field), *others = off
+    return first.needed_by(field, *(gate for gate, _ in others))
 
 
 def broken_rules(root: Root | RayCronJob, operator: Operator) -> Iterator[tuple[str, Problem]]:

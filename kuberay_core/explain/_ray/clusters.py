@@ -12,13 +12,15 @@ from ...model.ray import keys
 from ...model.ray.cluster import Group
 from ...ray.cluster.census import Census
 from ...ray.cluster.recreate import recreates
+from ...ray.features import collector
+from ...ray.features.storage import claim_names
 from ...ray.pods.requests import pod_requests
 from .. import _causes
 from .._dump import Dump, kubectl, note, see, warning
 from .._gaps import fetch_everything
 from .._loose import amounts, entry, items, text
 from .._pods import diagnose_pods
-from .dependents import unissued_certificates
+from .dependents import obstacles, out_of_reach
 
 _IDLE = (
     "; it may only hold no Serve replica, since a worker without one has no proxy and is unready by design"
@@ -40,7 +42,7 @@ def _groups(cluster: RayCluster, census: Census) -> Iterator[tuple[str, Group, i
 
 def causes(dump: Dump, cluster: RayCluster, census: Census, creates: Sequence[CreatePod]) -> list[Report]:
     """Why pods are missing, unready or not going."""
-    found = [*_refusals(dump, cluster, census), *unissued_certificates(dump, cluster)]
+    found = [*_refusals(dump, cluster, census), *obstacles(dump, cluster, census)]
     if census.empty and not (found or cluster.spec.suspended or cluster.terminating):
         message = "the input has no pods of this cluster; were they left out?"
         found.append(warning(cluster, "NoPods", message, remedy=fetch_everything(dump, cluster)))
@@ -112,6 +114,7 @@ def mismatches(dump: Dump, cluster: RayCluster, census: Census) -> Iterator[Repo
                 yield warning(
                     cluster, "ServiceSelectsNothing", message, remedy=f"have it made again: {delete}"
                 )
+    yield from out_of_reach(dump, cluster)
     if outdated := outdated_pods(dump, cluster, census):
         names, parts = sorted(outdated), sorted({part for some in outdated.values() for part in some})
         message = f"pods differ from their template in {listed(parts)}: {listed(names)}"
@@ -133,6 +136,7 @@ def outdated_pods(dump: Dump, cluster: RayCluster, census: Census) -> dict[str, 
             containers = items(dump.fields(pod.ref), "spec", "containers")
             if containers != last:
                 last, parts = containers, list(_differing(group, containers))
+                parts += _features_lacking(cluster, pod, dump.fields(pod.ref))
             if parts:
                 found[pod.name] = parts
     return found
@@ -156,6 +160,17 @@ def _differing(group: Group, containers: list[Fields]) -> Iterator[str]:
         for variable in wanted.env if values else ():
             if variable.value and (variable.name, variable.value) not in values:
                 yield f"env {variable.name}"
+
+
+def _features_lacking(cluster: RayCluster, pod: Pod, fields: Fields) -> Iterator[str]:
+    """What an edit has switched on since the pod was built. A pod trimmed of its volumes says nothing."""
+    containers, volumes = items(fields, "spec", "containers"), items(fields, "spec", "volumes")
+    if cluster.spec.history_server_options and volumes and not entry(containers, "name", collector.NAME):
+        yield "the history collector"
+    mounted = {text(volume, "persistentVolumeClaim", "claimName") for volume in volumes}
+    for claim in claim_names(cluster) if pod.node_type == "head" and volumes else ():
+        if claim not in mounted:
+            yield f"the head's storage (it keeps no state on claim {claim})"
 
 
 def _name_and_tag(image: str) -> str:

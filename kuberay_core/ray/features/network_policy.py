@@ -78,11 +78,13 @@ def _cut_off(cluster: RayCluster, options: NetworkPolicyOptions) -> Iterator[Pro
     names = (group.group_name for group in spec.worker_group_specs)
     workers = {entries.get(name, "worker"): options.rules_of(name) for name in names}
     if "Egress" in restricted:
+        reviews_tokens = spec.auth_options is not None and spec.auth_options.enable_k8s_token_auth
         for path in (path for path, rules in workers.items() if not rules.egress_rules):
             yield warning(f"{path}.egressRules", "workers cannot look up the head's name and join", "DNS")
         for needed, loss, peer in (
             (cluster.uses_redis, "the head cannot start", "Redis"),
             (spec.enable_in_tree_autoscaling, "the autoscaler cannot work", "the API server"),
+            (reviews_tokens, "the head cannot check a token", "the API server"),
             (spec.history_server_options is not None, "the collector stores nothing", "its storage"),
         ):
             if needed and not options.head.egress_rules:
@@ -92,13 +94,16 @@ def _cut_off(cluster: RayCluster, options: NetworkPolicyOptions) -> Iterator[Pro
             loss = f"the operator cannot reach the dashboard, which a {origin} needs"
             serve = ", and it and the clients on Serve's" if origin == "RayService" else ""
             yield warning("head.ingressRules", loss, f"the operator in on the dashboard's port{serve}")
+        if spec.head_group_spec.enable_ingress and not options.head.ingress_rules:
+            loss = "the Ingress or Route of enableIngress cannot reach the dashboard"
+            yield warning("head.ingressRules", loss, "its controller's pods in on the dashboard's port")
         if origin == "RayService" and keys.NO_WORKER_PROXY not in cluster.meta.annotations:
             for path in (path for path, rules in workers.items() if not rules.ingress_rules):
                 loss = "the requests that the serve Service sends to these workers are lost"
                 yield warning(f"{path}.ingressRules", loss, "the clients in on Serve's port")
 
 
-def _name(cluster: RayCluster, group: str) -> str:
+def policy_name(cluster: RayCluster, group: str) -> str:
     return f"{cluster.name}-head" if group == keys.HEAD_GROUP else f"{cluster.name}-workers-{group}"
 
 
@@ -109,7 +114,7 @@ def _groups(cluster: RayCluster) -> list[str]:
 
 
 def _names(cluster: RayCluster) -> list[str]:
-    return [_name(cluster, group) for group in _groups(cluster)]
+    return [policy_name(cluster, group) for group in _groups(cluster)]
 
 
 def _wanted(draft: Draft[RayCluster]) -> list[Need]:
@@ -119,7 +124,7 @@ def _wanted(draft: Draft[RayCluster]) -> list[Need]:
 
 
 def _keep(draft: Draft[RayCluster], group: str) -> Need:
-    name, wanted = _name(draft.root, group), _manifest(draft.root, group)
+    name, wanted = policy_name(draft.root, group), _manifest(draft.root, group)
     kept = draft.keep(
         NETWORK_POLICY,
         name,
@@ -141,7 +146,7 @@ def _drop_unwanted(draft: Draft[RayCluster]) -> None:
     cluster = draft.root
     for policy in draft.objects.owned(NETWORK_POLICY, cluster):
         group = policy.meta.labels.get(keys.GROUP, "")
-        if policy.name != _name(cluster, group) or group in _groups(cluster):
+        if policy.name != policy_name(cluster, group) or group in _groups(cluster):
             continue
         if cluster.spec.network_policy is None:
             draft.delete(policy, "spec.networkPolicy has been removed")

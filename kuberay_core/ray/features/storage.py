@@ -33,7 +33,7 @@ def _applies(cluster: RayCluster) -> bool:
     return cluster.spec.embedded_storage is not None
 
 
-def _claims(cluster: RayCluster) -> list[str]:
+def claim_names(cluster: RayCluster) -> list[str]:
     storage = cluster.spec.embedded_storage
     return [] if storage is None else [storage.claim_name or f"{cluster.name}-gcs-pvc"]
 
@@ -41,7 +41,7 @@ def _claims(cluster: RayCluster) -> list[str]:
 def shared_claim(goal: ClusterSpec, active: RayCluster) -> Problem | None:
     """Why a RayService's next cluster cannot start beside this one: only one head can lock the store."""
     storage = goal.embedded_storage
-    if storage is None or active.terminating or storage.claim_name not in _claims(active):
+    if storage is None or active.terminating or storage.claim_name not in claim_names(active):
         return None
     return Problem(
         "spec.rayClusterConfig.gcsFaultToleranceOptions.storage.claimName",
@@ -107,7 +107,7 @@ def _broken_rules(spec: ClusterSpec, origin: str) -> Iterator[Problem]:
 def _wanted(draft: Draft[RayCluster]) -> list[Need]:
     cluster, storage = draft.root, draft.root.spec.embedded_storage
     assert storage is not None
-    (name,) = _claims(cluster)
+    (name,) = claim_names(cluster)
     claim = draft.objects.get(CLAIM, draft.namespace, name)
     if claim is None and storage.claim_name:
         message = f"storage.claimName names {name}, which does not exist, so the head cannot start"
@@ -210,7 +210,7 @@ def _mount(pod: RayStart) -> None:
     append(
         pod.ray, "volumeMounts", filled({"name": _VOLUME, "mountPath": _PATH, "subPath": storage.sub_path})
     )
-    source = {"claimName": _claims(pod.cluster)[0]}
+    source = {"claimName": claim_names(pod.cluster)[0]}
     append(pod.manifest["spec"], "volumes", {"name": _VOLUME, "persistentVolumeClaim": source})
 
 
@@ -220,7 +220,7 @@ EMBEDDED_STORAGE = Feature(
     owns=[Owns(CLAIM, ["create", "patch"])],
     # To change a claim's owner, where OwnerReferencesPermissionEnforcement is on. No plan may use it.
     permissions=[Permission("", CLAIM.plural, ["delete"])],
-    reads=[Reads(CLAIM, _claims)],
+    reads=[Reads(CLAIM, claim_names)],
     enabled=gates.STORAGE,
     applies=_applies,
     validate=_validate,

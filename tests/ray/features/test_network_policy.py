@@ -54,6 +54,11 @@ def test_a_direction_that_is_needed_and_has_no_rule_is_reported():
         assert warned(networkPolicy={}, **spec) == ["head.egressRules"]
         assert warned(networkPolicy={"head": {"egressRules": [{}]}}, **spec) == []
     assert warned(networkPolicy={}, gcsFaultToleranceOptions={"backend": "rocksdb"}) == []
+    reviewed = {"rayVersion": "2.55.0", "authOptions": {"mode": "token", "enableK8sTokenAuth": True}}
+    assert warned(networkPolicy={}, **reviewed) == ["head.egressRules"]
+    exposed = {"headGroupSpec": {**b.cluster_spec()["headGroupSpec"], "enableIngress": True}}
+    assert warned(networkPolicy={}, **exposed) == ["head.ingressRules"]
+    assert warned(networkPolicy={"mode": "DenyAllEgress"}, **exposed) == []
 
 
 @pytest.mark.parametrize(
