@@ -125,6 +125,17 @@ def test_what_a_feature_leaves_when_its_gate_is_off_is_reported():
     assert found["NetworkPolicyLeft"].endswith("delete networkpolicy c-head c-workers-g")
 
 
+@pytest.mark.parametrize(
+    ("policy", "shut"),
+    [({}, True), ({"mode": "DenyAllEgress"}, False), ({"head": {"ingressRules": [{}]}}, False)],
+)
+def test_a_job_is_told_that_the_cluster_it_selects_shuts_it_out(policy, shut):
+    job = b.ray_job(rayClusterSpec=None, clusterSelector={"ray.io/cluster": "c"})
+    run = Run(b.ray_cluster(networkPolicy=policy), job).wait(20)
+    of_job = diagnose(dumped(run), now=run.world.now, settings=ON).diagnoses[0]
+    assert ("NetworkPolicyCutsOff" in [one.code for one in of_job.findings]) == shut
+
+
 def test_one_remedy_names_every_gate_that_a_spec_needs():
     run = running(**TLS, **POLICY)
     said = warnings(run, dumped(run), None)["FeatureGateOff"]

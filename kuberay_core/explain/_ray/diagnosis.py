@@ -12,6 +12,7 @@ from ...model._meta import find_condition
 from ...model.ray import keys
 from ...model.ray.job_words import Mode, State
 from ...ray.cluster.census import Census, all_heads
+from ...ray.features.network_policy import shuts_out_jobs
 from ...ray.job.submitter import sidecar_ended
 from ...ray.roots import Root
 from .. import _causes
@@ -132,6 +133,10 @@ def _job(dump: Dump, job: RayJob, share: Plan) -> Iterator[Report]:
         )
     elif verdict := next((a for a in share.actions if isinstance(a, MarkFailed)), None):
         yield warning(job, verdict.cause, f"the attempt fails: {verdict.reason}")
+    if cluster and job.spec.cluster_selector and state != State.COMPLETE and shuts_out_jobs(cluster):
+        message = f"RayCluster {cluster.name} lets neither the operator nor a submitter reach its dashboard"
+        remedy = "allow them in its spec.networkPolicy.head.ingressRules"
+        yield warning(job, "NetworkPolicyCutsOff", message, remedy=remedy)
     for submitter in dump.objects.owned(Job, job):
         pods = dump.pods_of(submitter)
         yield from diagnose_pods(dump, job, [pod for pod in pods if pod.phase != "Succeeded"])

@@ -1,5 +1,6 @@
 """The history server's collector, as a container beside each of Ray's. It stores their logs and events."""
 
+import re
 from collections.abc import Iterator
 
 from ...engine.feature import Feature
@@ -20,6 +21,7 @@ RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "20
 
 _PATH = "spec.historyServerOptions.collectorOptions"
 _LOGS, _PORT = "/tmp/ray", "8084"
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")  # as the kubelet reads them: `$$` is an escape
 _GENERATED = (
     *("POD_IP", "FQ_RAY_IP", "RAY_CLUSTER_NAME", "RAY_CLUSTER_NAMESPACE"),
     *("RAY_ROLE", "OWNER_KIND", "OWNER_NAME", "EVENTS_PORT"),
@@ -105,7 +107,19 @@ def _collect(pod: RayPod) -> None:
         if not _logs_mount(collector):
             shared = {field: logs.get(field) for field in ("name", "mountPath", "subPath", "subPathExpr")}
             append(collector, "volumeMounts", filled(shared))
+            if shared["subPathExpr"]:
+                append_missing(collector, "env", *_variables_of(shared["subPathExpr"], pod.ray))
         append_missing(pod.ray, "env", *_EXPORT_ENV)
+
+
+def _variables_of(expression: str, container: Json) -> list[Json]:
+    """The `env` entries that it refers to, at any depth. A container that lacks one is never started."""
+    wanted, found = set(_REFERENCE.findall(expression)), list[Json]()
+    for entry in reversed(container.get("env", ())):  # the last of a name counts, and sees only earlier ones
+        if entry["name"] in wanted:
+            wanted = (wanted - {entry["name"]}) | set(_REFERENCE.findall(entry.get("value", "")))
+            found.insert(0, entry)
+    return found
 
 
 def _logs_mount(container: Json) -> Json:

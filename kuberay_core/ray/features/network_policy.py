@@ -103,6 +103,12 @@ def _cut_off(cluster: RayCluster, options: NetworkPolicyOptions) -> Iterator[Pro
                 yield warning(f"{path}.ingressRules", loss, "the clients in on Serve's port")
 
 
+def shuts_out_jobs(cluster: RayCluster) -> bool:
+    """Whether a RayJob that selects it has no way to its dashboard."""
+    options = cluster.spec.network_policy
+    return bool(options and "Ingress" in _RESTRICTED.get(options.mode, ()) and not options.head.ingress_rules)
+
+
 def policy_name(cluster: RayCluster, group: str) -> str:
     return f"{cluster.name}-head" if group == keys.HEAD_GROUP else f"{cluster.name}-workers-{group}"
 

@@ -48,7 +48,7 @@ def shared_claim(goal: ClusterSpec, active: RayCluster) -> Problem | None:
         f"is in use by cluster {active.name}, so the upgrade is refused and that cluster serves on",
         code="UpgradeSharesClaim",
         level="warning",
-        remedy="name another claim, or none, so that each cluster gets its own",
+        remedy="name another claim, or none; or, to keep the state, set spec.suspend and then clear it",
     )
 
 
@@ -162,6 +162,7 @@ def _follow(draft: Draft[RayCluster], storage: StorageOptions, claim: Claim) -> 
         reason = f"record that it was made for this cluster, under the policy {storage.deletion_policy}"
         draft.patch(claim, {"metadata": change}, reason, "mark")
     if storage.claim_name:
+        _warn_of_other_clusters(draft, claim, others)
         return
     if not ours and not retain:
         draft.report(
@@ -176,6 +177,16 @@ def _follow(draft: Draft[RayCluster], storage: StorageOptions, claim: Claim) -> 
         draft.patch(claim, patch, f"storage.size has grown from {claim.size} to {size}", "expand", noun="PVC")
     else:
         _report_differences(draft, storage, claim)
+
+
+def _warn_of_other_clusters(draft: Draft[RayCluster], claim: Claim, owners: list[Json]) -> None:
+    for name in (owner.get("name") for owner in owners if owner.get("kind") == RAY_CLUSTER.name):
+        message = f"names {claim.ref}, which RayCluster {name} owns, so it is deleted with that cluster"
+        remedy = (
+            "give that cluster deletionPolicy: Retain, and then delete it: only one head can lock the store"
+        )
+        path = f"{_OPTIONS}.storage.claimName"
+        draft.report_problem(Problem(path, message, code="ClaimOfAnother", level="warning", remedy=remedy))
 
 
 def _was_raised(storage: StorageOptions, claim: Claim) -> bool:

@@ -30,6 +30,21 @@ def test_it_shares_rays_own_logs_volume_dashboard_port_and_security_context():
     assert [volume["name"] for volume in pod["spec"]["volumes"]] == ["shared-mem"]
 
 
+def test_it_has_the_variables_that_rays_logs_directory_is_named_by_and_no_others():
+    pod_name = {"fieldRef": {"fieldPath": "metadata.name"}}
+    env = [
+        {"name": "POD", "valueFrom": pod_name},
+        {"name": "API_KEY", "value": "private"},
+        {"name": "FOLDER", "value": "logs/$(POD)/$$(API_KEY)"},
+    ]
+    mount = {"name": "host", "mountPath": "/tmp/ray", "subPathExpr": "$(FOLDER)"}
+    head = {"template": b.template(volumeMounts=[mount], env=env)}
+    (pod,) = new_pods(planned_on([collected(head, STORAGE_BACKEND="s3", S3_REGION="r")]), "headgroup")
+    collector = pod["spec"]["containers"][1]
+    assert collector["volumeMounts"] == [mount]
+    assert [entry for entry in collector["env"] if entry in env] == [env[0], env[2]]
+
+
 def test_a_collector_among_the_operators_sidecars_is_connected_too():
     settings = attrs.evolve(ON, head_sidecars=[{"name": "first"}, {"name": NAME}])
     (pod,) = new_pods(planned([b.ray_cluster()], settings=settings), "headgroup")

@@ -62,6 +62,21 @@ def test_a_missing_claim_is_reported_and_the_head_starts_when_it_comes():
     assert (run.do(events.Apply(manifest=claim("mine"))).wait().running(), run.codes()) == (1, [])
 
 
+def test_a_named_claim_that_would_go_with_another_cluster_is_reported():
+    cluster = b.ray_cluster(**stored(claimName="old-gcs-pvc"))
+    for kind, said in (("RayCluster", ["ClaimOfAnother"]), ("ConfigMap", [])):
+        result = planned_on([cluster, claim("old-gcs-pvc", owner=b.resource(kind, "old"))])
+        assert (codes(result), len(of_type(result, CreatePod)), patches(result, CLAIM)) == (said, 1, [])
+
+
+def test_a_suspension_lets_a_service_take_its_claim_to_a_new_cluster():
+    service = b.ray_service(rayClusterConfig=b.cluster_spec(**stored(claimName="mine")))
+    run = Run(service, claim("mine")).wait().edit(rayClusterConfig={"rayVersion": "2.56.0"}).wait()
+    run.edit(suspend=True).wait().edit(suspend=False).wait()
+    versions = [cluster["spec"]["rayVersion"] for cluster in run.world.list("RayCluster")]
+    assert (versions, run.running(), run.names(CLAIM)) == (["2.56.0"], 1, ["mine"])
+
+
 def test_a_manifest_need_not_bring_its_claim_to_be_valid():
     assert validate(b.ray_cluster(**stored(claimName="mine"))) == ()
 
