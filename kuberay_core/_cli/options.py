@@ -72,13 +72,20 @@ def settings_with(gates: Mapping[str, bool]) -> Callable[[Command], Command]:
         @click.option("--feature-gates", metavar="NAME=BOOL,...", help="The operator's feature gates.")
         @click.option("--batch-scheduler", metavar="NAME", help="The operator's batch scheduler.")
         @click.option("--config", metavar="FILE", help="The operator's configuration file.")
+        @click.option("--openshift", is_flag=True, help="The operator makes Routes for Ingresses.")
         @wraps(command)
         def with_settings(
-            feature_gates: str | None, batch_scheduler: str | None, config: str | None, **others: Any
+            feature_gates: str | None,
+            batch_scheduler: str | None,
+            config: str | None,
+            openshift: bool,
+            **others: Any,
         ) -> None:
             given = {"feature-gates": feature_gates, "batch-scheduler": batch_scheduler}
             flags = {flag: value for flag, value in given.items() if value is not None}
-            settings = configured(config, flags, {}).settings if flags or config else None
+            settings = configured(config, flags, {}).settings if flags or config or openshift else None
+            if settings and openshift:
+                settings = attrs.evolve(settings, openshift=True)
             if settings and feature_gates is None:
                 settings = attrs.evolve(settings, feature_gates=gates)
             command(settings=settings, **others)

@@ -92,6 +92,7 @@ class Code(StrEnum):
     SCHEDULER_LABEL = "BadSchedulerLabel", Stage.RUNNING, "Volcano would refuse a topology label's value"
     OVERRIDDEN = "SchedulerOverridden", Stage.RUNNING, "The operator replaces a template's `schedulerName`"
     NO_QUEUE = "NoQueue", Stage.RUNNING, "KAI Scheduler is given no queue"
+    NO_POD_GROUP = "NoPodGroup", Stage.RUNNING, "Its pods wait for the PodGroup of a job that does not own it"
 
 
 STAGES = {code.value: code.stage for code in Code}

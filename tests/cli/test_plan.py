@@ -234,3 +234,11 @@ def test_a_cluster_that_kuberay_may_replace_is_pointed_out(cli):
     assert "may replace" not in diagnosis(cli, [service, cluster])
     cluster["spec"]["rayVersion"] = "2.40.0"
     assert "KubeRay v1.7.0 may replace cluster s-a" in diagnosis(cli, [service, cluster])
+
+
+def test_on_openshift_a_route_is_planned_for_an_ingress(cli):
+    cluster = b.ray_cluster()
+    cluster["spec"]["headGroupSpec"]["enableIngress"] = True
+    plain, routed = (cli("plan", "-", *flags, given=cluster).stdout for flags in ([], ["--openshift"]))
+    assert ("c-head-ingress" in plain, "c-head-route" in plain) == (True, False)
+    assert ("c-head-ingress" in routed, "c-head-route" in routed) == (False, True)
