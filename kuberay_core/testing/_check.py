@@ -16,7 +16,7 @@ from ..engine.operator import Operator
 from ..explain import current
 from ..model import Document, FrozenMap, InputError, Planner, Settings
 from ..model._frozen import Json
-from ..ray.defaults import KUBERAY, plan
+from ..ray.defaults import KUBERAY, load, plan
 from ..ray.kueue import derive
 from ..sim import Actor, Scenario
 from ..sim._scenario import operator_for
@@ -33,6 +33,7 @@ from ._trial import Trial, opened, smallest_failure
 Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 HISTORIES = 120
+_MOST_REPORTS = 3
 _PLANS_SOMETHING = "something-is-planned"
 
 
@@ -113,7 +114,7 @@ def check_scenario(
     if not trial.had_root:
         raise _no_root(subject.operator, [obj.thaw() for obj in scenario.objects])
     if not trial.acted:
-        raise _planned_nothing("the controller wrote nothing")
+        raise _planned_nothing(f"the controller wrote nothing{_its_own_account(scenario, subject)}")
     _require_named(subject, applied)
     return Summary(histories=1, applied=FrozenMap(applied))
 
@@ -189,8 +190,21 @@ def run_all(
         acted |= wrote
         on_progress()
     if not acted:
-        raise _planned_nothing("the controller wrote nothing in any history")
+        why = _its_own_account(scenarios[0], subject) if scenarios else ""
+        raise _planned_nothing(f"the controller wrote nothing in any history{why}")
     return applied
+
+
+def _its_own_account(scenario: Scenario, subject: Subject) -> str:
+    """What the planner reports of the first objects. It is a hint, so a failure to get it hides nothing."""
+    objects = [obj.thaw() for obj in scenario.objects]
+    try:
+        snapshot = load(objects, now=scenario.start, settings=scenario.settings, operator=subject.operator)
+        reports = subject.arguments["planner"](snapshot).reports
+    except Exception:  # the planner is the user's
+        return ""
+    said = [f"{report.root.kind} {report.root.name}: {report}" for report in reports[:_MOST_REPORTS]]
+    return f". The planner reports of {'; and of '.join(said).rstrip('.')}" if said else ""
 
 
 def _require_named(subject: Subject, applied: Counter[str]) -> None:

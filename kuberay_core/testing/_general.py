@@ -1,5 +1,6 @@
 """The invariants that hold for any kind. They read the world's true state, never a plan's own account."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -94,8 +95,23 @@ def _has_failed(effect: Effect) -> bool:
     return is_refusal(effect) or (effect.verb == Verb.CALL and effect.code == 0)
 
 
+def _floods(step: Step) -> Iterator[str]:
+    """A group's pods are alike, so what refuses one of them refuses the rest."""
+    refused = Counter[tuple[object, ...]]()
+    for effect in step.effects:
+        if effect.verb == Verb.CREATE and effect.target.kind == "Pod" and is_refusal(effect):
+            labels = dig(effect.sent, "metadata", "labels") or {}
+            owners = (dig(one, "uid") for one in dig(effect.sent, "metadata", "ownerReferences") or ())
+            groups = [labels.get(c.places.group) for c in step.after.operator.controllers if c.places]
+            if any(groups):
+                refused[effect.at, *owners, *groups] += 1
+    if (most := max(refused.values(), default=0)) > _QUICK_TRIES:
+        yield f"one pass goes on creating a group's pods until {most} have been refused"
+
+
 def retries_slow_down(step: Step) -> Verdicts:
     """A pass is one instant, so the instants at which a write is refused are its tries."""
+    yield from _floods(step)
     for failed in {(e.verb, e.target.kind): e for e in step.effects if _has_failed(e)}.values():
         now, tries, attempt = step.after.now, [], _attempt(failed)
         for effect in reversed(step.history):
@@ -222,7 +238,8 @@ GENERAL_INVARIANTS = (
     Invariant(
         name="retries-slow-down",
         own_choice=True,
-        statement="A write that has been refused for 20 s is tried at most 5 times in 10 s.",
+        statement="A write that has been refused for 20 s is tried at most 5 times in 10 s, "
+        "and a pass stops creating a group's pods once 12 have been refused.",
         judge=retries_slow_down,
         lag_under=None,
         exemptions=(

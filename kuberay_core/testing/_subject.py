@@ -15,7 +15,7 @@ from ..sim._world import PodSets
 from ._general import GENERAL_INVARIANTS
 from ._invariant import DeliberateWait, Invariant
 from ._judge import Judge
-from ._suite import Suite
+from ._suite import Suite, require_known_kinds
 from .ray import SUITES
 
 
@@ -51,6 +51,8 @@ class Subject:
                 )
         known = {suite.kind.key: suite for suite in (*SUITES, *suites)}
         chosen = {key: known.get(key) or Suite(kind=c.kind) for key, c in operator.by_root.items()}
+        for suite in suites:
+            require_known_kinds(suite, sorted({one.kind.name for one in (*SUITES, *chosen.values())}))
         if not all(isinstance(wait, DeliberateWait) for wait in waits):
             raise InputError("waits: expected DeliberateWait values")
         every = every_invariant(list(chosen.values()))

@@ -7,7 +7,8 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import attrs
 
 from .._codec.kinds import Kind
-from ..model import Document, Settings
+from .._codec.spelling import suggestion
+from ..model import Document, InputError, Settings
 from ..model._frozen import Json, as_documents
 from ..sim import Actor, Scenario, World
 from ..sim.events import Event
@@ -88,9 +89,25 @@ class Suite:
     invariants: tuple[Invariant, ...] = attrs.field(default=(), converter=tuple[Invariant, ...])
     worlds: tuple[SmallWorld, ...] = attrs.field(default=(), converter=tuple[SmallWorld, ...])
     aspects: tuple[Aspect, ...] = attrs.field(default=(), converter=tuple[Aspect, ...])
+    # Those that name other kinds. Only a check knows every kind, and so can tell that one is misspelt.
+    _passed_over: tuple[Aspect, ...] = attrs.field(default=(), eq=False, repr=False)
 
     def joined_by(self, *aspects: Aspect) -> "Suite":
         """With those of these aspects that name its kind."""
         joining = [aspect for aspect in aspects if self.kind.name in aspect.kinds]
         first = [inv for aspect in joining if aspect.kinds[0] == self.kind.name for inv in aspect.invariants]
-        return attrs.evolve(self, aspects=(*self.aspects, *joining), invariants=(*self.invariants, *first))
+        return attrs.evolve(
+            self,
+            aspects=(*self.aspects, *joining),
+            invariants=(*self.invariants, *first),
+            passed_over=(*self._passed_over, *(aspect for aspect in aspects if aspect not in joining)),
+        )
+
+
+def require_known_kinds(suite: Suite, known: Sequence[str]) -> None:
+    for aspect in (*suite.aspects, *suite._passed_over):
+        for kind in aspect.kinds:
+            if kind not in known:
+                meant = suggestion(kind, list(known))
+                hint = f"did you mean {meant}?" if meant else f"use one of {', '.join(known)}"
+                raise InputError(f"aspect {aspect.name}: {kind} is not a root kind; {hint}")

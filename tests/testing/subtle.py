@@ -352,3 +352,19 @@ def deletes_the_cluster_whatever_the_result(snapshot):
 @caught_by("nothing-is-late", "every-wait-ends", "status-keeps-up", on="many clusters")
 def plans_only_the_first_root(snapshot):
     return plan(snapshot.only(*snapshot.roots[:1]))
+
+
+@caught_by("no-upgrade-unasked", on="no zero downtime")
+def upgrades_whatever_the_settings(snapshot):
+    return plan(evolve(snapshot, settings=evolve(snapshot.settings, zero_downtime=True)))
+
+
+@caught_by("ticks-are-on-time", on="cron: in a time zone")
+def sleeps_through_a_distant_tick(snapshot):
+    wakes = on(Requeue, "RayCronJob")
+    return without(snapshot, lambda action: wakes(action) and action.after > timedelta(minutes=5))
+
+
+@caught_by("retries-slow-down", on="a large group is refused")
+def creates_on_after_a_refusal(snapshot):
+    return rewritten(snapshot, CreatePod, lambda action: evolve(action, needs=()))

@@ -14,6 +14,13 @@ from . import truth
 _PASSED_ON = ("nodeSelector", "tolerations", "terminationGracePeriodSeconds", "volumes")
 _OPERATORS_OWN = ("ray.io/", "app.kubernetes.io/")
 _USUAL_PORTS = (("gcs-server", 6379), ("dashboard", 8265), ("client", 10001), ("serve", 8000))
+# A child's cluster has these from its owner only in part, or not at all.
+_NOT_HANDED_DOWN = ("headGroupSpec", "workerGroupSpecs", "idleTerminationOptions", "idleSuspend", "suspend")
+_SUBMIT_FLAGS = {
+    "metadata": "--metadata-json",
+    "entrypointNumCpus": "--entrypoint-num-cpus",
+    "entrypointNumGpus": "--entrypoint-num-gpus",
+}
 _LONGEST_NAME = 50  # of what is named after a cluster
 
 
@@ -24,6 +31,8 @@ def made_as_specified(step: Step) -> Verdicts:
             continue
         if effect.verb == Verb.CALL and effect.sent:
             yield _first(f"a call to Ray for {effect.target}", _call_faults(step.before, effect))
+        elif effect.verb == Verb.STATUS and effect.target.kind == "RayJob" and effect.before and effect.after:
+            yield from _other_id(effect.before, effect.after)
         elif effect.verb == Verb.CREATE and effect.before is None and (obj := effect.after):
             alike = effect.target.kind, owner_of(obj).get("uid"), label(obj, keys.GROUP)
             batches.setdefault(alike, []).append(obj)
@@ -35,6 +44,12 @@ def made_as_specified(step: Step) -> Verdicts:
             for obj in (batch[0], batch[-1]) if batch[0]["kind"] == "Pod" and batch[1:] else batch:
                 faults = min((list(_faults(step.before, obj, owner)) for owner in owners), key=len)
                 yield _first(f"{obj['kind']} {name_of(obj)}", iter(faults))
+
+
+def _other_id(old: Tree, job: Tree) -> Iterator[str]:
+    asked, taken = job["spec"].get("jobId"), dig(job, "status", "jobId")
+    if asked and taken and asked != taken and not dig(old, "status", "jobId"):
+        yield f"an attempt of RayJob {name_of(job)} is made without its jobId"
 
 
 def _shared_hosts(pods: list[Tree]) -> Iterator[str]:
@@ -58,17 +73,9 @@ def _faults(world: World, obj: Tree, owner: Tree) -> Iterator[str]:
         case "Service", "RayCluster":
             yield from _service_faults(obj, owner)
         case "RayCluster", _:
-            for name, group in _all_groups(cluster_spec(owner)).items():
-                made = _all_groups(obj["spec"]).get(name, EMPTY)
-                sizes = "numOfHosts", *["replicas"] * (not truth.is_incremental(owner))
-                fields = {key: group[key] for key in sizes if group.get(key)}
-                wanted = {**fields, "template": {"spec": _asked_of(group["template"])}}
-                yield from (f"group {name}'s {path}" for path in _lacking(wanted, made))
+            yield from _cluster_faults(obj["spec"], owner)
         case "RayJob", "RayCronJob":
-            wanted = {
-                key: value for key, value in owner["spec"]["jobTemplate"].items() if isinstance(value, str)
-            }
-            yield from _lacking(wanted, obj["spec"])
+            yield from _lacking(_set_in(owner["spec"]["jobTemplate"]), obj["spec"])
         case "Job", "RayJob" if not owner["spec"].get("submitterPodTemplate"):
             yield from _submitter_faults(dig(obj, "spec", "template", "spec", "containers"), owner)
         case "Secret", "RayCluster" if _is_named_after(obj, owner) and not obj.get("data"):
@@ -82,6 +89,36 @@ def _faults(world: World, obj: Tree, owner: Tree) -> Iterator[str]:
             accounts = {name_of(obj), *(dig(pod, "spec", "serviceAccountName") for pod in pods)} - {"default"}
             if not any(subject.get("name") in accounts for subject in obj.get("subjects", ())):
                 yield "the head's account"
+
+
+def _set_in(fields: Mapping[str, object], *but: str) -> dict[str, object]:
+    """At any depth, less what is zero or empty, which means the same when it is left out."""
+
+    def pruned(value: object) -> object:
+        if isinstance(value, list | tuple):
+            return [pruned(entry) for entry in value]
+        return _set_in(value, *but) if isinstance(value, Mapping) else value
+
+    return {key: pruned(value) for key, value in fields.items() if value and key not in but}
+
+
+def _cluster_faults(spec: Tree, owner: Tree) -> Iterator[str]:
+    """A storage namespace that another cluster holds is rightly changed."""
+    asked = cluster_spec(owner)
+    yield from _lacking(_set_in(asked, *_NOT_HANDED_DOWN, "externalStorageNamespace"), spec)
+    for name, group in _all_groups(asked).items():
+        made, pod = _all_groups(spec).get(name, EMPTY), group["template"].get("spec", EMPTY)
+        fields = _set_in(group, "template", *["replicas"] * truth.is_incremental(owner))
+        variables = [
+            {"name": one.get("name"), "env": [{"name": entry["name"]} for entry in one.get("env", ())]}
+            for one in pod.get("containers", ())
+        ]
+        for part in (_asked_of(group["template"]), {"containers": variables}):
+            wanted = {**fields, "template": {"spec": part}}
+            yield from (f"group {name}'s {path}" for path in _lacking(wanted, made))
+    if owner["spec"].get("submissionMode") == "SidecarMode":
+        containers = dig(spec, "headGroupSpec", "template", "spec", "containers", default=())
+        yield from _submitter_faults(tuple(one for one in containers if one["name"] == keys.SUBMITTER), owner)
 
 
 def _is_named_after(obj: Tree, cluster: Tree) -> bool:
@@ -214,6 +251,7 @@ def _submitter_faults(containers: tuple[Tree, ...] | None, job: Tree) -> Iterato
     )
     words = [word for word in job["spec"].get("entrypoint", "").split() if word.replace(".", "").isalnum()]
     words += ["--runtime-env-json"] if embedded_mapping(job["spec"].get("runtimeEnvYAML", "")) else []
+    words += [flag for field, flag in _SUBMIT_FLAGS.items() if job["spec"].get(field)]
     yield from (f"`{word}` in its command" for word in words if word not in script)
 
 
@@ -243,3 +281,8 @@ def _call_faults(world: World, call: Effect) -> Iterator[str]:
         yield from _lacking(
             {**wanted, "runtime_env": environment.thaw() if environment else {}}, freeze(request.body)
         )
+        for unit in ("Cpus", "Gpus"):
+            if root["spec"].get(f"entrypointNum{unit}") and not request.body.get(
+                f"entrypoint_num_{unit.lower()}"
+            ):
+                yield f"entrypointNum{unit}"

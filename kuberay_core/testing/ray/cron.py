@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import attrs
 
 from ...model._frozen import Json
 from ...sim import Scenario, Verb
 from ...sim import events as e
-from ...sim.stored import Tree, dig, name_of, owner_of, terminating
+from ...sim.stored import Tree, dig, name_of, owner_of, ref_of, terminating, uid_of
 from .._histories import ENVIRONMENT, plainest, seconds
-from .._invariant import Invariant, Step, Verdicts
+from .._invariant import Due, Invariant, Step, Verdicts
 from .._suite import Choose
+from . import timetable
 from .manifests import plain_cluster_spec, resource
+from .notices import warnings_about
 from .truth import owner_versions
 
 TICK = "ray.io/cronjob-scheduled-timestamp"
@@ -87,13 +88,17 @@ def openings() -> Iterator[Scenario]:
         words = ", and ".join(str(event) for _, event in events) or "no fault"
         scenario = Scenario(objects=manifests(plainest), events=timed, environment=ENVIRONMENT)
         yield complete(plainest, attrs.evolve(scenario, description=f"cron: {words}"))
-    (hourly,) = manifests(plainest)
-    hourly["spec"] |= {"schedule": "15 * * * *", "timeZone": "Asia/Kathmandu"}
-    late = [(seconds(3600), e.Heal())]
-    scenario = Scenario(
-        description="cron: in a time zone", objects=[hourly], events=late, environment=ENVIRONMENT
-    )
-    yield complete(plainest, scenario)
+    for words, schedule, length in (
+        ("in a time zone", "15 */2 * * *", 7200),
+        ("in steps", "*/7 * * * *", 600),
+    ):
+        (cron,) = manifests(plainest)
+        cron["spec"] |= {"schedule": schedule, "timeZone": "Asia/Kathmandu"}
+        late = [(seconds(length), e.Heal())]
+        scenario = Scenario(
+            description=f"cron: {words}", objects=[cron], events=late, environment=ENVIRONMENT
+        )
+        yield complete(plainest, scenario)
 
 
 def _tick(job: Tree | None) -> tuple[object, object]:
@@ -101,10 +106,8 @@ def _tick(job: Tree | None) -> tuple[object, object]:
 
 
 def _asks_for(cron: Tree, tick: datetime) -> bool:
-    """Of the schedule, only a plain minute is checked."""
     spec = cron["spec"]
-    minute, local = spec["schedule"].split()[0], tick.astimezone(ZoneInfo(spec.get("timeZone") or "UTC"))
-    return not spec.get("suspend") and (not minute.isdecimal() or local.minute == int(minute))
+    return not spec.get("suspend") and timetable.may_tick(spec["schedule"], spec.get("timeZone"), tick)
 
 
 def one_job_for_each_tick(step: Step) -> Verdicts:
@@ -141,6 +144,32 @@ def ticks_go_on(step: Step) -> Verdicts:
             )
 
 
+def _is_taken_up(step: Step, cron: Tree) -> bool:
+    """One that needs a gate which is off is not even waited for."""
+    ref = ref_of(cron)
+    return any(effect.actor == "controller" and effect.target == ref for effect in step.history)
+
+
+def ticks_are_on_time(step: Step) -> Verdicts:
+    """The time runs from the last tick, since nothing need happen between that and the next."""
+    for cron in step.after.objects.of_kind("RayCronJob"):
+        spec = cron["spec"]
+        if spec.get("suspend") or terminating(cron) or not _is_taken_up(step, cron):
+            continue
+        if step.waits_on_purpose(cron) or any(
+            "Overlapping" not in w.note for w in warnings_about(step.history, cron)
+        ):
+            continue
+        last = datetime.fromisoformat(
+            dig(cron, "status", "lastScheduleTime") or cron["metadata"]["creationTimestamp"]
+        )
+        if last <= step.after.now and (
+            tick := timetable.next_tick(spec["schedule"], spec.get("timeZone"), last)
+        ):
+            late = f"RayCronJob {name_of(cron)} has not run its tick of {tick:%H:%M:%S} UTC"
+            yield Due(late, tick - last + Due("").within, uid_of(cron))
+
+
 INVARIANTS = (
     Invariant(
         name="one-job-per-tick",
@@ -153,5 +182,17 @@ INVARIANTS = (
         statement="Once the faults have stopped, a RayCronJob's latest tick has made a RayJob.",
         judge=ticks_go_on,
         assumes=("its schedule is every minute",),
+    ),
+    Invariant(
+        name="ticks-are-on-time",
+        own_choice=True,
+        statement="A RayCronJob's tick is run within 15 s.",
+        judge=ticks_are_on_time,
+        when="resting",
+        assumes=("its schedule is in numbers, ticks every day, and meets no change of the clocks",),
+        exemptions=(
+            "a `DeliberateWait` that holds",
+            "a RayCronJob that the planner declines, or warns of for anything but an overlap",
+        ),
     ),
 )

@@ -11,6 +11,7 @@ from .owners import has_ended, runs_on
 
 _PATIENCE = timedelta(seconds=300)  # of a deleted job with Ray, and of a deleted cluster with Redis
 _GUARDED = {"RayJob": "ray.io/rayjob-finalizer", "RayService": "ray.io/rayservice-finalizer"}
+FOREIGN_FINALIZER = "harness.invalid/another-controller"  # which no planner can take for its own
 
 
 def _departures(step: Step, kind: str) -> list[Tree]:
@@ -33,6 +34,14 @@ def finalizers_guard(step: Step) -> Verdicts:
         if owner and owner["kind"] in _GUARDED:
             held = _GUARDED[owner["kind"]] in owner["metadata"].get("finalizers", ())
             yield None if held else f"{owner['kind']} {name_of(owner)} gets a cluster before its finalizer"
+    for kind in ("RayCluster", *_GUARDED):
+        for effect in step.done("update", kind):
+            had, has = (
+                dig(one, "metadata", "finalizers", default=()) for one in (effect.before, effect.after)
+            )
+            if FOREIGN_FINALIZER in had:
+                lost = f"{kind} {effect.target.name} is stripped of another controller's finalizer"
+                yield None if FOREIGN_FINALIZER in has else lost
     for job in _departures(step, "RayJob"):
         if job["spec"].get("clusterSelector") and not _ran_out_of_patience(step, job):
             ours = any(

@@ -76,6 +76,7 @@ OF_CLUSTERS = (
             "anything may be added",
             "of the pods that one pass makes for a group, the first and the last are compared with the spec",
             "an incremental upgrade leaves `replicas` to the autoscaler",
+            "a child cluster's suspension, idle termination and storage namespace",
             "a stop that is sent to a cluster which has gone has no token",
         ),
     ),
@@ -110,7 +111,7 @@ OF_CLUSTERS = (
     Invariant(
         name="status-never-runs-ahead",
         own_choice=True,
-        statement="A status tells only of a real submitter, switch of traffic, tick's job or transition.",
+        statement="A status tells only of a real submitter, traffic switch, tick's job, transition or time.",
         judge=status.status_never_runs_ahead,
         assumes=(_UNHINDERED,),
     ),
@@ -167,7 +168,7 @@ OF_JOBS = (
     Invariant(
         name="finalizers-guard",
         own_choice=True,
-        statement="A job or service gets its finalizer first, and a deleted job is stopped.",
+        statement="A job or service gets its finalizer first, another's stays, and a deleted job is stopped.",
         judge=endings.finalizers_guard,
         exemptions=("a job on a cluster of its own goes with it", "it may give up after 5 minutes"),
     ),
@@ -182,6 +183,13 @@ OF_SERVICES = (
             "with no old cluster there is no traffic to lose, so the new one needs no ready pod",
             "the clusters of an HTTPRoute, which `weight-to-serving-cluster` judges",
         ),
+    ),
+    Invariant(
+        name="no-upgrade-unasked",
+        own_choice=True,
+        statement="With upgrades turned off, a RayService prepares no cluster beside its active one.",
+        judge=owners.upgrades_are_asked_for,
+        assumes=(_UNHINDERED,),
     ),
     Invariant(
         name="no-cluster-deleted-early",

@@ -18,7 +18,7 @@ def _events(effects: Iterable[Effect], root: Tree) -> list[Effect]:
     return [effect for effect in effects if effect.verb == Verb.EVENT and effect.target == ref_of(root)]
 
 
-def _warnings(effects: Iterable[Effect], root: Tree) -> list[Effect]:
+def warnings_about(effects: Iterable[Effect], root: Tree) -> list[Effect]:
     return [
         event for event in _events(effects, root) if dig(event.sent, "type", default="Warning") == "Warning"
     ]
@@ -42,7 +42,9 @@ def _refusal_shows(step: Step, refusal: Effect) -> Verdicts:
     uid = dig((dig(refusal.sent, "metadata", "ownerReferences") or [None])[0], "uid")
     clusters = [one for one in step.after.list("RayCluster") if one["metadata"]["uid"] == uid]
     if clusters and step.events and all(isinstance(event, e.SetQuota) for event in step.events):
-        refusals = [one.at for one in _warnings(step.history, clusters[0]) if "FailedToCreate" in one.note]
+        refusals = [
+            one.at for one in warnings_about(step.history, clusters[0]) if "FailedToCreate" in one.note
+        ]
         lasting = refusals and refusal.at - refusals[0] >= _LONG_ENOUGH and len(step.roots) == 1
         shown = refusals and (not lasting or condition(clusters[0], "ReplicaFailure"))
         yield None if shown else f"cluster {name_of(clusters[0])} does not show that its pods are refused"
@@ -58,14 +60,14 @@ def trouble_is_told(step: Step) -> Verdicts:
         if truth.invalid(root):
             yield (
                 None
-                if _warnings(step.history, root)
+                if warnings_about(step.history, root)
                 else Due(f"{which} is invalid, and has no Warning Event")
             )
             yield None if _says_why(root) else Due(f"{which} is invalid, and its status does not say so")
         elif missing and state(root) == "Initializing":
             yield (
                 None
-                if _warnings(step.history, root)
+                if warnings_about(step.history, root)
                 else Due(f"{which} lacks its cluster, with no Warning Event")
             )
 

@@ -13,6 +13,7 @@ from ...model._frozen import Json
 from ...sim import Scenario
 from ...sim import events as e
 from .._histories import ENVIRONMENT, SETTINGS, seconds
+from .endings import FOREIGN_FINALIZER
 from .manifests import (
     REDIS,
     TOKEN,
@@ -87,6 +88,17 @@ def _refused(kind: str, verb: Any) -> e.RefuseRequests:
     return e.RefuseRequests(kind=kind, verb=verb, lasting=seconds(40))
 
 
+def _with_two_groups() -> Json:
+    return plain_cluster_spec(0) | {"workerGroupSpecs": [worker_group("g1", 1), worker_group("g2", 1)]}
+
+
+def _held_by_another(root: Json, at: int) -> Scenario:
+    """The other controller lets go a little after the delete."""
+    held = {**root, "metadata": {**root["metadata"], "finalizers": [FOREIGN_FINALIZER]}}
+    release = e.Edit(patch={"metadata": {"finalizers": []}})
+    return _history(f"a {root['kind']} has another's finalizer", held, (at, e.Remove()), (at + 12, release))
+
+
 def of_clusters() -> list[Scenario]:
     patient = plain_cluster({"template": template(terminationGracePeriodSeconds=900)})
     autoscaled = plain_cluster(enableInTreeAutoscaling=True)
@@ -141,6 +153,7 @@ def _cluster_rules() -> Iterator[Scenario]:
     yield _history("an invalid edit is mended", plain, (30, _edit(workerGroupSpecs=invalid)), (80, mend))
     yield _history("an invalid cluster", plain_cluster(workerGroupSpecs=invalid))
     yield _history("a quota", plain, (0, e.SetQuota(pods=2)))
+    yield _history("a large group is refused", plain_cluster({"replicas": 15}), (0, e.SetQuota(pods=1)))
     for verb, edit in (("create", _UP), ("delete", _DOWN), ("status", _UP)):
         yield _history(f"refused {verb}", plain, (30, _refused("", verb)), (31, edit))
     yield _history("a Service is late in the cache", plain, (0, e.LagCache(kind="Service")))
@@ -238,6 +251,14 @@ def _job_rules() -> Iterator[Scenario]:
     first = resource("RayJob", on_shared[0]["spec"] | {"jobId": "fixed"})
     second = resource("RayJob", first["spec"] | {"submissionMode": "HTTPMode"}, name="later")
     yield _history("a job ID is taken", [first, on_shared[1]], (40, e.Apply(manifest=second)))
+    for mode in ("HTTPMode", "K8sJobMode", "SidecarMode"):
+        options = {"runtimeEnvYAML": "pip: [torch]", "metadata": {"team": "vision"}, "jobId": "mine"}
+        sized = plain_job(submissionMode=mode, entrypointNumCpus=1, entrypointNumGpus=0.5, **options)
+        sized["spec"]["rayClusterSpec"] = plain_cluster_spec(1, maxReplicas=2) | {
+            "enableInTreeAutoscaling": True
+        }
+        yield _history(f"a job with options in {mode}", sized, job_run=seconds(15))
+    yield _held_by_another(plain_job(), 30)
     for limit in ({"activeDeadlineSeconds": 70}, {"preRunningDeadlineSeconds": 50}):
         yield _history(f"{next(iter(limit))} with no head", plain_job(**limit), (2, headless))
     yield _history("a job is suspended with no head", tidy, (2, headless), (3, e.Suspend()))
@@ -253,6 +274,12 @@ def _job_rules() -> Iterator[Scenario]:
         pod_stop=seconds(20),
         job_run=seconds(100),
     )
+    failures = [(at, e.FailJob()) for at in (30, 90, 150)]
+    yield _history("a third retry", plain_job(backoffLimit=3), *failures, job_run=seconds(100))
+    retried = plain_job(backoffLimit=2, activeDeadlineSeconds=70)
+    yield _history("a retry meets its deadline", retried, (30, e.FailJob()), job_run=long)
+    patient = plain_job(submissionMode="InteractiveMode", entrypoint=None, activeDeadlineSeconds=4000)
+    yield _history("nobody submits before a long deadline", patient, (4100, e.Heal()))
     yield _history(
         "a long TTL", plain_job(shutdownAfterJobFinishes=True, ttlSecondsAfterFinished=7200), (7500, e.Heal())
     )
@@ -264,7 +291,10 @@ def _job_rules() -> Iterator[Scenario]:
     ]
     yield _history(
         "deletion rules",
-        plain_job(deletionStrategy={"deletionRules": [*rules, rule("DeleteSelf", "FAILED", 0)]}),
+        plain_job(
+            deletionStrategy={"deletionRules": [*rules, rule("DeleteSelf", "FAILED", 0)]},
+            rayClusterSpec=_with_two_groups(),
+        ),
     )
     either = plain_job(
         deletionStrategy={"onSuccess": {"policy": "DeleteNone"}, "onFailure": {"policy": "DeleteCluster"}}
@@ -315,6 +345,7 @@ def _service_rules() -> Iterator[Scenario]:
     yield _history("an upgrade is reverted", service, (60, _UPGRADE), (63, e.SetImage(image="ray:1")))
     yield _history("no upgrades", plain_service(upgradeStrategy={"type": "None"}), (60, _UPGRADE))
     yield _history("no zero downtime", service, (60, _UPGRADE), zero_downtime=False)
+    yield _held_by_another(service, 30)
     yield _history("a head takes no traffic", plain_service(excludeHeadPodFromServeSvc=True))
     yield _history("a Service is deleted", service, (60, e.DeleteOwned(kind="Service")))
     yield _history("a switch is refused", service, (60, _UPGRADE), (85, _refused("Service", "update")))
@@ -322,5 +353,5 @@ def _service_rules() -> Iterator[Scenario]:
     yield _history("an invalid service", plain_service(rayClusterDeletionDelaySeconds=-1))
     asleep = plain_service(rayClusterConfig=plain_cluster_spec(1) | {"suspend": True})
     yield _history("a service's cluster is resumed", asleep, (30, _edit(rayClusterConfig={"suspend": False})))
-    secured = plain_service(rayClusterConfig=plain_cluster_spec(1) | TOKEN | REDIS)
+    secured = plain_service(rayClusterConfig=_with_two_groups() | TOKEN | REDIS)
     yield _history("a service with a token and redis", secured, (60, _UPGRADE))

@@ -157,10 +157,16 @@ def job_verdicts_are_true(step: Step) -> Verdicts:
         job = effect.after
         if job and state(job) != state(effect.before) and state(job) in ("Complete", "Failed", "Retrying"):
             reported = state(effect.before) == "Running" and dig(job, "status", "jobStatus") == "RUNNING"
-            untruth = _untruth(step, job, was_running=reported)
+            untruth = _untruth(step, job, was_running=reported) or _miscount(effect.before or job, job)
             yield untruth and f"RayJob {name_of(job)} {untruth}"
         elif job and (state(effect.before), state(job)) == ("Initializing", "Running"):
             yield None if _may_start(step.before, job) else f"RayJob {name_of(job)} starts with no ready head"
+
+
+def _miscount(old: Tree, job: Tree) -> str | None:
+    was, now = (dig(one, "status", "failed", default=0) for one in (old, job))
+    wrong = state(job) != "Complete" and now != min(was + 1, 2**31 - 1)
+    return f"fails an attempt, and its count of failures goes from {was} to {now}" if wrong else None
 
 
 def _may_start(world: World, job: Tree) -> bool:
@@ -178,6 +184,11 @@ def _nothing_has_gone_wrong(step: Step) -> bool:
     return harmless and not any("status" in (one.after or ()) and one.actor == "user" for one in step.history)
 
 
+def _gives_up_early(step: Step, job: Tree) -> bool:
+    silence = _elapsed(step, job, "jobStatusCheckFailureStartTime")
+    return timedelta(0) <= silence < truth.settings(step.after).job_status_check_timeout
+
+
 def _untruth(step: Step, job: Tree, *, was_running: bool) -> str | None:
     world, spec, status = step.after, job["spec"], job["status"]
     if state(job) == "Complete":
@@ -186,14 +197,18 @@ def _untruth(step: Step, job: Tree, *, was_running: bool) -> str | None:
     if deadline := _DEADLINES.get(status.get("reason")):
         if _elapsed(step, job, "startTime").total_seconds() < spec.get(deadline, 2**31):
             return f"is failed for {deadline}, which has not passed"
+    elif status.get("reason") == "JobStatusCheckTimeoutExceeded" and _gives_up_early(step, job):
+        return "is failed for Ray's silence, before the status-check timeout has passed"
     elif status.get("reason") in _ON_THE_SUBMITTERS_WORD and was_running and runs_in_ray(world, job):
         return "is failed for its submitter, though Ray still runs it"
     elif _nothing_has_gone_wrong(step):
         return "is failed, though nothing has gone wrong"
     retries_left = status.get("failed", 0) <= spec.get("backoffLimit", 0)
+    final = status.get("reason") in ("DeadlineExceeded", "JobStatusCheckTimeoutExceeded")
+    if state(job) == "Retrying" and final:
+        return f"is retried after {status['reason']}"
     if state(job) == "Retrying":
         return None if retries_left else "is retried more often than backoffLimit allows"
-    final = status.get("reason") in ("DeadlineExceeded", "JobStatusCheckTimeoutExceeded")
     return "is failed for good, though backoffLimit allows a retry" if retries_left and not final else None
 
 
@@ -218,6 +233,25 @@ def traffic_goes_to_a_serving_cluster(step: Step) -> Verdicts:
             yield f"traffic is moved to cluster {now}, which has no pod to take it"
         else:
             yield None
+
+
+def upgrades_are_asked_for(step: Step) -> Verdicts:
+    """Judged as the status names the next cluster, since that write rests on the spec as it is stored."""
+    for effect in step.done("status", "RayService") if step.unhindered else ():
+        service = effect.latest
+        was, now = (
+            dig(one, "status", "pendingServiceStatus", "rayClusterName") for one in (effect.before, service)
+        )
+        name = dig(service, "status", "activeServiceStatus", "rayClusterName", default="")
+        active = step.before.objects.get(effect.target._replace(kind="RayCluster", name=name))
+        if now and not was and active and not terminating(active):
+            strategy = dig(service, "spec", "upgradeStrategy", "type")
+            allowed = strategy != "None" if strategy else truth.settings(step.after).zero_downtime
+            yield (
+                None
+                if allowed
+                else f"RayService {name_of(service)} starts an upgrade, though upgrades are off"
+            )
 
 
 def no_cluster_goes_early(step: Step) -> Verdicts:

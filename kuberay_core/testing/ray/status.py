@@ -71,6 +71,8 @@ def _announcements(step: Step, old: Tree, root: Tree) -> Iterator[str | None]:
         for said, at in _transitions(root).items():
             if before.get(said, at) != at:
                 yield f"a transition of {said[0]}, which stays {said[1]}"
+    if root["kind"] == "RayJob":
+        yield from _misdated(step, old, root)
     if (state(old), state(root)) == ("Initializing", "Running"):
         if root["spec"].get("submissionMode", "K8sJobMode") == "K8sJobMode":
             made = any(name_of(job) == name_of(root) for job in ever("Job"))
@@ -82,6 +84,19 @@ def _announcements(step: Step, old: Tree, root: Tree) -> Iterator[str | None]:
     elif (tick := dig(root, "status", "lastScheduleTime")) != dig(old, "status", "lastScheduleTime"):
         made = any(dig(job, "metadata", "annotations", TICK) == tick for job in ever("RayJob"))
         yield None if made else f"a tick at {tick} that made no job"
+
+
+def _misdated(step: Step, old: Tree, job: Tree) -> Iterator[str | None]:
+    """Deadlines and TTLs count from these. An end may be dated from Ray's, which a poll finds later."""
+    soon, now = Due("").within, step.after.now
+    for field, slack in (("startTime", soon), ("endTime", soon + truth.settings(step.after).job_poll)):
+        if (said := dig(job, "status", field)) and said != dig(old, "status", field):
+            true = now - slack <= datetime.fromisoformat(said) <= now + soon
+            true = true or said in (
+                dig(job, "status", "rayJobInfo", field),
+                dig(job, "metadata", "creationTimestamp"),
+            )
+            yield None if true else f"{said} as its {field}, which is not when that happened"
 
 
 def _transitions(root: Tree) -> dict[tuple[object, ...], datetime]:
