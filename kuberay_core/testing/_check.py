@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import zip_longest
@@ -185,6 +185,8 @@ def run_all(
     results = map(partial(_tried, subject), scenarios)
     for scenario, (violation, counts, wrote) in zip(scenarios, results, strict=True):
         if violation is not None:
+            if isinstance(results, Generator):  # or its processes would work on while this one shrinks
+                results.close()
             raise smallest_failure(scenario, violation, subject, usual)
         applied.update(counts)
         acted |= wrote

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import pytest
 
 from .conftest import ROOT
@@ -44,7 +46,7 @@ def test_a_failure_exits_1_and_saves_a_scenario_that_replays(cli, tmp_path, monk
     monkeypatch.chdir(ROOT)
     planner, saved = "tests.testing.broken:no_delete_timeout", tmp_path / "wedge.yaml"
     result = cli("check", "--planner", planner, "--save", saved)
-    assert result.exit_code == 1
+    assert (result.exit_code, multiprocessing.active_children()) == (1, [])
     assert "stays at 2 of 3 replicas" in result.stdout
     assert "3 ready pods" in cli("simulate", saved, "--planner", planner).stdout
     assert "4 ready pods" in cli("simulate", saved).stdout
