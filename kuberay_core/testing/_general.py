@@ -8,7 +8,7 @@ from ..model import PlaceLabels
 from ..sim import Effect, Verb, World
 from ..sim.stored import Tree, dig, finished, freeze, label, name_of, owner_of, ref_of, terminating, uid_of
 from ._invariant import Due, Invariant, Step, Verdicts
-from ._judge import is_refusal
+from ._judge import is_refusal, is_waited_out
 
 _LONG_REFUSAL = timedelta(seconds=20)
 _QUICK_TRIES = 12  # the first ones, which a late cache may have put off
@@ -199,17 +199,21 @@ def _shortfalls(step: Step, root: Tree) -> Iterator[str]:
                 yield f"{f'group {group}' if group else 'it'} stays at {have} of {want} replicas"
 
 
+def _lasting_shortfall(step: Step, root: Tree) -> str | None:
+    return next(filter(is_waited_out, _shortfalls(step, root)), None)
+
+
 def stuck_pods_freeze_nothing(step: Step) -> Verdicts:
     for root in step.roots:
         if stuck := [name_of(pod) for pod in _pods(step.after, uid_of(root)) if terminating(pod)]:
-            fault = next(_shortfalls(step, root), None)
+            fault = _lasting_shortfall(step, root)
             yield fault and f"pod {stuck[0]} is stuck terminating, and {fault}"
 
 
 def every_wait_ends(step: Step) -> Verdicts:
     for root in step.roots:
         lingers = terminating(root) and not step.waits_on_purpose(root)
-        fault = "it is still being deleted" if lingers else next(_shortfalls(step, root), None)
+        fault = "it is still being deleted" if lingers else _lasting_shortfall(step, root)
         yield fault and f"{root['kind']} {name_of(root)} never gets there: {fault}"
 
 
@@ -289,8 +293,8 @@ GENERAL_INVARIANTS = (
         statement="Each root reaches its spec, as its suite sees it, and one that is deleted goes.",
         judge=every_wait_ends,
         when="settled",
-        assumes=(_CAN_SETTLE, "jobs, TTLs and delays are under 10 minutes, and grace periods under 2 hours"),
-        exemptions=(_ON_PURPOSE,),
+        assumes=(_CAN_SETTLE, "jobs take under 10 minutes, and grace periods are under 2 hours"),
+        exemptions=(_ON_PURPOSE, "a TTL or other delay of over 2 hours. Shorter ones are waited out"),
     ),
     Invariant(
         name="nothing-leaks",

@@ -2,7 +2,7 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import attrs
@@ -17,7 +17,7 @@ from ._invariant import DeliberateWait, Due, Invariant, Step
 from ._suite import Suite
 
 PATIENCE = timedelta(minutes=10)  # from the last event to a settled world
-_LONGEST_GRACE = timedelta(hours=2)  # that is waited out beyond that
+LONGEST_DELAY = timedelta(hours=2)  # of a grace period or a spec's own, that is waited out beyond that
 QUIET_SPELL = timedelta(seconds=45)
 _MOST_STEPS_AT_ONCE = 1500  # in one such spell, before a loop is taken to be endless
 _PAUSE = timedelta(seconds=1)
@@ -174,7 +174,9 @@ class Judge:
             start, mark = world, len(self.effects)
             world = self.run(world, world.now + QUIET_SPELL)
             if world.now >= deadline and not extended:
-                deadline, extended = _after_the_grace_periods(world, deadline), True
+                wrote = bool(Step(start, world, tuple(self.effects[mark:])).writes)
+                ends = *_ends_of_grace(world), *self._ends_of_delays(world, wrote)
+                deadline, extended = min(max([deadline, *ends]), deadline + LONGEST_DELAY + PATIENCE), True
             last_chance = world.now >= deadline
             busy = not all(task.routine for _, task in world.tasks)
             if last_chance or not (busy or Step(start, world, tuple(self.effects[mark:])).writes):
@@ -190,6 +192,15 @@ class Judge:
         if self._late:
             raise self._late
         return world
+
+    def _ends_of_delays(self, world: World, wrote: bool) -> Iterator[datetime]:
+        """Of those that a spec asks for, such as a TTL. A write may show that one has just ended."""
+        delays = [timedelta(0)] * wrote
+        for kind, suite in self._suites.items():
+            for root in world.objects.of_kind(kind):
+                found = suite.shortfalls(world, root) if suite.shortfalls else ()
+                delays += [due.within for due in found if isinstance(due, Due) and is_waited_out(due)]
+        return (world.now + delay + 2 * QUIET_SPELL for delay in delays)
 
     def verdict(self, spell: Step) -> Violation | None:
         known = self._step(spell.before, spell.after, spell.effects)
@@ -216,11 +227,14 @@ def with_calm(scenario: Scenario) -> tuple[tuple[timedelta, e.Event], ...]:
     return (*scenario.events, (last + QUIET_SPELL, e.Heal()))
 
 
-def _after_the_grace_periods(world: World, deadline: datetime) -> datetime:
+def is_waited_out(shortfall: str) -> bool:
+    return not isinstance(shortfall, Due) or shortfall.within <= LONGEST_DELAY + QUIET_SPELL
+
+
+def _ends_of_grace(world: World) -> Iterator[datetime]:
     """A controller may rightly wait for a pod until its grace period has ended and it counts as stuck."""
     ends = filter(None, (pod["metadata"].get("deletionTimestamp") for pod in world.objects.of_kind("Pod")))
-    later = (datetime.fromisoformat(end) + PATIENCE / 2 for end in ends)
-    return min(max([deadline, *later]), deadline + _LONGEST_GRACE)
+    return (datetime.fromisoformat(end) + PATIENCE / 2 for end in ends)
 
 
 def _in_the_controller(error: Exception) -> bool:

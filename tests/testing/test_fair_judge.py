@@ -5,9 +5,10 @@ from datetime import timedelta
 import attrs
 import pytest
 
+from kuberay_core import Delete, plan
 from kuberay_core.sim import Scenario
 from kuberay_core.sim import events as e
-from kuberay_core.testing import check_scenario
+from kuberay_core.testing import CheckFailed, check_scenario
 from kuberay_core.testing._histories import ENVIRONMENT, SETTINGS
 from kuberay_core.testing.ray import incremental
 from kuberay_core.testing.ray.manifests import (
@@ -66,3 +67,21 @@ HISTORIES = {
 @pytest.mark.parametrize("name", HISTORIES)
 def test_the_planner_is_not_accused(name):
     assert check_scenario(HISTORIES[name]).applied["every-wait-ends"]
+
+
+def with_ttl(seconds):
+    return Scenario(objects=[plain_job(shutdownAfterJobFinishes=True, ttlSecondsAfterFinished=seconds)])
+
+
+@pytest.mark.parametrize("ttl", [*range(540, 700, 20), 3600, 7200, 7300, 7 * 86_400])
+def test_a_ttl_that_outlasts_the_judges_patience_is_no_wedge(ttl):
+    assert check_scenario(with_ttl(ttl)).applied["every-wait-ends"]
+
+
+def test_a_long_ttl_is_waited_out():
+    def keeps_clusters(snapshot):
+        result = plan(snapshot)
+        return attrs.evolve(result, actions=[a for a in result.actions if not isinstance(a, Delete)])
+
+    with pytest.raises(CheckFailed, match="DeleteCluster has not run"):
+        check_scenario(with_ttl(3600), keeps_clusters, invariants=["every-wait-ends"])
