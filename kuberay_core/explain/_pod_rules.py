@@ -47,6 +47,11 @@ def _one_of(*choices: str) -> Rule:
     return _such_that(choices.__contains__, f"must be one of {', '.join(choices)}")
 
 
+def _optional_one_of(*choices: str) -> Rule:
+    """For a field that Go keeps behind a pointer, where empty text is a value like any other."""
+    return lambda value: _one_of(*choices)(value or " ")
+
+
 def _within(least: int, most: int = 2**31 - 1) -> Rule:
     message = f"must be at least {least}" if most == 2**31 - 1 else f"must be from {least} to {most}"
     return _such_that(lambda number: least <= number <= most, message)
@@ -238,14 +243,14 @@ _RULES: dict[str, Rule] = {
     "spec.tolerations": _toleration,
     "spec.restartPolicy": _one_of("Always", "OnFailure", "Never"),
     "spec.dnsPolicy": _one_of("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
-    "spec.preemptionPolicy": _one_of("PreemptLowerPriority", "Never"),
+    "spec.preemptionPolicy": _optional_one_of("PreemptLowerPriority", "Never"),
     "spec.activeDeadlineSeconds": _within(1),
     "containers.resources": _resources,
     "containers.env": _env,
     "containers.envFrom": _exactly_one("configMapRef", "secretRef"),
     "containers.probe": _exactly_one(*_HANDLERS[:4]),
     "containers.imagePullPolicy": _one_of("Always", "IfNotPresent", "Never"),
-    "containers.restartPolicy": _one_of("Always", "OnFailure", "Never"),
+    "containers.restartPolicy": _optional_one_of("Always", "OnFailure", "Never"),
     "containers.terminationMessagePolicy": _one_of("File", "FallbackToLogsOnError"),
     "containers.volumeMounts": _needs("mountPath"),
     "lifecycle.hook": _exactly_one(*_HANDLERS),
@@ -264,7 +269,7 @@ _RULES: dict[str, Rule] = {
     "ports.hostPort": _within(0, 65535),
     "ports.protocol": _one_of("TCP", "UDP", "SCTP"),
     "httpGet.scheme": _one_of("HTTP", "HTTPS"),
-    "volumeMounts.mountPropagation": _one_of("None", "HostToContainer", "Bidirectional"),
+    "volumeMounts.mountPropagation": _optional_one_of("None", "HostToContainer", "Bidirectional"),
     "volumes.configMap": _needs("name"),
     "volumes.secret": _needs("secretName"),
     "volumes.persistentVolumeClaim": _needs("claimName"),

@@ -354,3 +354,13 @@ def test_no_value_is_quoted():
         said = repr(validate(edited(CLUSTER, some)))
         assert said.count("Report") >= 4
         assert ("s3cr3t" in said, "735737" in said) == (False, False)
+
+
+def test_empty_text_is_refused_only_where_kubernetes_tells_it_from_none():
+    mount = {**MOUNT, "mountPropagation": ""}
+    cluster = copy.deepcopy(CLUSTER)
+    pod = cluster["spec"]["headGroupSpec"]["template"]["spec"]
+    pod |= {"volumes": [{"name": "data", "emptyDir": {}}], "dnsPolicy": ""}
+    pod["containers"][0] |= {"volumeMounts": [mount], "imagePullPolicy": ""}
+    path = "template.spec.containers[0].volumeMounts[0].mountPropagation"
+    assert found(cluster) == [("BadPodField", f"spec.headGroupSpec.{path}")]

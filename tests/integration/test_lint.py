@@ -62,7 +62,10 @@ def compare(api: Api, namespace: str, cases: list) -> Counter:
         verdict, message = servers_verdict(api, namespace, manifest)
         errors = [found for found in validate(manifest) if found.level == "invalid"]
         stages = {STAGES.get(error.code, Stage.OPERATOR) for error in errors}
-        if stages & {Stage.KUBECTL, Stage.SERVER}:
+        if errors and (words == "spec is removed" or words.endswith(f" is {2**31}")):
+            # No operator can read these. The CRDs require no spec, and servers check 32 bits only from 1.36.
+            ours = {"resource", "pod", "nothing"}
+        elif stages & {Stage.KUBECTL, Stage.SERVER}:
             ours = {"resource"}
         elif Stage.OPERATOR in stages:  # no pod is sent; and the CRDs repeat some of KubeRay's rules
             ours = {"resource", "nothing"}
