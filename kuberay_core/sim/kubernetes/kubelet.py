@@ -34,6 +34,7 @@ WHO = "kubelet"
 POD_FAULTS = (events.EvictPod, events.PinPod, events.LoseNode, events.FailPod, events.FailContainer)
 UNREACHABLE = "node.kubernetes.io/unreachable"
 _NOT_READY = "node.kubernetes.io/not-ready"
+_DEFAULT_TOLERATION_SECONDS = 300
 _LOST: Tree = FrozenMap(key=UNREACHABLE, effect="NoExecute")
 _RUNNING: Tree = FrozenMap(running=EMPTY)
 _READY: Tree = FrozenMap(type="Ready", status="True")
@@ -237,17 +238,19 @@ def _lose_node(sim: Context, node: str) -> None:
 def toleration_of(sim: Context, pod: Tree, taint: Tree) -> timedelta | None:
     """How long the pod stays under a NoExecute taint, by the first toleration that applies. None is for ever.
 
-    A real server gives each pod a toleration of a node that is unreachable or not ready.
+    A real server gives each pod a toleration of a node that is unreachable or not ready. The environment's
+    `eviction` stands for that one, whether or not the pod shows it.
     """
+    key = taint.get("key")
+    by_default = key in (UNREACHABLE, _NOT_READY)
     for each in pod["spec"].get("tolerations", ()):
-        applies = each.get("key", "") in ("", taint.get("key")) and each.get("effect", "") in (
-            "",
-            "NoExecute",
-        )
+        applies = each.get("key", "") in ("", key) and each.get("effect", "") in ("", "NoExecute")
         if applies and (each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", "")):
             limit = each.get("tolerationSeconds")
+            if by_default and limit == _DEFAULT_TOLERATION_SECONDS:
+                break
             return None if limit is None else timedelta(seconds=min(max(limit, 0), INT32_MAX))
-    return sim.environment.eviction if taint.get("key") in (UNREACHABLE, _NOT_READY) else timedelta(0)
+    return sim.environment.eviction if by_default else timedelta(0)
 
 
 def _restore_nodes(sim: Context, _: events.RestoreNodes) -> bool:

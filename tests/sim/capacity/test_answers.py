@@ -96,6 +96,13 @@ def test_a_lost_node_evicts_a_pod_when_its_toleration_ends(tolerations, seconds)
     assert next(evictions, None) == seconds
 
 
+def test_the_environments_eviction_stands_for_the_toleration_that_a_real_server_adds():
+    admitted = pod("p", tolerations=[{**UNREACHABLE, "tolerationSeconds": 300}])
+    world = settled(node("n"), admitted, eviction=MINUTE).apply(e.LoseNode(node="n"))
+    (evicted,) = (x.at for x in play(world, 3600).effects if x.note == "its node is lost")
+    assert evicted - world.now == MINUTE
+
+
 def test_a_pool_keeps_an_idle_node_for_a_gang_that_waits_for_another():
     """`b` comes while `a`'s node idles, and waits for one scan, one start-up and three starts of pods."""
     pools = gpu_nodes(0, max_nodes=2, start_up=5 * MINUTE, idle_timeout=MINUTE)
