@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import dropwhile
 
 from ..model import PlaceLabels
 from ..sim import Effect, Verb, World
@@ -109,6 +111,26 @@ def _floods(step: Step) -> Iterator[str]:
         yield f"one pass goes on creating a group's pods until {most} have been refused"
 
 
+def _is_settled_repeat(step: Step, tried: Effect) -> bool:
+    """Whether a refused create was of an object that existed, and that the cache has shown by now."""
+    if tried.verb != Verb.CREATE:
+        return False
+    earlier = (e for e in reversed(step.history) if e.at < tried.at and e.target == tried.target)
+    existed = next((e.after is not None for e in earlier if e.before is not e.after), False)
+    return existed and not any(e.target == tried.target and e.before is None for e in step.before.undelivered)
+
+
+def _is_hasty(tries: list[Effect], now: datetime) -> bool:
+    """`tries` are oldest first."""
+    instants = {tried.at for tried in tries}
+    many = len(instants) > _QUICK_TRIES and _recent(tries, now) > _MOST_RETRIES
+    return many and now - tries[0].at >= _LONG_REFUSAL
+
+
+def _recent(tries: list[Effect], now: datetime) -> int:
+    return len({tried.at for tried in tries if now - tried.at < _WATCHED_SPELL})
+
+
 def retries_slow_down(step: Step) -> Verdicts:
     """A pass is one instant, so the instants at which a write is refused are its tries."""
     yield from _floods(step)
@@ -123,12 +145,14 @@ def retries_slow_down(step: Step) -> Verdicts:
             if ours and effect.verb == failed.verb and _attempt(effect) == attempt:
                 if not _has_failed(effect):
                     break
-                tries.append(effect.at)
-        if tries and now - tries[-1] >= _LONG_REFUSAL:
-            recent = len({at for at in tries if now - at < _WATCHED_SPELL})
+                tries.append(effect)
+        tries.reverse()
+        if tries and now - tries[0].at >= _LONG_REFUSAL:
+            if _is_hasty(tries, now):
+                # A create that was repeated for a late cache has succeeded once the cache shows it.
+                tries = list(dropwhile(partial(_is_settled_repeat, step), tries)) or tries
             what = f"a refused {failed.verb} of a {failed.target.kind}"
-            hasty = recent > _MOST_RETRIES and len(set(tries)) > _QUICK_TRIES
-            yield f"{what} is tried {recent} times in 10 s" if hasty else None
+            yield f"{what} is tried {_recent(tries, now)} times in 10 s" if _is_hasty(tries, now) else None
 
 
 def writes_are_guarded(step: Step) -> Verdicts:
@@ -248,6 +272,7 @@ GENERAL_INVARIANTS = (
         lag_under=None,
         exemptions=(
             "an edit or a restart earns a fresh start, and for a status so does whatever another does",
+            "repeats of a create that had landed do not count against the next, once the cache shows it",
             "the first 12 tries may be quick",
         ),
     ),
