@@ -130,6 +130,11 @@ def _has_submitted(head: Tree) -> bool:
     return bool(dig(container_state(head, keys.SUBMITTER), "running", "startedAt"))
 
 
+def _may_have_submitted(head: Tree) -> bool:
+    """A head whose sidecar never started says nothing of a run on an earlier head."""
+    return _has_live_sidecar(head) or "terminated" in container_state(head, keys.SUBMITTER)
+
+
 def _workers_have_joined(sim: Context, head: Tree) -> bool:
     ref = lookups.cluster_ref(head)
     wanted = lookups.workers_asked_for(dig(sim.objects.get(ref), "spec", default=EMPTY), at_first=True)
@@ -152,9 +157,8 @@ def _wake_followers(sim: Context, head: Tree) -> None:
 def _notice_pod(sim: Context, change: Effect) -> None:
     pod = change.latest
     if lookups.is_head(pod):
-        if (
-            change.actor == "controller" and change.verb is Verb.DELETE
-        ):  # it had the evidence, and destroyed it
+        if change.actor == "controller" and change.verb is Verb.DELETE and _may_have_submitted(pod):
+            # It had the evidence, and destroyed it.
             runtime.make_knowable(sim, pod, _job_id(pod["spec"]))
         _wake_followers(sim, pod)
     elif change.verb is Verb.STATUS and sim.objects.count_of_kind("RayJob"):
