@@ -6,6 +6,7 @@ import attrs
 import pytest
 
 from kuberay_core import Delete, plan
+from kuberay_core.model.ray import keys
 from kuberay_core.sim import Scenario
 from kuberay_core.sim import events as e
 from kuberay_core.testing import CheckFailed, check_scenario
@@ -44,6 +45,13 @@ HISTORIES = {
         (27, e.RestartController()),
         pod_stop=45,
     ),
+    "a group grows and shrinks in one instant while a worker hands over its index": history(
+        plain_cluster({"replicas": 3}),
+        (12, e.EvictPod()),
+        (13.025, e.Scale(replicas=4)),
+        (13.04, e.Scale(replicas=3)),
+        cache_lag=0.02,
+    ),
     "a host of a young replica vanishes": history(
         plain_cluster({"numOfHosts": 2}), (6, e.EvictPod(index=1)), capacity=4
     ),
@@ -67,6 +75,15 @@ HISTORIES = {
 @pytest.mark.parametrize("name", HISTORIES)
 def test_the_planner_is_not_accused(name):
     assert check_scenario(HISTORIES[name]).applied["every-wait-ends"]
+
+
+def test_a_refusal_is_forgotten_once_no_worker_may_be_created():
+    cluster = plain_cluster({"replicas": 1})
+    cluster["metadata"]["annotations"] = {keys.NO_HEAD_RESTART: "true"}
+    scenario = history(
+        cluster, (20, e.SetQuota(pods=2)), (21, e.Scale(replicas=4)), (28, e.FailPod(group="head"))
+    )
+    assert check_scenario(scenario).applied["status-tells-the-truth"]
 
 
 def with_ttl(seconds):

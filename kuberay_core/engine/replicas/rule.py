@@ -102,7 +102,8 @@ def keep_replicas(
     if remove_surplus and (have > wanted or not wanted):
         found.doomed.extend(_surplus(asked, well, unready, found))
     deleting = _delete(draft, asked, found.doomed)
-    if have < wanted or any(len(replica) < hosts for replica in found.members):
+    short = have < wanted or any(len(replica) < hosts for replica in found.members)
+    if short and needs is not None:  # a create that may not be tried again is no longer failing
         draft.keep_failure(creation.step_of(group))  # it has not recovered, so its back-off keeps growing
     if have >= wanted:
         creation.forget_unseen(draft, group)

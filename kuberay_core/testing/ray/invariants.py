@@ -64,7 +64,7 @@ OF_CLUSTERS = (
         own_choice=True,
         statement="A leaving replica has time to hand over its index, and pods that keep dying slow down.",
         judge=pods.replacements_wait,
-        assumes=(_UNHINDERED,),
+        assumes=(_UNHINDERED, _STALE_SPEC),
     ),
     Invariant(
         name="made-as-specified",

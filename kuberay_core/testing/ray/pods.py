@@ -52,9 +52,10 @@ def _two_heads(heads: list[Tree]) -> str | None:
 
 def replacements_wait(step: Step) -> Verdicts:
     for pod in {label(pod, keys.GROUP): pod for pod in _created(step)}.values() if step.unhindered else ():
-        for cluster in truth.owner_versions(step.after, pod)[-1:]:
-            if group := truth.groups(cluster["spec"]).get(label(pod, keys.GROUP)):
-                yield _hand_over_fault(step, pod, truth.desired(group)) or _death_rate_fault(step, pod)
+        specs = [cluster["spec"] for cluster in truth.owner_versions(step.before, pod)]
+        groups = [group for spec in specs if (group := truth.groups(spec).get(label(pod, keys.GROUP)))]
+        if groups:
+            yield _hand_over_fault(step, pod, max(map(truth.desired, groups))) or _death_rate_fault(step, pod)
 
 
 def _hand_over_fault(step: Step, pod: Tree, wanted: int) -> str | None:
