@@ -1,4 +1,4 @@
-"""What a dump shows to be so, though no object in it says so and no option can."""
+"""What a dump shows to be so, though no object in it says so."""
 
 from collections.abc import Iterable, Iterator
 

@@ -49,7 +49,8 @@ def _one_of(*choices: str) -> Rule:
 
 def _optional_one_of(*choices: str) -> Rule:
     """For a field that Go keeps behind a pointer, where empty text is a value like any other."""
-    return lambda value: _one_of(*choices)(value or " ")
+    rule = _one_of(*choices)
+    return lambda value: rule(value or " ")
 
 
 def _within(least: int, most: int = 2**31 - 1) -> Rule:

@@ -173,14 +173,14 @@ class Judge:
         while self._settled or (self._unhindered and self._due and world.now < deadline):
             start, mark = world, len(self.effects)
             world = self.run(world, world.now + QUIET_SPELL)
+            spell = Step(start, world, tuple(self.effects[mark:]))
             if world.now >= deadline and not extended:
-                wrote = bool(Step(start, world, tuple(self.effects[mark:])).writes)
-                ends = *_ends_of_grace(world), *self._ends_of_delays(world, wrote)
+                ends = *_ends_of_grace(world), *self._ends_of_delays(world, bool(spell.writes))
                 deadline, extended = min(max([deadline, *ends]), deadline + LONGEST_DELAY + PATIENCE), True
             last_chance = world.now >= deadline
             busy = not all(task.routine for _, task in world.tasks)
-            if last_chance or not (busy or Step(start, world, tuple(self.effects[mark:])).writes):
-                violation = self.verdict(Step(start, world, tuple(self.effects[mark:])))
+            if last_chance or not (busy or spell.writes):
+                violation = self.verdict(spell)
                 if violation is None:
                     world = self.run(world.resync(), world.now + timedelta(seconds=1))
                     spell = Step(start, world, tuple(self.effects[mark:]))
